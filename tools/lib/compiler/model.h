@@ -1,0 +1,109 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A compiled model, as the back end builds it and the runtime registers it.
+ *
+ * The back end calls npu_model_create(), fills in the program, the layers and
+ * where each input and output lives, and calls npu_model_seal(). Every array
+ * comes from malloc(), and npu_model_close() frees it, at any stage.
+ */
+#ifndef LIBNPU_COMPILER_MODEL_H
+#define LIBNPU_COMPILER_MODEL_H
+
+#include <npu/graph.h>
+
+#include "npu_accel.h"
+#include "npu_isa.h"
+
+/* The slots of the inputs come next, and then those of the outputs. */
+enum {
+	NPU_MODEL_SLOT_WEIGHTS,
+	NPU_MODEL_SLOT_SCRATCH,
+	NPU_MODEL_SLOT_FIRST_IO,
+};
+
+/**
+ * struct npu_model_io - An input or output.
+ * @info: What it is. The model owns the name.
+ * @slot: The slot that holds it. Inputs may share a slot, and so may outputs.
+ * @offset: Where its &npu_tensor_info.device_bytes start in the slot.
+ */
+struct npu_model_io {
+	struct npu_tensor_info info;
+	uint32_t slot;
+	uint32_t offset;
+};
+
+/**
+ * struct npu_model - A program and all that is needed to run and explain it.
+ * @name: Its name, cut to fit the driver's limit.
+ * @target: What it was compiled for.
+ * @strip: It has, or once sealed will have, no layers, strings or map.
+ * @keep_tensors: Its outputs are those of all its operators.
+ * @hash: XXH64 of @tasks; set by npu_model_seal().
+ * @tasks: The program.
+ * @nr_tasks: Entries of @tasks.
+ * @sram_bytes: The SRAM that the program uses.
+ * @weights: The content of NPU_MODEL_SLOT_WEIGHTS.
+ * @weight_bytes: Size of @weights; may be 0.
+ * @scratch_bytes: Size of NPU_MODEL_SLOT_SCRATCH; may be 0.
+ * @inputs: The inputs.
+ * @nr_inputs: Entries of @inputs.
+ * @outputs: The outputs.
+ * @nr_outputs: Entries of @outputs.
+ * @nr_slots: One more than the highest slot; set by npu_model_seal().
+ * @layers: The layer table.
+ * @nr_layers: Entries of @layers.
+ * @strings: The NUL-terminated strings that @layers refer to by offset.
+ * @string_bytes: Size of @strings.
+ * @map: The task-to-layer map.
+ * @nr_map_entries: Entries of @map.
+ */
+struct npu_model {
+	char *name;
+	struct npu_target target;
+	bool strip;
+	bool keep_tensors;
+	uint64_t hash;
+
+	struct npu_task *tasks;
+	uint32_t nr_tasks;
+	uint32_t sram_bytes;
+	uint8_t *weights;
+	uint64_t weight_bytes;
+	uint64_t scratch_bytes;
+
+	struct npu_model_io *inputs;
+	uint32_t nr_inputs;
+	struct npu_model_io *outputs;
+	uint32_t nr_outputs;
+	uint32_t nr_slots;
+
+	struct drm_npu_layer *layers;
+	uint32_t nr_layers;
+	char *strings;
+	uint32_t string_bytes;
+	struct drm_npu_map_entry *map;
+	uint32_t nr_map_entries;
+};
+
+/*
+ * Start the model of a graph. This checks @opts and that @graph is finished,
+ * and sets the name, target and flags; the info of each input and output (from
+ * graph->op_outputs under keep_tensors); the strings; and layers[i] for
+ * graph->ops[i], with its ID, names and shapes, as executed if it is placed on
+ * the device and else as optimized out.
+ */
+int npu_model_create(const struct npu_graph *graph, const struct npu_compile_opts *opts,
+		     struct npu_model **model);
+
+/* Strip the model if asked to, check that it is consistent, and set its hash and nr_slots. */
+int npu_model_seal(struct npu_model *model);
+
+/* The least size of the buffer in @slot; may be 0. */
+uint64_t npu_model_slot_bytes(const struct npu_model *model, uint32_t slot);
+
+/* Copy an input or output between the application and the device, converting at a float edge. */
+void npu_model_io_to_device(const struct npu_model_io *io, void *device, const void *user);
+void npu_model_io_from_device(const struct npu_model_io *io, void *user, const void *device);
+
+#endif /* LIBNPU_COMPILER_MODEL_H */

@@ -1,0 +1,203 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Build a model from operators, for runtimes that have a graph of their own.
+ *
+ * Add the tensors, then the operators in an order in which they can run, then
+ * call npu_graph_finish() and npu_graph_compile(). Images are NHWC. A graph is
+ * for one thread at a time. Errors are a negative errno and npu_last_error().
+ */
+#ifndef LIBNPU_GRAPH_H
+#define LIBNPU_GRAPH_H
+
+#include <npu/model.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define NPU_MAX_GRAPH_TENSORS 65536
+#define NPU_MAX_GRAPH_OPS 16384
+#define NPU_MAX_OP_INPUTS 1024
+
+/* Stands for an optional input that is left out. */
+#define NPU_NO_TENSOR (-1)
+
+struct npu_graph;
+
+/*
+ * The operators, with their inputs. Those in capitals must be constant, and
+ * those in brackets are optional. Each has one output. The list only grows.
+ */
+#define NPU_OP_TYPES(X)                                                                 \
+	X(CONV_2D)		   /* x, WEIGHTS (out, h, w, in), [BIAS] */             \
+	X(DEPTHWISE_CONV_2D)	   /* x, WEIGHTS (1, h, w, out), [BIAS] */              \
+	X(FULLY_CONNECTED)	   /* x, WEIGHTS (out, in), [BIAS] */                   \
+	X(AVERAGE_POOL_2D)	   /* x */                                              \
+	X(MAX_POOL_2D)		   /* x */                                              \
+	X(ADD)			   /* a, b; they broadcast */                           \
+	X(SUB)			   /* a, b */                                           \
+	X(MUL)			   /* a, b */                                           \
+	X(SOFTMAX)		   /* x; along the last axis */                         \
+	X(RELU)			   /* x */                                              \
+	X(RELU6)		   /* x */                                              \
+	X(LEAKY_RELU)		   /* x */                                              \
+	X(LOGISTIC)		   /* x */                                              \
+	X(TANH)			   /* x */                                              \
+	X(HARD_SWISH)		   /* x */                                              \
+	X(QUANTIZE)		   /* x: quantised, or a float32 input of the graph */  \
+	X(DEQUANTIZE)		   /* x; the result must be an output of the graph */   \
+	X(MEAN)			   /* x, AXES */                                        \
+	X(REDUCE_MAX)		   /* x, AXES */                                        \
+	X(ARG_MAX)		   /* x, AXIS */                                        \
+	X(RESHAPE)		   /* x, [SHAPE]; else the output's shape counts */     \
+	X(EXPAND_DIMS)		   /* x, AXIS */                                        \
+	X(SQUEEZE)		   /* x */                                              \
+	X(PAD)			   /* x, PADDINGS (rank, 2), [VALUE] */                 \
+	X(CONCATENATION)	   /* x, ... */                                         \
+	X(TRANSPOSE)		   /* x, PERMUTATION */                                 \
+	X(STRIDED_SLICE)	   /* x, BEGIN, END, STRIDES; folds if x is integers */ \
+	X(RESIZE_NEAREST_NEIGHBOR) /* x, SIZE (h, w) */                                 \
+	X(RESIZE_BILINEAR)	   /* x, SIZE (h, w) */                                 \
+	X(SHAPE)		   /* x; folds to a constant */                         \
+	X(PACK)			   /* INTEGERS, ...; folds to a constant */
+
+#define NPU_OP_ENUMERATOR(name) NPU_OP_##name,
+
+enum npu_op_type { NPU_OP_INVALID, NPU_OP_TYPES(NPU_OP_ENUMERATOR) NPU_NR_OP_TYPES };
+
+enum npu_activation {
+	NPU_ACTIVATION_NONE,
+	NPU_ACTIVATION_RELU,
+	NPU_ACTIVATION_RELU_N1_TO_1,
+	NPU_ACTIVATION_RELU6,
+};
+
+enum npu_padding {
+	NPU_PADDING_SAME,
+	NPU_PADDING_VALID,
+};
+
+/**
+ * struct npu_tensor_desc - A tensor to add.
+ * @sz: sizeof(struct npu_tensor_desc).
+ * @name: Its name, or NULL. The layer that computes the tensor takes this name.
+ * @type: Element type.
+ * @rank: Entries of @shape.
+ * @shape: Dimensions. An operator works out the shape of its output, and replaces this one.
+ * @scales: One scale, or for weights one per output channel; NULL if not quantised.
+ * @nr_scales: Entries of @scales.
+ * @scale_axis: The axis along which several scales run.
+ * @zero_point: The value that stands for 0.
+ * @data: The value of a constant, else NULL. It is not copied, and must outlive the graph.
+ * @data_bytes: Size of @data.
+ */
+struct npu_tensor_desc {
+	size_t sz;
+	const char *name;
+	enum npu_type type;
+	uint32_t rank;
+	const int32_t *shape;
+	const float *scales;
+	uint32_t nr_scales;
+	uint32_t scale_axis;
+	int32_t zero_point;
+	const void *data;
+	size_t data_bytes;
+};
+
+/**
+ * struct npu_op_desc - An operator to add. Options that it does not have are ignored.
+ * @sz: sizeof(struct npu_op_desc).
+ * @type: The operator.
+ * @index: Its index in the source model, which is its layer's ID. Indices must differ.
+ * @op_name: What profiles call the operator; NULL for the name of @type.
+ * @inputs: Tensors, as NPU_OP_TYPES() lists them.
+ * @nr_inputs: Entries of @inputs.
+ * @output: The tensor that it computes.
+ * @activation: Convolutions, FULLY_CONNECTED, pools, ADD, SUB and MUL.
+ * @padding: Convolutions and pools.
+ * @stride: Convolutions and pools: height, then width.
+ * @dilation: Convolutions: height, then width; 0 means 1.
+ * @window: Pools: height, then width.
+ * @axis: CONCATENATION and PACK; a negative one counts from the end.
+ * @alpha: LEAKY_RELU: the slope below zero.
+ * @beta: SOFTMAX: the factor on the input.
+ * @begin_mask: STRIDED_SLICE, as in TensorFlow.
+ * @end_mask: Likewise.
+ * @ellipsis_mask: Likewise.
+ * @new_axis_mask: Likewise.
+ * @shrink_axis_mask: Likewise.
+ * @squeeze_axes: SQUEEZE: the axes to drop; with none, all of size 1.
+ * @nr_squeeze_axes: Entries of @squeeze_axes in use.
+ * @keep_dims: MEAN, REDUCE_MAX and FULLY_CONNECTED: keep the input's rank.
+ * @align_corners: Resizing.
+ * @half_pixel_centers: Resizing.
+ * @end_is_offset: STRIDED_SLICE: END counts from BEGIN.
+ */
+struct npu_op_desc {
+	size_t sz;
+	enum npu_op_type type;
+	int32_t index;
+	const char *op_name;
+	const int32_t *inputs;
+	uint32_t nr_inputs;
+	int32_t output;
+	enum npu_activation activation;
+	enum npu_padding padding;
+	int32_t stride[2];
+	int32_t dilation[2];
+	int32_t window[2];
+	int32_t axis;
+	float alpha;
+	float beta;
+	uint32_t begin_mask;
+	uint32_t end_mask;
+	uint32_t ellipsis_mask;
+	uint32_t new_axis_mask;
+	uint32_t shrink_axis_mask;
+	int32_t squeeze_axes[NPU_MAX_RANK];
+	uint32_t nr_squeeze_axes;
+	bool keep_dims;
+	bool align_corners;
+	bool half_pixel_centers;
+	bool end_is_offset;
+	size_t : 0;
+};
+
+/* "CONV_2D" and so on; "unknown" for a value that is not an operator. */
+NPU_API const char *npu_op_type_name(enum npu_op_type type);
+
+NPU_API int npu_graph_create(struct npu_graph **graph);
+
+/* Accepts NULL. Models compiled from the graph do not need it. */
+NPU_API void npu_graph_destroy(struct npu_graph *graph);
+
+/* Returns the tensor's number, counting from 0, or a negative errno. */
+NPU_API int npu_graph_add_tensor(struct npu_graph *graph, const struct npu_tensor_desc *desc);
+
+/**
+ * npu_graph_check_op() - Ask whether an operator can run, without adding it.
+ * @graph: The graph that has its tensors.
+ * @desc: The operator.
+ *
+ * Return: 0 if it can; -EOPNOTSUPP for a type or option that the device lacks; -E2BIG past a limit;
+ * -EINVAL if the operator makes no sense. npu_last_error() gives the reason.
+ */
+NPU_API int npu_graph_check_op(const struct npu_graph *graph, const struct npu_op_desc *desc);
+
+/* Fails as npu_graph_check_op() does, and then leaves the graph as it was. */
+NPU_API int npu_graph_add_op(struct npu_graph *graph, const struct npu_op_desc *desc);
+
+/* Name the inputs and outputs, and check the whole. After this nothing can be added. */
+NPU_API int npu_graph_finish(struct npu_graph *graph, const int32_t *inputs, uint32_t nr_inputs,
+			     const int32_t *outputs, uint32_t nr_outputs);
+
+/* Compile a finished graph. @opts may be NULL. */
+NPU_API int npu_graph_compile(const struct npu_graph *graph, const struct npu_compile_opts *opts,
+			      struct npu_model **model);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* LIBNPU_GRAPH_H */
