@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The counters, and the record that the device writes for each task.
+ * What the device reports: counters, task records, faults and its target.
  *
  * perf events, tracepoint fields, JSON keys and CSV columns all take their
  * names from the lists here. The position of a counter in NPU_COUNTERS() is
@@ -116,6 +116,31 @@ static inline void npu_task_record_add(const struct npu_task_record *task, __u64
 	v[NPU_COUNTER_SRAM_WRITE_BYTES] += task->sram_write_bytes;
 	v[NPU_COUNTER_DMA_CYCLES] += task->engine == NPU_ENGINE_DMA ? task->cycles : 0;
 }
+
+/* Why the device failed a request. Each entry is X(name, NAME, description). */
+#define NPU_FAULTS(X)									\
+	X(none, NONE, "no fault")							\
+	X(request, REQUEST, "the request descriptor is invalid")			\
+	X(opcode, OPCODE, "the task has an unknown opcode")				\
+	X(operand, OPERAND, "the task has an invalid field")				\
+	X(dependency, DEPENDENCY, "the task waits for a task that is not before it")	\
+	X(too_long, TOO_LONG, "the task is above the cycle limit")			\
+	X(sram, SRAM, "the task reaches outside the program's SRAM")			\
+	X(slot, SLOT, "the task reaches outside its buffer")				\
+	X(read_only, READ_ONLY, "the task writes to a read-only buffer")		\
+	X(page, PAGE, "an address is not in the page table")				\
+	X(bus, BUS, "a DMA transfer failed")						\
+	X(context, CONTEXT, "the saved state is invalid")
+
+#define NPU_FAULT_ENUMERATOR(name, NAME, description) NPU_FAULT_##NAME,
+
+enum npu_fault {
+	NPU_FAULTS(NPU_FAULT_ENUMERATOR)
+	NPU_NR_FAULTS
+};
+
+#define NPU_NO_TASK 0xffffffffU
+#define NPU_NO_SLOT 0xffffffffU
 
 /**
  * struct npu_target - The properties of a device that a program is built for.
