@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * One table, printed as text, CSV or JSON.
+ *
+ * Describe the columns, then give the cells row by row, in column order. CSV and JSON are written
+ * as the cells arrive, with exact numbers and whole names. Text is written by table_end(), with
+ * units, and fits the terminal: names are shortened, and columns that still do not fit continue in
+ * a further block, or are left out if they are COLUMN_OPTIONAL.
+ */
+#ifndef NPU_TABLE_H
+#define NPU_TABLE_H
+
+#include "cli.h"
+#include "json.h"
+
+/* How a cell looks in text. */
+enum column_kind {
+	COLUMN_WORD, /* table_string(): never shortened */
+	COLUMN_NAME, /* table_string(): may lose its middle */
+	COLUMN_LAYER, /* table_string(): a layer's name, shortened by text_fit_layer() */
+	COLUMN_ID, /* table_u64() or table_i64(): plain digits */
+	COLUMN_COUNT, /* table_u64(): 1,234,567 */
+	COLUMN_BYTES, /* table_u64(): 1.2 MiB */
+	COLUMN_NS, /* table_u64(): 1.23 ms */
+	COLUMN_HASH, /* table_u64(): 16 hexadecimal digits in every format */
+	COLUMN_SHARE, /* table_double(): 0.125 is 12.5% in text and 0.125 elsewhere */
+	COLUMN_REAL, /* table_double(): 12.50 */
+};
+
+#define COLUMN_KEY (1U << 0) /* starts every block of a text table */
+#define COLUMN_OPTIONAL (1U << 1) /* left out of text, last first, to avoid a further block */
+
+struct column {
+	const char *key; /* in CSV and JSON; NULL for a column that only text has */
+	const char *heading; /* in text; NULL for a column that text does not have */
+	enum column_kind kind;
+	unsigned int flags;
+};
+
+#define TABLE_COUNTER_COLUMN(name, NAME, unit, description) { #name, NULL, COLUMN_COUNT, 0 },
+
+/* Entries of a column array for table_counters(), which only CSV and JSON have. No comma follows. */
+#define TABLE_COUNTER_COLUMNS NPU_COUNTERS(TABLE_COUNTER_COLUMN)
+
+struct table;
+
+/*
+ * Start a table on @json->out, whatever the format. In JSON it is an array of objects at @key in
+ * the object that is open, or at the top if @key is NULL. @columns must outlive the table.
+ */
+struct table *table_begin(enum format format, struct json *json, const char *key,
+			  const struct column *columns, size_t nr_columns);
+
+/*
+ * For rows that arrive over time; call it before the first cell. Each row is printed and flushed
+ * as it ends: in text at fixed widths, and in JSON as an object on its own line, with no array.
+ */
+void table_stream(struct table *table);
+
+void table_string(struct table *table, const char *value);
+void table_u64(struct table *table, uint64_t value);
+void table_i64(struct table *table, int64_t value);
+void table_double(struct table *table, double value); /* NaN is table_none() */
+void table_none(struct table *table); /* "-" in text, empty in CSV, null in JSON */
+void table_counters(struct table *table, const struct npu_counters *counters);
+
+/* Finish the output and free the table. */
+void table_end(struct table *table);
+
+#endif /* NPU_TABLE_H */

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: MIT */
+/* Names come from users and may hold any bytes. These keep them text in every kind of output. */
+#ifndef NPU_TEXT_H
+#define NPU_TEXT_H
+
+#include <stdint.h>
+#include <stdio.h>
+
+/* Room for what the text_format_*() functions write. */
+#define TEXT_NUMBER_SIZE 32
+
+/* What text_next() gives for a byte that is not part of valid UTF-8. */
+#define TEXT_INVALID UINT32_MAX
+
+/* Decode the character at *@text, which is not at its NUL, and step over it. */
+uint32_t text_next(const char **text);
+
+/* For a terminal: a copy for free(), with controls and bad UTF-8 spelled as \n, \x1b or \u202e. */
+char *text_escape(const char *text);
+
+/* Print text_escape(@text). */
+void text_print(FILE *out, const char *text);
+
+/* The columns that escaped text takes in a terminal. */
+size_t text_width(const char *escaped);
+
+/* Cut escaped text to @width columns, in place, with ".." for its middle. */
+void text_fit(char *escaped, size_t width);
+
+/* The same for a layer's name: the first of TensorFlow's joined names, less its outer scopes. */
+void text_fit_layer(char *escaped, size_t width);
+
+/* One CSV field. Text that a spreadsheet would take for a formula gets a leading apostrophe. */
+void text_print_csv(FILE *out, const char *text);
+
+/* A JSON string with its quotes, which is also safe inside an HTML script element. */
+void text_print_json(FILE *out, const char *text);
+
+/* $COLUMNS, else the width of the terminal on stdout, else 100. */
+size_t text_terminal_width(void);
+
+/* "1,234,567", "1.2 MiB" and "1.23 ms". Each returns @buf. */
+const char *text_format_count(char buf[TEXT_NUMBER_SIZE], uint64_t count);
+const char *text_format_bytes(char buf[TEXT_NUMBER_SIZE], uint64_t bytes);
+const char *text_format_ns(char buf[TEXT_NUMBER_SIZE], uint64_t ns);
+
+#endif /* NPU_TEXT_H */
