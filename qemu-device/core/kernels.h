@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The kernels behind npu_compute_run(). Each takes a task that npu_task_cost()
+ * and npu_operands_fit() have accepted.
+ *
+ * A task may overwrite its own operands as it runs, so no kernel forms an
+ * address from a value in SRAM without clamping that value first.
+ */
+#ifndef NPU_CORE_KERNELS_H
+#define NPU_CORE_KERNELS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "arith.h"
+#include "npu_isa.h"
+
+/* Are all of @task's operands in the first @sram_bytes? If not, @outside gets one byte that is not. */
+bool npu_operands_fit(const struct npu_task *task, uint32_t sram_bytes, uint64_t *outside);
+
+static inline uint8_t *npu_pixel(uint8_t *sram, const struct npu_image *image, size_t y, size_t x)
+{
+	return sram + image->addr + y * image->row_stride + x * image->pixel_stride;
+}
+
+/* The accumulator of output element (@y, @x, @c). */
+static inline uint8_t *npu_accumulator(uint8_t *sram, const struct npu_window *w, size_t y,
+				       size_t x, size_t c)
+{
+	return sram + w->acc + sizeof(int32_t) * ((y * w->out_w + x) * w->out_c + c);
+}
+
+/* The input row of tap row @i of output row @y. Outside 0..in_h - 1 it is padding. */
+static inline int64_t npu_tap_row(const struct npu_window *w, int64_t y, int64_t i)
+{
+	return y * w->stride_h + i * w->dilation_h - w->pad_top;
+}
+
+static inline int64_t npu_tap_col(const struct npu_window *w, int64_t x, int64_t j)
+{
+	return x * w->stride_w + j * w->dilation_w - w->pad_left;
+}
+
+/* One innermost run of an elementwise task. Inputs that the opcode lacks repeat @out. */
+struct npu_run {
+	uint8_t *out;
+	const uint8_t *a;
+	const uint8_t *b;
+	ptrdiff_t out_step;
+	ptrdiff_t a_step;
+	ptrdiff_t b_step;
+	ptrdiff_t count;
+};
+
+typedef void npu_run_fn(const struct npu_task *task, const uint8_t *sram,
+			const struct npu_run *run);
+
+/* Call @fn on each run of an elementwise task, with the runs made as long as they can be. */
+void npu_elementwise_walk(const struct npu_task *task, uint8_t *sram, npu_run_fn *fn);
+
+void npu_elementwise_portable(const struct npu_task *task, const uint8_t *sram,
+			      const struct npu_run *run);
+void npu_window_portable(const struct npu_task *task, uint8_t *sram);
+void npu_softmax_portable(const struct npu_task *task, uint8_t *sram);
+void npu_resize_portable(const struct npu_task *task, uint8_t *sram);
+
+#endif /* NPU_CORE_KERNELS_H */
