@@ -193,6 +193,7 @@ enum drm_npu_annotation_kind {
 	DRM_NPU_ANNOTATION_END,
 	DRM_NPU_ANNOTATION_POINT,
 	DRM_NPU_ANNOTATION_STEP,	/* a step starts */
+	DRM_NPU_ANNOTATION_RANGE,	/* a whole range, written as it ends */
 };
 
 /**
@@ -202,11 +203,13 @@ enum drm_npu_annotation_kind {
  * @kind: &enum drm_npu_annotation_kind.
  * @type: An event type, numbered by the process.
  * @time_ns: When it happened; 0, or a time to come, stands for now.
- * @id: The range of a BEGIN or END, or the step of a STEP, as requests give them.
+ * @id: The range of a BEGIN, END or RANGE, or the step of a STEP, as requests give them.
  * @item: What the event is about, such as a frame number.
+ * @parent: The range that encloses it; 0 for none.
+ * @duration_ns: How long a RANGE lasted, up to @time_ns.
  * @reserved: Zero.
  *
- * The kernel gives no meaning to @type, @id and @item.
+ * The kernel gives no meaning to @type, @id, @item, @parent and @duration_ns.
  */
 struct drm_npu_annotation {
 	__u16 size;
@@ -215,6 +218,8 @@ struct drm_npu_annotation {
 	__u64 time_ns;
 	__u64 id;
 	__u64 item;
+	__u64 parent;
+	__u64 duration_ns;
 	__u64 reserved;
 };
 
@@ -226,6 +231,8 @@ struct drm_npu_annotation {
  * @time_ns: When it happened.
  * @id: As written.
  * @item: As written.
+ * @parent: As written.
+ * @duration_ns: As written.
  * @who: The thread that called write().
  * @text: Text; no elements if there was none.
  */
@@ -236,6 +243,8 @@ struct drm_npu_annotation_record {
 	__u64 time_ns;
 	__u64 id;
 	__u64 item;
+	__u64 parent;
+	__u64 duration_ns;
 	struct drm_npu_identity who;
 	struct drm_npu_span text;
 };
