@@ -1,0 +1,96 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Reading the profile log, whose records npu_log.h defines. To look one request up, see
+ * npu_profile_lookup() in <npu/profile.h>.
+ */
+#ifndef LIBNPU_LOG_H
+#define LIBNPU_LOG_H
+
+#include <npu/base.h>
+
+#include "npu_log.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct npu_device;
+struct npu_log;
+
+/**
+ * struct npu_log_opts - What a reader gets. By default: requests to come, without their tasks.
+ * @size: sizeof(struct npu_log_opts).
+ * @flags: DRM_NPU_LOG_*. FROM_OLDEST with STOPPED lists what the log holds now.
+ * @pid: Only this process; 0 for all.
+ * @cgroup_id: Only this cgroup and those below it; 0 for all.
+ * @devices: Only these devices, bit N for accelN; 0 for all.
+ * @latency_ms: How long a record may wait before the reader is woken.
+ */
+struct npu_log_opts {
+	size_t size;
+	uint32_t flags;
+	uint32_t pid;
+	uint64_t cgroup_id;
+	uint64_t devices;
+	uint32_t latency_ms;
+	size_t : 0;
+};
+
+/* The log covers all devices, so @device may be any, or NULL. A reader is for one thread at a time. */
+NPU_API int npu_log_open(struct npu_device *device, const struct npu_log_opts *opts,
+			 struct npu_log **log);
+NPU_API void npu_log_close(struct npu_log *log);
+
+/*
+ * Get the next record, which lasts until the next call. Returns 1; 0 once the reader is stopped and
+ * drained; -EINTR after a signal; or, with DRM_NPU_LOG_NONBLOCK, -EAGAIN.
+ */
+NPU_API int npu_log_next(struct npu_log *log, const struct drm_npu_record **record);
+
+/* For poll(). Records are buffered, so wait only after npu_log_next() has given -EAGAIN. */
+NPU_API int npu_log_fd(const struct npu_log *log);
+
+/* Let nothing new reach the reader. Any thread may call this. */
+NPU_API int npu_log_stop(struct npu_log *log);
+NPU_API int npu_log_status(struct npu_log *log, struct drm_npu_reader_status *status);
+
+/*
+ * Check a record that comes from a file: it fits in @size bytes, its spans are inside it and its
+ * text ends in a NUL. @record is aligned to 8 bytes. One of an unknown type passes. Gives -EBADMSG.
+ */
+NPU_API int npu_record_check(const struct drm_npu_record *record, size_t size);
+
+/* Element @index of a span of @record. */
+static inline const void *npu_record_element(const struct drm_npu_record *record,
+					     const struct drm_npu_span *span, uint32_t index)
+{
+	return (const char *)record + span->offset + (size_t)index * span->stride;
+}
+
+/* The text of a span; "" if it has none. */
+static inline const char *npu_record_text(const struct drm_npu_record *record,
+					  const struct drm_npu_span *span)
+{
+	return span->count ? (const char *)record + span->offset : "";
+}
+
+/* Where a request's time went, in order. */
+enum npu_phase {
+	NPU_PHASE_SUBMIT, /* in the submit call */
+	NPU_PHASE_QUEUE, /* accepted, and not yet started */
+	NPU_PHASE_RUN, /* holding the device */
+	NPU_PHASE_PREEMPTED, /* set aside */
+	NPU_PHASE_WAKEUP, /* ended, and not yet collected; 0 if nobody had collected it */
+	NPU_NR_PHASES
+};
+
+/* "submit", "queue", "run", "preempted" and "wakeup"; NULL for another number. */
+NPU_API const char *npu_phase_name(enum npu_phase phase);
+NPU_API uint64_t npu_record_phase_ns(const struct drm_npu_request_record *record,
+				     enum npu_phase phase);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* LIBNPU_LOG_H */
