@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: MIT */
+/* The kernel's switch for annotations, and the file that they are written to. */
+#ifndef NPU_SWITCH_H
+#define NPU_SWITCH_H
+
+#include <npu/base.h>
+
+#include "npu_log.h"
+
+#if defined(__x86_64__) || defined(__i386__)
+#define NPU_SWITCH_PAGE_SIZE 4096
+#else
+#define NPU_SWITCH_PAGE_SIZE 65536
+#endif
+
+/*
+ * The kernel's page is mapped over this variable, so that testing the switch needs no pointer.
+ * Until the first call has looked for the driver it reads as on, which sends that call to the slow
+ * path.
+ */
+extern union npu_switch_page {
+	struct drm_npu_switch state;
+	char bytes[NPU_SWITCH_PAGE_SIZE];
+} npu_switch_page __attribute__((visibility("hidden")));
+
+static inline bool npu_switch_maybe_on(void)
+{
+	return __builtin_expect(__atomic_load_n(&npu_switch_page.state.on, __ATOMIC_RELAXED), 0);
+}
+
+static inline uint32_t npu_switch_generation(void)
+{
+	return __atomic_load_n(&npu_switch_page.state.generation, __ATOMIC_RELAXED);
+}
+
+/* Look for the driver if no call has yet, and say whether somebody records. */
+bool npu_switch_on(void);
+
+/* Called with each device that is opened: the driver, or the right to it, may have come late. */
+void npu_switch_attach(int device_fd);
+
+/* Make sure of the file, which a daemon may have closed along with all its others. */
+void npu_switch_check_file(void);
+
+/* Write annotations. The kernel counts those that it drops. */
+void npu_switch_write(const void *annotations, size_t size);
+
+#endif /* NPU_SWITCH_H */
