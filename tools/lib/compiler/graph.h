@@ -4,7 +4,8 @@
  *
  * In a finished graph:
  *
- *  - Operators stand in an order in which they can run, and each tensor has at most one producer.
+ *  - Operators stand in an order in which they can run, their indices increase, and each tensor has
+ *    at most one producer.
  *  - A tensor that a device operator reads or writes has no dimension of 0 and at most
  *    NPU_MAX_TENSOR_BYTES. Output shapes follow from the inputs and parameters.
  *  - Its type is int8 or uint8, with one finite, positive scale and a zero point in range. The
@@ -40,6 +41,7 @@
  * @folded: @data, if the graph computed and owns it.
  * @producer: Place in &npu_graph.ops of the operator that computes it, or -1.
  * @nr_readers: How often it stands in the @inputs of device operators.
+ * @used: Some operator has it as an input, so its shape can no longer change.
  */
 struct npu_tensor {
 	char *name;
@@ -57,6 +59,7 @@ struct npu_tensor {
 	void *folded;
 	int32_t producer;
 	uint32_t nr_readers;
+	bool used;
 };
 
 enum npu_placement {

@@ -14,13 +14,6 @@
 #include "npu_accel.h"
 #include "npu_isa.h"
 
-/* The slots of the inputs come next, and then those of the outputs. */
-enum {
-	NPU_MODEL_SLOT_WEIGHTS,
-	NPU_MODEL_SLOT_SCRATCH,
-	NPU_MODEL_SLOT_FIRST_IO,
-};
-
 /**
  * struct npu_model_io - An input or output.
  * @info: What it is. The model owns the name.
@@ -35,7 +28,7 @@ struct npu_model_io {
 
 /**
  * struct npu_model - A program and all that is needed to run and explain it.
- * @name: Its name, cut to fit the driver's limit.
+ * @name: Its name, shorter than DRM_NPU_NAME_SIZE.
  * @target: What it was compiled for.
  * @strip: It has, or once sealed will have, no layers, strings or map.
  * @keep_tensors: Its outputs are those of all its operators.
@@ -43,9 +36,9 @@ struct npu_model_io {
  * @tasks: The program.
  * @nr_tasks: Entries of @tasks.
  * @sram_bytes: The SRAM that the program uses.
- * @weights: The content of NPU_MODEL_SLOT_WEIGHTS.
+ * @weights: The content of NPU_SLOT_WEIGHTS.
  * @weight_bytes: Size of @weights; may be 0.
- * @scratch_bytes: Size of NPU_MODEL_SLOT_SCRATCH; may be 0.
+ * @scratch_bytes: Size of NPU_SLOT_SCRATCH; may be 0.
  * @inputs: The inputs.
  * @nr_inputs: Entries of @inputs.
  * @outputs: The outputs.
@@ -105,5 +98,15 @@ uint64_t npu_model_slot_bytes(const struct npu_model *model, uint32_t slot);
 /* Copy an input or output between the application and the device, converting at a float edge. */
 void npu_model_io_to_device(const struct npu_model_io *io, void *device, const void *user);
 void npu_model_io_from_device(const struct npu_model_io *io, void *user, const void *device);
+
+/* Copy a caller's options into @opts, and check them. */
+int npu_compile_opts_copy(struct npu_compile_opts *opts, const struct npu_compile_opts *theirs);
+
+/* Drop the layers, their strings and the map. */
+void npu_model_strip(struct npu_model *model);
+
+/* model_file.c: the .npu format. */
+bool npu_model_file_detect(const void *data, size_t size);
+int npu_model_file_parse(const void *data, size_t size, struct npu_model **model);
 
 #endif /* LIBNPU_COMPILER_MODEL_H */

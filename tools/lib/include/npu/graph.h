@@ -18,6 +18,9 @@ extern "C" {
 #define NPU_MAX_GRAPH_TENSORS 65536
 #define NPU_MAX_GRAPH_OPS 16384
 #define NPU_MAX_OP_INPUTS 1024
+#define NPU_MAX_GRAPH_EDGES 1024 /* inputs, and likewise outputs */
+#define NPU_MAX_WINDOW 65535	 /* a window's dilated size, and its stride */
+#define NPU_MAX_TENSOR_NAME 4095 /* a longer name is cut */
 
 /* Stands for an optional input that is left out. */
 #define NPU_NO_TENSOR (-1)
@@ -79,7 +82,7 @@ enum npu_padding {
 
 /**
  * struct npu_tensor_desc - A tensor to add.
- * @sz: sizeof(struct npu_tensor_desc).
+ * @size: sizeof(struct npu_tensor_desc).
  * @name: Its name, or NULL. The layer that computes the tensor takes this name.
  * @type: Element type.
  * @rank: Entries of @shape.
@@ -92,7 +95,7 @@ enum npu_padding {
  * @data_bytes: Size of @data.
  */
 struct npu_tensor_desc {
-	size_t sz;
+	size_t size;
 	const char *name;
 	enum npu_type type;
 	uint32_t rank;
@@ -107,9 +110,9 @@ struct npu_tensor_desc {
 
 /**
  * struct npu_op_desc - An operator to add. Options that it does not have are ignored.
- * @sz: sizeof(struct npu_op_desc).
+ * @size: sizeof(struct npu_op_desc).
  * @type: The operator.
- * @index: Its index in the source model, which is its layer's ID. Indices must differ.
+ * @index: Its index in the source model, which is its layer's ID. Indices must increase.
  * @op_name: What profiles call the operator; NULL for the name of @type.
  * @inputs: Tensors, as NPU_OP_TYPES() lists them.
  * @nr_inputs: Entries of @inputs.
@@ -135,7 +138,7 @@ struct npu_tensor_desc {
  * @end_is_offset: STRIDED_SLICE: END counts from BEGIN.
  */
 struct npu_op_desc {
-	size_t sz;
+	size_t size;
 	enum npu_op_type type;
 	int32_t index;
 	const char *op_name;

@@ -43,7 +43,7 @@ NPU_API size_t npu_type_size(enum npu_type type);
 
 /**
  * struct npu_compile_opts - How to compile a model. NULL means the defaults.
- * @sz: sizeof(struct npu_compile_opts).
+ * @size: sizeof(struct npu_compile_opts).
  * @target: The device to compile for; NULL for the default one. A compiled
  *	model keeps the target that it was compiled for.
  * @name: The name in profiles. By default a compiled model keeps its name, and
@@ -53,7 +53,7 @@ NPU_API size_t npu_type_size(enum npu_type type);
  *	operators, in operator order.
  */
 struct npu_compile_opts {
-	size_t sz;
+	size_t size;
 	const struct npu_target *target;
 	const char *name;
 	bool strip;
@@ -87,14 +87,14 @@ struct npu_tensor_info {
 
 /**
  * struct npu_model_layer - A layer of a model. The strings belong to the model.
- * @sz: Set by the caller to sizeof(struct npu_model_layer).
+ * @size: Set by the caller to sizeof(struct npu_model_layer).
  * @id: The operator's index in the source model.
  * @status: A layer status of npu_accel.h: executed, fused or optimized out.
  * @name: The name of the operator's output.
  * @op: The operator, such as "CONV_2D".
  */
 struct npu_model_layer {
-	size_t sz;
+	size_t size;
 	int32_t id;
 	uint32_t status;
 	const char *name;
