@@ -31,15 +31,34 @@ static inline uint8_t *npu_accumulator(uint8_t *sram, const struct npu_window *w
 	return sram + w->acc + sizeof(int32_t) * ((y * w->out_w + x) * w->out_c + c);
 }
 
-/* The input row of tap row @i of output row @y. Outside 0..in_h - 1 it is padding. */
-static inline int64_t npu_tap_row(const struct npu_window *w, int64_t y, int64_t i)
+/* The input pixel under tap (@i, @j) of output pixel (@y, @x), or NULL for padding. */
+static inline const uint8_t *npu_tap(uint8_t *sram, const struct npu_window *w, uint64_t y,
+				     uint64_t x, uint64_t i, uint64_t j)
 {
-	return y * w->stride_h + i * w->dilation_h - w->pad_top;
+	/* Above and to the left of the input, these wrap to beyond it. */
+	uint64_t row = y * w->stride_h + i * w->dilation_h - w->pad_top;
+	uint64_t col = x * w->stride_w + j * w->dilation_w - w->pad_left;
+
+	return row < w->in_h && col < w->in_w ? npu_pixel(sram, &w->in, row, col) : NULL;
 }
 
-static inline int64_t npu_tap_col(const struct npu_window *w, int64_t x, int64_t j)
+/* The first tap of output pixel (@y, @x), or NULL if any of its taps is padding. */
+static inline const uint8_t *npu_unpadded_window(uint8_t *sram, const struct npu_window *w,
+						 uint32_t y, uint32_t x)
 {
-	return x * w->stride_w + j * w->dilation_w - w->pad_left;
+	if (!npu_tap(sram, w, y, x, w->kernel_h - 1, w->kernel_w - 1))
+		return NULL;
+	return npu_tap(sram, w, y, x, 0, 0);
+}
+
+/* The result of POOL_AVG. */
+static inline int8_t npu_average(int64_t sum, uint32_t taps_inside, const struct npu_window *w)
+{
+	int64_t n = w->count ? w->count : taps_inside;
+
+	if (n)
+		sum = (sum < 0 ? sum - n / 2 : sum + n / 2) / n;
+	return (int8_t)npu_clamp(sum + w->quant.zero, w->quant.min, w->quant.max);
 }
 
 /* One innermost run of an elementwise task. Inputs that the opcode lacks repeat @out. */

@@ -104,16 +104,11 @@ static void group_accumulate(struct group *g, const struct npu_task *task, uint8
 	const struct npu_window *w = &task->window;
 
 	for (uint32_t i = 0; i < w->kernel_h; i++) {
-		int64_t row = npu_tap_row(w, g->y, i);
-
-		if (row < 0 || row >= w->in_h)
-			continue;
 		for (uint32_t j = 0; j < w->kernel_w; j++) {
-			int64_t col = npu_tap_col(w, g->x, j);
+			const uint8_t *pixel = npu_tap(sram, w, g->y, g->x, i, j);
 
-			if (col >= 0 && col < w->in_w)
-				group_tap(g, task, sram, (int8_t *)npu_pixel(sram, &w->in, row, col),
-					  i * w->kernel_w + j);
+			if (pixel)
+				group_tap(g, task, sram, (const int8_t *)pixel, i * w->kernel_w + j);
 		}
 	}
 }
@@ -140,19 +135,14 @@ static void finish_mac(const struct group *g, const struct npu_task *task, uint8
 	}
 }
 
-static int8_t pool_result(const struct group *g, const struct npu_task *task, int64_t acc)
+static int8_t pool_result(const struct group *g, const struct npu_task *task, int32_t acc)
 {
 	const struct npu_window *w = &task->window;
 
 	if (task->opcode == NPU_OPCODE_POOL_SUM)
-		return npu_requantize((int32_t)acc, &w->quant);
-	if (task->opcode == NPU_OPCODE_POOL_AVG) {
-		int64_t n = w->count ? w->count : g->taps_inside;
-
-		if (n)
-			acc = (acc < 0 ? acc - n / 2 : acc + n / 2) / n;
-		acc += w->quant.zero;
-	}
+		return npu_requantize(acc, &w->quant);
+	if (task->opcode == NPU_OPCODE_POOL_AVG)
+		return npu_average(acc, g->taps_inside, w);
 	return (int8_t)npu_clamp(acc, w->quant.min, w->quant.max);
 }
 

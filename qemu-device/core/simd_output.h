@@ -1,0 +1,143 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The output stage of CONV and DEPTHWISE. Both take the output pixels in
+ * batches, and within a batch a vector of channels at a time.
+ */
+#ifndef NPU_CORE_SIMD_OUTPUT_H
+#define NPU_CORE_SIMD_OUTPUT_H
+
+#include "simd_arith.h"
+
+#define BATCH_PIXELS 240
+
+/* Pixels @first to @first + @count - 1 of the output, in row-major order. */
+struct batch {
+	const struct npu_task *task;
+	uint8_t *sram;
+	size_t first;
+	size_t count;
+	struct {
+		uint16_t y;
+		uint16_t x;
+	} place[BATCH_PIXELS];
+	uint32_t out[BATCH_PIXELS];
+	uint32_t addend[BATCH_PIXELS];
+	struct vec_arith add;
+};
+
+/* Channels @first to @first + @count - 1, at most a vector of them. */
+struct channels {
+	size_t first;
+	size_t count;
+	vec bias;
+	struct vec_requant quant;
+};
+
+SIMD_INLINE void batch_init(struct batch *b, const struct npu_task *task, uint8_t *sram)
+{
+	b->task = task;
+	b->sram = sram;
+	b->first = 0;
+	b->count = 0;
+	if (task->flags & NPU_TASK_ADD)
+		vec_arith_init(&b->add, &task->window.add);
+}
+
+/* The address of a pixel. It wraps only for an image that the task does not use. */
+SIMD_INLINE uint32_t image_address(struct npu_image image, uint32_t y, uint32_t x)
+{
+	return image.addr + y * image.row_stride + x * image.pixel_stride;
+}
+
+/* Move on to the next pixels, at most @limit of them. False when there are none. */
+SIMD_FN bool batch_next(struct batch *b, uint32_t limit)
+{
+	const struct npu_window w = b->task->window;
+	uint32_t y, x;
+
+	b->first += b->count;
+	b->count = npu_min((size_t)w.out_h * w.out_w - b->first, limit);
+	y = b->first / w.out_w;
+	x = b->first % w.out_w;
+	for (size_t i = 0; i < b->count; i++) {
+		b->place[i].y = y;
+		b->place[i].x = x;
+		b->out[i] = image_address(w.out, y, x);
+		b->addend[i] = image_address(w.addend, y, x);
+		if (++x == w.out_w) {
+			x = 0;
+			y++;
+		}
+	}
+	return b->count;
+}
+
+SIMD_INLINE void channels_init(struct channels *ch, const struct batch *b, size_t first)
+{
+	const struct npu_window *w = &b->task->window;
+	const size_t n = w->out_c;
+
+	ch->first = first;
+	ch->count = npu_min(n - first, LANES);
+	ch->bias = vec_splat(0);
+	ch->quant = vec_requant_init(&w->quant);
+	if (!(b->task->flags & NPU_TASK_ACC_OUT)) {
+		const uint8_t *table = b->sram + w->channels;
+
+		ch->bias = vec_load(table + 4 * first);
+		ch->quant.scale = vec_scale_init(vec_load(table + 4 * (n + first)),
+						 vec_load_bytes(table + 8 * n + first));
+	}
+}
+
+SIMD_FN void output_carry(const struct batch *b, const struct channels *ch, vec *acc, size_t first,
+			  size_t count)
+{
+	const struct npu_window *w = &b->task->window;
+
+	for (size_t i = 0; i < count; i++) {
+		uint8_t *carried = npu_accumulator(b->sram, w, 0, b->first + first + i, ch->first);
+
+		if (b->task->flags & NPU_TASK_ACC_IN)
+			acc[i] = vec_add(acc[i], vec_load(carried));
+		if (b->task->flags & NPU_TASK_ACC_OUT)
+			vec_store(carried, acc[i], ch->count);
+	}
+}
+
+SIMD_INLINE void output_bytes(const struct batch *b, const struct channels *ch, const vec *acc,
+			      size_t first, size_t count, size_t lanes, bool add)
+{
+	const struct vec_requant quant = ch->quant;
+	uint8_t *base = b->sram + ch->first;
+
+	for (size_t i = 0; i < count; i++) {
+		vec result = vec_requantize(acc[i], &quant);
+
+		if (add)
+			result = vec_binary(NPU_OPCODE_ADD, result,
+					    vec_load_bytes(base + b->addend[first + i]), &b->add);
+		vec_store_bytes(base + b->out[first + i], result, lanes);
+	}
+}
+
+/* Finish @count pixels of the batch from @first on. @acc already includes the bias. */
+SIMD_FN void output(const struct batch *b, const struct channels *ch, vec *acc, size_t first,
+		    size_t count)
+{
+	unsigned int flags = b->task->flags;
+
+	if (flags & NPU_TASK_CARRY)
+		output_carry(b, ch, acc, first, count);
+	if (flags & NPU_TASK_ACC_OUT)
+		return;
+
+	if (flags & NPU_TASK_ADD)
+		output_bytes(b, ch, acc, first, count, ch->count, true);
+	else if (ch->count == LANES)
+		output_bytes(b, ch, acc, first, count, LANES, false);
+	else
+		output_bytes(b, ch, acc, first, count, ch->count, false);
+}
+
+#endif /* NPU_CORE_SIMD_OUTPUT_H */
