@@ -1,0 +1,39 @@
+# SPDX-License-Identifier: GPL-2.0-only
+# The kselftests. "make guest-tests" in selftests/Makefile builds the archives and then runs this.
+
+TOP := ../..
+OUTPUT := $(TOP)/build/selftests/guest
+ARCHIVES := $(addprefix $(TOP)/build/obj/release/,libhelpers.a libcore.a libnpu.a)
+ARCHIVES_32 := $(addprefix $(TOP)/build/obj/m32/,libhelpers.a libnpu.a)
+
+TEST_GEN_PROGS := $(basename $(wildcard *_test.c)) $(patsubst %.c,%_32,$(wildcard compat32_test.c))
+TEST_GEN_PROGS_EXTENDED := $(basename $(filter-out %_test.c,$(wildcard *.c)))
+TEST_PROGS := $(wildcard *_test.sh)
+
+OVERRIDE_TARGETS := 1
+include $(TOP)/tools/flags.mk
+include $(KSELFTEST)/lib.mk
+
+CFLAGS += $(LANGUAGE) $(WARNINGS) $(WERROR) -fno-omit-frame-pointer -MMD -MP \
+	-isystem $(KSELFTEST) -isystem $(TFLITE_INCLUDE) \
+	$(addprefix -I$(TOP)/,uapi tools/lib/include tools/lib tools selftests selftests/lib \
+		drivers/accel/npu qemu-device/core qemu-device)
+
+$(OUTPUT)/%.o: %.c
+	$(call show,CC)
+	$(Q)$(CC) $(CFLAGS) -c $< -o $@
+
+$(OUTPUT)/%_32.o: %.c
+	$(call show,CC)
+	$(Q)$(CC) $(CFLAGS) -m32 -c $< -o $@
+
+$(filter-out %_32,$(TEST_GEN_PROGS)) $(TEST_GEN_PROGS_EXTENDED): %: %.o $(ARCHIVES)
+	$(call show,LD)
+	$(Q)rm -f $@ && $(CC) $^ -Wl,--as-needed -lpapi $(TEST_LIBS) -o $@
+
+$(filter %_32,$(TEST_GEN_PROGS)): %: %.o $(ARCHIVES_32)
+	$(call show,LD)
+	$(Q)$(CC) -m32 $^ -lm -pthread -o $@
+
+.DELETE_ON_ERROR:
+-include $(wildcard $(OUTPUT)/*.d)

@@ -1,0 +1,124 @@
+# SPDX-License-Identifier: MIT
+# libnpu and the tools. Run from the top of the checkout: make -f tools/Makefile [O=DIR]
+#
+# Sources are found by wildcard. Objects go to $(O)/obj/VARIANT/, where "release" is what ships
+# and selftests/Makefile adds the sanitised variants.
+
+include tools/flags.mk
+
+O ?= build
+CLANG ?= clang
+BPFTOOL ?= bpftool
+MULTIARCH := /usr/include/x86_64-linux-gnu
+VMLINUX_INCLUDE ?= $(MULTIARCH)/linux/bpf
+
+MAKEFLAGS += --no-builtin-rules
+.DELETE_ON_ERROR:
+.SECONDARY:
+.SECONDEXPANSION:
+
+.PHONY: tools libnpu npu bpf delegate papi bench-programs
+tools: libnpu npu bpf delegate papi
+
+# $(call objects,VARIANT,SOURCES)
+objects = $(patsubst %.c,$(O)/obj/$(1)/%.o,$(2))
+
+# $(call includes,SOURCE): each part sees only the headers that it may use.
+includes = -Iuapi $(if $(filter qemu-device/%,$(1)),,-Itools/lib/include) \
+	$(if $(filter tools/lib/% selftests/% tools/bench/%,$(1)),-Itools/lib) \
+	$(if $(filter qemu-device/% selftests/% tools/bench/%,$(1)),$(CORE_INCLUDES)) \
+	$(if $(filter selftests/% tools/bench/%,$(1)),$(TEST_INCLUDES)) \
+	$(if $(filter tools/bpf/%,$(1)),-isystem $(O)/bpf) \
+	$(if $(filter tools/delegate/% selftests/%,$(1)),$(addprefix -isystem ,$(TFLITE_INCLUDE)))
+CORE_INCLUDES := -Idrivers/accel/npu -Iqemu-device/core -Iqemu-device
+TEST_INCLUDES := -Iselftests -Iselftests/lib -Itools $(addprefix -isystem ,$(KSELFTEST))
+
+# An object depends on the files that it embeds with .incbin, by their name in its own folder.
+ASSETS := $(wildcard $(addprefix tools/npu/*.,js css html svg))
+embedded = $(if $(filter tools/npu/%,$(1)),$(if $(shell grep -l incbin $(1)),$(ASSETS)))
+
+# $(call variant,NAME,COMPILER,FLAGS)
+define variant
+$(O)/obj/$(1)/%.o: %.c tools/flags.mk $$$$(call embedded,$$$$*.c)
+	$$(call show,CC)
+	$$(Q)$$(if $$(call embedded,$$<),CCACHE_DISABLE=1) $(2) $$(LANGUAGE) $$(WARNINGS) $$(WERROR) \
+		$$(CODEGEN) $$(CPPFLAGS) $(3) $$(call includes,$$<) -DNPU_VERSION='"$$(VERSION)"' \
+		$$(if $$(call embedded,$$<),-Wa$$(comma)-I$$(<D)) -MMD -MP -c $$< -o $$@
+endef
+comma := ,
+$(eval $(call variant,release,$$(CC),$$(CFLAGS) $$(if $$(filter qemu-device/%,$$<),-O3)))
+
+# A folder changes when a source leaves it, so it is a prerequisite of what links its objects.
+inputs = $(filter %.o %.a,$^)
+define link
+$(call show,LD)
+$(Q)$(CC) $(LDFLAGS) -o $@ $(inputs) -Wl,--as-needed $(1)
+endef
+USE_LIBNPU = -L$(O)/lib -lnpu $(RPATH)
+RPATH ?= '-Wl,-rpath,$$ORIGIN/../lib'
+
+# libnpu
+
+LIB_DIRS := $(wildcard $(addprefix tools/lib/,compiler profile runtime util))
+LIB_SOURCES := $(wildcard $(LIB_DIRS:=/*.c))
+LIBNPU := $(O)/lib/libnpu.so
+
+libnpu: $(LIBNPU)
+
+$(LIBNPU).$(VERSION): $(call objects,release,$(LIB_SOURCES)) tools/lib/libnpu.map $(LIB_DIRS)
+	$(call link,-shared -Wl$(comma)-soname=libnpu.so.$(SOVERSION) -z defs \
+		-Wl$(comma)--version-script=tools/lib/libnpu.map $(LIB_LIBS))
+
+$(LIBNPU): $(LIBNPU).$(VERSION)
+	$(Q)ln -sf $(<F) $@.$(SOVERSION)
+	$(Q)ln -sf $(<F) $@
+
+# The npu command
+
+NPU_SOURCES := $(wildcard tools/npu/*.c)
+
+npu: $(if $(wildcard tools/npu/main.c),$(O)/bin/npu)
+
+$(O)/bin/npu: $(call objects,release,$(NPU_SOURCES)) $(LIBNPU) $(wildcard tools/npu)
+	$(call link,$(USE_LIBNPU) $(NPU_LIBS))
+
+# BPF tools: NAME.bpf.c and NAME.c make a program, and the other sources serve them all.
+
+BPF_NAMES := $(patsubst tools/bpf/%.bpf.c,%,$(wildcard tools/bpf/*.bpf.c))
+BPF_SHARED := $(filter-out %.bpf.c $(BPF_NAMES:%=tools/bpf/%.c),$(wildcard tools/bpf/*.c))
+BPF_PROGRAMS := $(BPF_NAMES:%=$(O)/bin/%)
+BPF_SKELETONS := $(BPF_NAMES:%=$(O)/bpf/%.skel.h)
+BPF_FLAGS := -target bpf -mcpu=v3 -D__TARGET_ARCH_x86 -Wall -Iuapi -isystem $(VMLINUX_INCLUDE) \
+	-idirafter $(MULTIARCH)
+
+bpf: $(BPF_PROGRAMS)
+
+$(O)/bpf/%.bpf.o: tools/bpf/%.bpf.c
+	$(call show,BPF)
+	$(Q)$(CLANG) $(BPF_FLAGS) $(WERROR) -O2 -g -MMD -MP -c $< -o $@
+
+$(O)/bpf/%.skel.h: $(O)/bpf/%.bpf.o
+	$(Q)$(BPFTOOL) gen object $(@:.skel.h=.linked.o) $<
+	$(Q)$(BPFTOOL) gen skeleton $(@:.skel.h=.linked.o) name $*_bpf >$@
+
+$(BPF_NAMES:%=$(O)/obj/release/tools/bpf/%.o): $(O)/obj/release/tools/bpf/%.o: $(O)/bpf/%.skel.h
+
+$(BPF_PROGRAMS): $(O)/bin/%: $(O)/obj/release/tools/bpf/%.o $(call objects,release,$(BPF_SHARED)) \
+		$(LIBNPU)
+	$(call link,$(USE_LIBNPU) -lbpf -ldw -lelf $(LIB_LIBS))
+
+# The TensorFlow Lite delegate and the PAPI bridge
+
+DELEGATE_SOURCES := $(wildcard tools/delegate/*.c)
+PAPI_SOURCES := $(wildcard tools/papi/*.c)
+
+delegate: $(if $(DELEGATE_SOURCES),$(O)/lib/libnpu_delegate.so)
+papi: $(if $(PAPI_SOURCES),$(O)/lib/libnpu_papi.so)
+
+$(O)/lib/libnpu_delegate.so: $(call objects,release,$(DELEGATE_SOURCES)) $(LIBNPU)
+	$(call link,-shared $(USE_LIBNPU) $(LIB_LIBS))
+
+$(O)/lib/libnpu_papi.so: $(call objects,release,$(PAPI_SOURCES)) $(LIBNPU)
+	$(call link,-shared -z defs $(USE_LIBNPU) -lsde $(LIB_LIBS))
+
+-include $(shell find $(O)/bpf $(O)/obj -name '*.d' -not -path '*/obj/qemu*' 2>/dev/null)

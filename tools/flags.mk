@@ -1,0 +1,21 @@
+# SPDX-License-Identifier: MIT
+# The compiler flags of all user-space code: the tools, the device core and the tests.
+
+VERSION := 1.0.0
+SOVERSION := 1
+
+LANGUAGE := -std=gnu17 -D_GNU_SOURCE= -D_FILE_OFFSET_BITS=64 -pthread
+WARNINGS := -Wall -Wextra -Wmissing-prototypes -Wstrict-prototypes -Wno-unused-parameter \
+	-Wno-sign-compare -Wno-missing-field-initializers
+
+# Profilers walk our stacks by their frame pointers.
+CODEGEN := -fPIC -fvisibility=hidden -fno-semantic-interposition -fno-omit-frame-pointer \
+	-mno-omit-leaf-frame-pointer
+CFLAGS ?= -O2 -g
+
+LIB_LIBS := -ljson-c -lzstd -lxxhash -lz -lm -pthread
+NPU_LIBS := -lncursesw -ltinfo $(LIB_LIBS)
+TEST_LIBS := -lcap -luring $(LIB_LIBS)
+
+Q := $(if $(V),,@)
+show = @$(if $(V),,printf '  %-7s %s\n' $(1) $(patsubst ../../%,%,$@);) mkdir -p $(@D)

@@ -1,0 +1,22 @@
+# SPDX-License-Identifier: MIT
+# Everything that the build root builds. tools/lab/build runs this from the top of the checkout.
+
+WERROR := -Werror
+TFLITE_INCLUDE := /lab/include
+KSELFTEST := /lab/linux/src/tools/testing/selftests
+
+include tools/Makefile
+include selftests/Makefile
+
+MODULE_SOURCES := $(wildcard Kbuild drivers/accel/npu drivers/accel/npu/* uapi/*)
+
+.PHONY: qemu qemu-asan
+qemu qemu-asan:
+	$(Q)tools/lab/build-qemu $@
+
+module-%: $(O)/module/%/npu.ko ;
+
+.PRECIOUS: $(O)/module/%/npu.ko
+$(O)/module/%/npu.ko: $(MODULE_SOURCES) /lab/kernels/%/vmlinuz
+	$(call show,MODULE)
+	$(Q)+tools/lab/build-module /lab/kernels/$*/build $(@D) -s KCFLAGS=$(WERROR)

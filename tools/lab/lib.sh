@@ -1,0 +1,62 @@
+# SPDX-License-Identifier: MIT
+# shellcheck shell=bash
+# What the lab's host-side scripts share: where things are, and how to enter the build root.
+#
+# Inside the root, and in the guest, the cache is /lab and the checkout is /lab/checkout. With
+# those paths fixed, all clones share one compiler cache, and Kbuild never meets a space.
+
+LAB=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
+TOP=${LAB%/tools/lab}
+CACHE=$(realpath -m "${NPU_LAB_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/npu-lab}")
+JOBS=${NPU_LAB_JOBS:-$(nproc)}
+
+say() {
+	printf 'lab: %s\n' "$*" >&2
+}
+
+die() {
+	say "$@"
+	exit 1
+}
+
+# Prints a short hash of standard input.
+digest() {
+	sha256sum | cut -c1-16
+}
+
+# Sets the array "sandbox" to the bwrap arguments that every way into the root uses.
+sandbox_basics() {
+	local name
+
+	sandbox=(--dev /dev --proc /proc --bind "$CACHE" /lab --bind "$TOP" /lab/checkout
+		--clearenv --setenv LANG C.UTF-8 --setenv NPU_LAB_INSIDE 1
+		--setenv NPU_LAB_JOBS "$JOBS")
+	for name in http_proxy https_proxy no_proxy; do
+		[[ -z ${!name:-} ]] || sandbox+=(--setenv "$name" "${!name}")
+	done
+}
+
+# administer ROOT CMD...: runs CMD as the administrator of a writable root, with the network.
+# For an ordinary user that is a user namespace of one ID, and fakeroot hides that from dpkg.
+administer() {
+	local root=$1 sandbox pretend=() namespace=()
+	shift
+
+	sandbox_basics
+	if ((EUID)); then
+		namespace=(--unshare-user --uid 0 --gid 0)
+		pretend=(env FAKEROOTDONTTRYCHOWN=1 fakeroot)
+	fi
+	bwrap "${namespace[@]}" --bind "$root" / "${sandbox[@]}" --tmpfs /tmp --chdir /tmp \
+		--ro-bind-try /etc/resolv.conf /etc/resolv.conf --ro-bind-try /etc/hosts /etc/hosts \
+		--setenv PATH /usr/sbin:/usr/bin --setenv HOME /tmp \
+		--setenv DEBIAN_FRONTEND noninteractive --die-with-parent --unshare-pid \
+		"${pretend[@]}" "$@"
+}
+
+# Sets NPU_TEST_MODELS to an absolute path, so that it means the same in every folder.
+resolve_test_models() {
+	[[ -n ${NPU_TEST_MODELS:-} ]] || return 0
+	[[ -d $NPU_TEST_MODELS ]] || die "NPU_TEST_MODELS names no folder: $NPU_TEST_MODELS"
+	NPU_TEST_MODELS=$(realpath "$NPU_TEST_MODELS")
+}
