@@ -4,7 +4,6 @@
  * tests are linked with --wrap=_exit, so that both still run.
  */
 
-/* NOLINTBEGIN(bugprone-reserved-identifier): the linker and the runtimes choose these names. */
 int __lsan_do_recoverable_leak_check(void) __attribute__((weak));
 void __gcov_dump(void) __attribute__((weak));
 void __real__exit(int status) __attribute__((noreturn));
@@ -18,4 +17,3 @@ void __wrap__exit(int status)
 		status = 1;
 	__real__exit(status);
 }
-/* NOLINTEND(bugprone-reserved-identifier) */
