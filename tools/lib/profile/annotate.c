@@ -130,25 +130,28 @@ static bool is_own_call(const struct range *range)
 	return range->type != NPU_EVENT_OTHER && range->type < NPU_EVENT_FIRST_NAMED;
 }
 
+/* The innermost of the application's ranges among the first @depth; 0 for none. */
+static uint64_t enclosing_range(const struct thread *thread, uint32_t depth)
+{
+	while (depth--) {
+		if (!is_own_call(&thread->stack[depth]))
+			return thread->stack[depth].id;
+	}
+	return 0;
+}
+
 /* A time of 0 has the kernel read the clock. */
-static void report(enum drm_npu_annotation_kind kind, uint32_t type, uint64_t time_ns, uint64_t id,
-		   uint64_t item)
+static void report(const struct drm_npu_annotation *annotation)
 {
 	struct {
 		struct drm_npu_annotation head;
 		char text[NPU_MAX_EVENT_NAME + 1];
 	} note;
 
-	note.head = (struct drm_npu_annotation){
-		.size = sizeof(note.head),
-		.kind = kind,
-		.type = type,
-		.time_ns = time_ns,
-		.id = id,
-		.item = item,
-	};
-	if (kind != DRM_NPU_ANNOTATION_STEP) {
-		const struct name *name = name_of(type);
+	note.head = *annotation;
+	note.head.size = sizeof(note.head);
+	if (annotation->kind != DRM_NPU_ANNOTATION_STEP) {
+		const struct name *name = name_of(annotation->type);
 
 		memcpy(note.text, name->text, sizeof(note.text));
 		note.head.size += name->size;
@@ -156,20 +159,27 @@ static void report(enum drm_npu_annotation_kind kind, uint32_t type, uint64_t ti
 	npu_switch_write(&note, note.head.size);
 }
 
-static void report_begin(const struct range *range)
+static void report_range(const struct thread *thread, uint32_t level, bool ends)
 {
-	if (!is_own_call(range))
-		report(DRM_NPU_ANNOTATION_BEGIN, range->type, range->begin_ns, range->id,
-		       range->item);
-}
+	const struct range *range = &thread->stack[level];
+	struct drm_npu_annotation annotation = {
+		.kind = ends ? DRM_NPU_ANNOTATION_END : DRM_NPU_ANNOTATION_BEGIN,
+		.type = range->type,
+		.time_ns = ends ? 0 : range->begin_ns,
+		.id = range->id,
+		.item = range->item,
+	};
 
-static void report_end(const struct range *range)
-{
-	if (is_own_call(range))
-		report(DRM_NPU_ANNOTATION_SPAN, range->type, range->begin_ns,
-		       npu_now_ns() - range->begin_ns, range->item);
-	else
-		report(DRM_NPU_ANNOTATION_END, range->type, 0, range->id, range->item);
+	if (is_own_call(range)) {
+		if (!ends)
+			return;
+		annotation.kind = DRM_NPU_ANNOTATION_RANGE;
+		annotation.id = 0;
+		annotation.time_ns = npu_now_ns();
+		annotation.duration_ns = annotation.time_ns - range->begin_ns;
+	}
+	annotation.parent = enclosing_range(thread, level);
+	report(&annotation);
 }
 
 /* A recorder has come, or has lost annotations: tell it where this thread stands. */
@@ -181,7 +191,7 @@ static slow_path void sync_thread(struct thread *thread)
 	if (atomic_exchange(&step_missed, false))
 		step_epoch++;
 	for (uint32_t i = 0; i < thread->depth; i++)
-		report_begin(&thread->stack[i]);
+		report_range(thread, i, false);
 }
 
 /* The calling thread, or NULL if nobody records after all. */
@@ -210,7 +220,7 @@ static slow_path uint64_t begin_range(uint32_t type, uint64_t item)
 		return 0;
 	range = &thread->stack[thread->depth++];
 	*range = (struct range){ ++last_range, npu_now_ns(), item, type };
-	report_begin(range);
+	report_range(thread, thread->depth - 1, false);
 	return range->id;
 }
 
@@ -233,7 +243,7 @@ static slow_path void end_range(uint64_t id, bool has_item, uint64_t item)
 		thread->stack[depth - 1].item = item;
 	for (; thread->depth >= depth; thread->depth--) {
 		if (recorded)
-			report_end(&thread->stack[thread->depth - 1]);
+			report_range(thread, thread->depth - 1, true);
 	}
 }
 
@@ -251,8 +261,16 @@ void npu_range_end_item(uint64_t range, uint64_t item)
 
 static slow_path void report_point(uint32_t type, uint64_t item)
 {
-	if (recorded_thread())
-		report(DRM_NPU_ANNOTATION_POINT, type, 0, 0, item);
+	const struct thread *thread = recorded_thread();
+
+	if (!thread)
+		return;
+	report(&(struct drm_npu_annotation){
+		.kind = DRM_NPU_ANNOTATION_POINT,
+		.type = type,
+		.item = item,
+		.parent = enclosing_range(thread, thread->depth),
+	});
 }
 
 void npu_point(uint32_t type, uint64_t item)
@@ -269,7 +287,7 @@ static slow_path void begin_step(uint64_t step)
 		return;
 	thread->step = step;
 	thread->step_epoch = step_epoch;
-	report(DRM_NPU_ANNOTATION_STEP, 0, 0, step, 0);
+	report(&(struct drm_npu_annotation){ .kind = DRM_NPU_ANNOTATION_STEP, .id = step });
 }
 
 void npu_step(uint64_t step)
@@ -288,10 +306,7 @@ static slow_path void get_context(uint64_t *range, uint64_t *step)
 		return;
 	if (thread->step_epoch == step_epoch)
 		*step = thread->step;
-	for (uint32_t depth = thread->depth; depth && !*range; depth--) {
-		if (!is_own_call(&thread->stack[depth - 1]))
-			*range = thread->stack[depth - 1].id;
-	}
+	*range = enclosing_range(thread, thread->depth);
 }
 
 void npu_annotation_context(uint64_t *range, uint64_t *step)
