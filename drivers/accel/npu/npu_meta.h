@@ -10,13 +10,13 @@
 /**
  * struct npu_meta - What explains a model's requests; it outlives the model.
  * @ref: Held by the model, by its requests and by their log entries.
- * @rcu: Lets any context free it.
+ * @size: The memory that it takes.
  * @log_users: Log entries that hold it. Under the log's lock.
  * @record: The model's record with the tables behind it, as readers get it. Constant.
  */
 struct npu_meta {
 	struct kref ref;
-	struct rcu_head rcu;
+	size_t size;
 	unsigned int log_users;
 	struct drm_npu_model_record record;
 };

@@ -14,18 +14,14 @@
 #ifndef NPU_OBSERVE_H
 #define NPU_OBSERVE_H
 
-#include <linux/spinlock.h>
-#include <linux/uidgid.h>
-
 #include "npu_log.h"
 #include "npu_meta.h"
+#include "npu_owner.h"
 #include "npu_pmu.h"
 
 struct drm_device;
 struct drm_file;
 struct npu_log_request;
-struct npu_owner;
-struct pid;
 
 /**
  * struct npu_observed_device - Part of a device. The driver fills it in.
@@ -44,13 +40,11 @@ struct npu_observed_device {
 /**
  * struct npu_observed_client - Part of an open file. Private.
  * @id: Its drm-client-id.
- * @lock: Covers @owner.
- * @owner: The last process to use the file, which is most likely the next too.
+ * @owners: Who submits through it.
  */
 struct npu_observed_client {
 	u64 id;
-	spinlock_t lock;
-	struct npu_owner *owner;
+	struct npu_owner_cache owners;
 };
 
 /**
@@ -62,6 +56,7 @@ struct npu_observed_client {
  * @owner: The submitter.
  * @meta: The model.
  * @entry: Its log entry, until it retires.
+ * @reserved: Its ID had been reserved.
  * @state: How far it has come.
  */
 struct npu_observed_request {
@@ -71,6 +66,7 @@ struct npu_observed_request {
 	struct npu_owner *owner;
 	struct npu_meta *meta;
 	struct npu_log_request *entry;
+	bool reserved;
 	enum {
 		NPU_OBSERVED_NEW,
 		NPU_OBSERVED_SUBMITTED,
@@ -121,9 +117,6 @@ void npu_observe_retire(struct npu_observed_request *req, const struct drm_npu_r
 void npu_observe_collect(struct npu_observed_request *req, const struct drm_npu_result *result);
 /* A request that retired and was not collected is counted as such here. */
 void npu_observe_release(struct npu_observed_request *req);
-
-/* Whether the calling task may see what process @pid did as effective user @uid. */
-bool npu_current_may_see(kuid_t uid, struct pid *pid);
 
 int npu_log_lookup_ioctl(struct drm_device *drm, void *data, struct drm_file *file);
 int npu_log_open_ioctl(struct drm_device *drm, void *data, struct drm_file *file);

@@ -1,0 +1,562 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+#include <linux/cred.h>
+#include <linux/llist.h>
+#include <linux/mm.h>
+#include <linux/moduleparam.h>
+#include <linux/pid.h>
+#include <linux/poll.h>
+#include <linux/sched/signal.h>
+#include <linux/sizes.h>
+#include <linux/slab.h>
+#include <linux/vmalloc.h>
+#include <linux/workqueue.h>
+#include <linux/xarray.h>
+
+#include "npu_log_store.h"
+#include "npu_observe.h"
+
+/**
+ * DOC: The log's store
+ *
+ * The log is a list of reference-counted entries with a budget in bytes. A
+ * request's entry is allocated at submission, where failing is harmless, so that
+ * retirement only links it in. An index by ID holds it from submission to eviction.
+ *
+ * Readers own no buffer. Each is a cursor into the list, so a slow one holds
+ * nothing up: eviction moves it on, and counts what it would have wanted. A reader
+ * copies an entry out with a reference and without the lock.
+ *
+ * Entries share their owner and model, which count against the budget once, for
+ * as long as any entry holds them.
+ */
+
+#define NPU_LOG_MIN_KIB		64
+#define NPU_LOG_MAX_KIB		SZ_1M
+
+/* Entries to evict or skip before letting interrupts in. */
+#define NPU_LOG_BATCH		64
+
+/* In the index, an ID that is reserved and has not been submitted. */
+#define NPU_LOG_RESERVED	xa_mk_value(0)
+
+static unsigned int log_size_kib = SZ_16K;
+
+enum { NPU_PROFILE_REQUEST, NPU_PROFILE_TASK };
+static const char * const npu_profile_levels[] = { "request", "task" };
+static int profile_level = NPU_PROFILE_TASK;
+
+/* The index's lock is the log's lock. */
+static struct {
+	struct xarray index;
+	u64 last_id;
+	struct list_head entries;
+	struct list_head cursors;
+	u64 last_sequence;
+	u64 used;
+	u64 appended;
+} npu_log = {
+	.index = XARRAY_INIT(npu_log.index, XA_FLAGS_LOCK_IRQ),
+	.entries = LIST_HEAD_INIT(npu_log.entries),
+	.cursors = LIST_HEAD_INIT(npu_log.cursors),
+};
+
+#define npu_log_lock (&npu_log.index.xa_lock)
+
+static LLIST_HEAD(npu_log_garbage);
+
+static void npu_log_collect_garbage(struct work_struct *work)
+{
+	struct llist_node *node, *next;
+
+	llist_for_each_safe(node, next, llist_del_all(&npu_log_garbage))
+		vfree(node);
+}
+
+static DECLARE_WORK(npu_log_garbage_work, npu_log_collect_garbage);
+
+/* kvfree() for any context. kvfree_rcu() would hold on to large buffers for seconds. */
+void npu_log_kvfree(void *ptr)
+{
+	if (!is_vmalloc_addr(ptr))
+		kfree(ptr);
+	else if (llist_add(ptr, &npu_log_garbage))
+		schedule_work(&npu_log_garbage_work);
+}
+
+static u64 npu_log_size(void)
+{
+	return (u64)READ_ONCE(log_size_kib) * SZ_1K;
+}
+
+/* Whether a request of this size may be kept: it must leave room for others. */
+bool npu_log_fits(size_t bytes)
+{
+	return bytes <= npu_log_size() / 2;
+}
+
+void npu_log_usage(u64 *size, u64 *used)
+{
+	guard(spinlock_irqsave)(npu_log_lock);
+	*size = npu_log_size();
+	*used = npu_log.used;
+}
+
+/* Start an entry of @size bytes for the calling thread. */
+void npu_log_entry_init(struct npu_log_entry *entry, enum drm_npu_record_type type, size_t size,
+			struct npu_owner *owner)
+{
+	*entry = (struct npu_log_entry) {
+		.ref = REFCOUNT_INIT(1),
+		.type = type,
+		.size = kmalloc_size_roundup(size) + sizeof(struct pid),
+		.owner = npu_owner_get(owner),
+		.thread = get_pid(task_pid(current)),
+	};
+}
+
+static struct npu_meta *npu_log_entry_meta(struct npu_log_entry *entry)
+{
+	return entry->type == DRM_NPU_RECORD_REQUEST ? to_npu_log_request(entry)->meta : NULL;
+}
+
+void npu_log_entry_put(struct npu_log_entry *entry)
+{
+	if (!entry || !refcount_dec_and_test(&entry->ref))
+		return;
+
+	if (entry->type == DRM_NPU_RECORD_REQUEST)
+		npu_log_kvfree(to_npu_log_request(entry)->tasks);
+	npu_meta_put(npu_log_entry_meta(entry));
+	npu_owner_put(entry->owner);
+	put_pid(entry->thread);
+	kfree(entry);
+}
+
+static bool npu_log_cursor_matches_pid(const struct npu_log_cursor *cursor,
+				       const struct npu_owner *owner)
+{
+	unsigned int depth = cursor->args.flags & DRM_NPU_LOG_DESCENDANTS ? owner->nr_pids : 1;
+	unsigned int i;
+
+	for (i = 0; i < depth; i++)
+		if (cursor->pid ? owner->pids[i] == cursor->pid :
+		    pid_nr_ns(owner->pids[i], cursor->viewer.pid_ns) == cursor->args.pid)
+			return true;
+	return false;
+}
+
+static bool npu_log_cursor_matches_owner(const struct npu_log_cursor *cursor,
+					 const struct npu_owner *owner)
+{
+	return npu_viewer_may_see(&cursor->viewer, owner) &&
+	       (!cursor->args.pid || npu_log_cursor_matches_pid(cursor, owner)) &&
+	       (!cursor->args.cgroup_id || npu_owner_in_cgroup(owner, cursor->args.cgroup_id));
+}
+
+static bool npu_log_cursor_matches(const struct npu_log_cursor *cursor, struct npu_log_entry *entry)
+{
+	if (entry->type == DRM_NPU_RECORD_ANNOTATION) {
+		if (!(cursor->args.flags & DRM_NPU_LOG_ANNOTATIONS))
+			return false;
+	} else if (cursor->args.devices) {
+		u32 device = to_npu_log_request(entry)->record.device;
+
+		if (device >= BITS_PER_TYPE(u64) || !(cursor->args.devices & BIT_ULL(device)))
+			return false;
+	}
+	return npu_log_cursor_matches_owner(cursor, entry->owner);
+}
+
+static bool npu_log_cursor_is_live(const struct npu_log_cursor *cursor, u32 flags)
+{
+	return cursor->end == U64_MAX && (cursor->args.flags & flags) == flags;
+}
+
+/* Whether a running reader with @flags would get @entry. */
+static bool npu_log_has_listener(struct npu_log_entry *entry, u32 flags)
+{
+	struct npu_log_cursor *cursor;
+
+	lockdep_assert_held(npu_log_lock);
+
+	list_for_each_entry(cursor, &npu_log.cursors, node)
+		if (npu_log_cursor_is_live(cursor, flags) && npu_log_cursor_matches(cursor, entry))
+			return true;
+	return false;
+}
+
+static void npu_log_cursor_wake(struct npu_log_cursor *cursor)
+{
+	lockdep_assert_held(npu_log_lock);
+
+	if (!cursor->ready) {
+		WRITE_ONCE(cursor->ready, true);
+		wake_up_interruptible_poll(&cursor->wait, EPOLLIN | EPOLLRDNORM);
+	}
+}
+
+static void npu_log_cursor_timeout(struct timer_list *timer)
+{
+	struct npu_log_cursor *cursor = container_of(timer, struct npu_log_cursor, timer);
+
+	guard(spinlock_irqsave)(npu_log_lock);
+	if (cursor->next)
+		npu_log_cursor_wake(cursor);
+}
+
+static void npu_log_cursor_notify(struct npu_log_cursor *cursor, struct npu_log_entry *entry)
+{
+	u32 latency_ms = cursor->args.latency_ms;
+
+	if (!cursor->next) {
+		if (!npu_log_cursor_is_live(cursor, 0) || !npu_log_cursor_matches(cursor, entry))
+			return;
+		cursor->next = entry;
+		cursor->since = npu_log.appended - entry->size;
+		if (latency_ms)
+			mod_timer(&cursor->timer, jiffies + msecs_to_jiffies(latency_ms));
+	}
+	if (!latency_ms || npu_log.appended - cursor->since >= npu_log_size() / 4)
+		npu_log_cursor_wake(cursor);
+}
+
+/* Move past the next entry, and return it if it matches. */
+static struct npu_log_entry *npu_log_cursor_step(struct npu_log_cursor *cursor)
+{
+	struct npu_log_entry *entry = cursor->next;
+
+	lockdep_assert_held(npu_log_lock);
+
+	if (list_is_last(&entry->node, &npu_log.entries) || entry->sequence + 1 >= cursor->end)
+		cursor->next = NULL;
+	else
+		cursor->next = list_next_entry(entry, node);
+	return npu_log_cursor_matches(cursor, entry) ? entry : NULL;
+}
+
+static void npu_log_link(struct npu_log_entry *entry)
+{
+	struct npu_meta *meta = npu_log_entry_meta(entry);
+	struct npu_log_cursor *cursor;
+	size_t size = entry->size;
+
+	lockdep_assert_held(npu_log_lock);
+
+	if (!entry->owner->log_users++)
+		size += entry->owner->size;
+	if (meta && !meta->log_users++)
+		size += meta->size;
+	npu_log.used += size;
+	npu_log.appended += size;
+	entry->sequence = ++npu_log.last_sequence;
+	list_add_tail(&entry->node, &npu_log.entries);
+
+	list_for_each_entry(cursor, &npu_log.cursors, node)
+		npu_log_cursor_notify(cursor, entry);
+}
+
+static struct npu_log_entry *npu_log_evict_oldest(void)
+{
+	struct npu_log_entry *entry = list_first_entry(&npu_log.entries, typeof(*entry), node);
+	bool is_request = entry->type == DRM_NPU_RECORD_REQUEST;
+	struct npu_meta *meta = npu_log_entry_meta(entry);
+	struct npu_log_cursor *cursor;
+
+	list_for_each_entry(cursor, &npu_log.cursors, node) {
+		if (cursor->next != entry || !npu_log_cursor_step(cursor))
+			continue;
+		if (is_request)
+			cursor->lost.requests++;
+		else
+			cursor->lost.annotations += to_npu_log_annotations(entry)->count;
+		npu_log_cursor_wake(cursor);
+	}
+
+	if (is_request)
+		__xa_erase(&npu_log.index, to_npu_log_request(entry)->record.result.id);
+	list_del(&entry->node);
+	npu_log.used -= entry->size;
+	if (!--entry->owner->log_users)
+		npu_log.used -= entry->owner->size;
+	if (meta && !--meta->log_users)
+		npu_log.used -= meta->size;
+	return entry;
+}
+
+/* Evict a batch of entries if the log holds over @size bytes. Returns whether it still does. */
+static bool npu_log_trim(u64 size)
+{
+	struct npu_log_entry *evicted[NPU_LOG_BATCH];
+	unsigned int count = 0;
+	bool over;
+
+	scoped_guard(spinlock_irqsave, npu_log_lock)
+		while ((over = npu_log.used > size) && count < ARRAY_SIZE(evicted))
+			evicted[count++] = npu_log_evict_oldest();
+
+	while (count)
+		npu_log_entry_put(evicted[--count]);
+	return over;
+}
+
+static void npu_log_make_room(void)
+{
+	while (npu_log_trim(npu_log_size()))
+		cpu_relax();
+}
+
+/* Whether the module's level, or a reader that will get @request, asks for task records. */
+bool npu_log_wants_tasks(struct npu_log_request *request)
+{
+	if (READ_ONCE(profile_level) == NPU_PROFILE_TASK)
+		return true;
+
+	guard(spinlock_irqsave)(npu_log_lock);
+	return npu_log_has_listener(&request->entry, DRM_NPU_LOG_TASKS);
+}
+
+/* Put @item in the index under *@id, or under a new ID if that is 0. */
+static int npu_log_index(u64 *id, void *item)
+{
+	guard(spinlock_irq)(npu_log_lock);
+	if (!*id)
+		*id = ++npu_log.last_id;
+	return xa_err(__xa_store(&npu_log.index, *id, item, GFP_KERNEL));
+}
+
+int npu_log_reserve_id(u64 *id)
+{
+	*id = 0;
+	return npu_log_index(id, NPU_LOG_RESERVED);
+}
+
+void npu_log_unreserve_id(u64 id)
+{
+	guard(spinlock_irqsave)(npu_log_lock);
+	__xa_cmpxchg(&npu_log.index, id, NPU_LOG_RESERVED, NULL, 0);
+}
+
+/* Give @request its ID, under which it is "still running" until it is appended. */
+int npu_log_begin_request(struct npu_log_request *request, u64 reserved_id)
+{
+	request->record.result.id = reserved_id;
+	return npu_log_index(&request->record.result.id, request);
+}
+
+/* Undo npu_log_begin_request(). A reservation stays good. */
+void npu_log_cancel_request(struct npu_log_request *request, bool reserved)
+{
+	guard(spinlock_irqsave)(npu_log_lock);
+	__xa_store(&npu_log.index, request->record.result.id, reserved ? NPU_LOG_RESERVED : NULL, 0);
+}
+
+/* Takes over the caller's reference. */
+void npu_log_append_request(struct npu_log_request *request)
+{
+	scoped_guard(spinlock_irqsave, npu_log_lock)
+		npu_log_link(&request->entry);
+	npu_log_make_room();
+}
+
+void npu_log_note_collected(u64 id, u64 time_ns)
+{
+	struct npu_log_request *request;
+
+	guard(spinlock_irqsave)(npu_log_lock);
+	request = xa_load(&npu_log.index, id);
+	if (request)
+		WRITE_ONCE(request->record.collect_ns, time_ns);
+}
+
+/* Returns a reference, or one of the errors of DRM_IOCTL_NPU_LOG_LOOKUP. */
+struct npu_log_request *npu_log_find_request(const struct npu_viewer *viewer, u64 id)
+{
+	struct npu_log_request *request;
+
+	guard(spinlock_irqsave)(npu_log_lock);
+	request = xa_load(&npu_log.index, id);
+	if (!id || id > npu_log.last_id || request == NPU_LOG_RESERVED)
+		return ERR_PTR(-ENOENT);
+	if (!request)
+		return ERR_PTR(-ESTALE);
+	if (!npu_viewer_may_see(viewer, request->entry.owner))
+		return ERR_PTR(-EACCES);
+	if (!request->entry.sequence)
+		return ERR_PTR(-EINPROGRESS);
+
+	refcount_inc(&request->entry.ref);
+	return request;
+}
+
+/* Annotations that no reader wants do not push requests out. The caller keeps its reference. */
+void npu_log_append_annotations(struct npu_log_annotations *annotations)
+{
+	scoped_guard(spinlock_irqsave, npu_log_lock) {
+		if (!npu_log_has_listener(&annotations->entry, 0))
+			return;
+		refcount_inc(&annotations->entry.ref);
+		npu_log_link(&annotations->entry);
+	}
+	npu_log_make_room();
+}
+
+/* Tell the readers that would have got them about annotations that were dropped. */
+void npu_log_lose_annotations(const struct npu_owner *owner, unsigned int count)
+{
+	struct npu_log_cursor *cursor;
+
+	guard(spinlock_irqsave)(npu_log_lock);
+	list_for_each_entry(cursor, &npu_log.cursors, node) {
+		if (npu_log_cursor_is_live(cursor, DRM_NPU_LOG_ANNOTATIONS) &&
+		    npu_log_cursor_matches_owner(cursor, owner)) {
+			cursor->lost.annotations += count;
+			npu_log_cursor_wake(cursor);
+		}
+	}
+}
+
+static int npu_log_cursor_link(struct npu_log_cursor *cursor)
+{
+	struct npu_log_cursor *other;
+	unsigned int count = 0;
+
+	guard(spinlock_irqsave)(npu_log_lock);
+	list_for_each_entry(other, &npu_log.cursors, node)
+		count += uid_eq(other->viewer.cred->euid, cursor->viewer.cred->euid);
+	if (count >= DRM_NPU_MAX_READERS)
+		return -ENOSPC;
+
+	if (cursor->args.flags & DRM_NPU_LOG_FROM_OLDEST)
+		cursor->next = list_first_entry_or_null(&npu_log.entries, struct npu_log_entry, node);
+	cursor->ready = cursor->next;
+	cursor->end = cursor->args.flags & DRM_NPU_LOG_STOPPED ? npu_log.last_sequence + 1 : U64_MAX;
+	list_add_tail(&cursor->node, &npu_log.cursors);
+	return 0;
+}
+
+static struct pid *npu_find_get_process(pid_t nr)
+{
+	struct task_struct *task;
+
+	guard(rcu)();
+	task = pid_task(find_vpid(nr), PIDTYPE_PID);
+	return task ? get_pid(task_tgid(task)) : NULL;
+}
+
+/* Start a zeroed cursor for the calling task. */
+int npu_log_cursor_open(struct npu_log_cursor *cursor, const struct drm_npu_log_open *args)
+{
+	int ret;
+
+	if (args->pid) {
+		cursor->pid = npu_find_get_process(args->pid);
+		if (!cursor->pid && !(args->flags & DRM_NPU_LOG_FROM_OLDEST))
+			return -ESRCH;
+	}
+
+	cursor->args = *args;
+	npu_viewer_init(&cursor->viewer);
+	init_waitqueue_head(&cursor->wait);
+	timer_setup(&cursor->timer, npu_log_cursor_timeout, 0);
+
+	ret = npu_log_cursor_link(cursor);
+	if (ret) {
+		npu_viewer_fini(&cursor->viewer);
+		put_pid(cursor->pid);
+	}
+	return ret;
+}
+
+void npu_log_cursor_close(struct npu_log_cursor *cursor)
+{
+	scoped_guard(spinlock_irqsave, npu_log_lock)
+		list_del(&cursor->node);
+	timer_shutdown_sync(&cursor->timer);
+	npu_viewer_fini(&cursor->viewer);
+	put_pid(cursor->pid);
+}
+
+void npu_log_cursor_stop(struct npu_log_cursor *cursor)
+{
+	guard(spinlock_irqsave)(npu_log_lock);
+	cursor->end = min(cursor->end, npu_log.last_sequence + 1);
+	npu_log_cursor_wake(cursor);
+}
+
+/* Returns a reference to the next matching entry, or NULL if there is none. May sleep. */
+struct npu_log_entry *npu_log_cursor_take(struct npu_log_cursor *cursor)
+{
+	struct npu_log_entry *entry;
+	unsigned int i;
+
+	for (;;) {
+		scoped_guard(spinlock_irqsave, npu_log_lock) {
+			for (i = 0; i < NPU_LOG_BATCH; i++) {
+				if (!cursor->next) {
+					WRITE_ONCE(cursor->ready, false);
+					return NULL;
+				}
+				entry = npu_log_cursor_step(cursor);
+				if (entry) {
+					refcount_inc(&entry->ref);
+					return entry;
+				}
+			}
+		}
+		cond_resched();
+	}
+}
+
+struct npu_log_losses npu_log_cursor_losses(struct npu_log_cursor *cursor)
+{
+	guard(spinlock_irqsave)(npu_log_lock);
+	return cursor->lost;
+}
+
+void npu_log_exit(void)
+{
+	while (npu_log_trim(0))
+		cond_resched();
+	WARN_ON(!xa_empty(&npu_log.index));
+	xa_destroy(&npu_log.index);
+	flush_work(&npu_log_garbage_work);
+}
+
+static int npu_log_size_set(const char *value, const struct kernel_param *param)
+{
+	int ret = param_set_uint_minmax(value, param, NPU_LOG_MIN_KIB, NPU_LOG_MAX_KIB);
+
+	while (npu_log_trim(npu_log_size()))
+		cond_resched();
+	return ret;
+}
+
+static const struct kernel_param_ops npu_log_size_ops = {
+	.set = npu_log_size_set,
+	.get = param_get_uint,
+};
+module_param_cb(log_size_kib, &npu_log_size_ops, &log_size_kib, 0644);
+MODULE_PARM_DESC(log_size_kib, "Size of the profile log in KiB, 64 to 1048576 (default 16384)");
+
+static int npu_profile_level_set(const char *value, const struct kernel_param *param)
+{
+	int level = sysfs_match_string(npu_profile_levels, value);
+
+	if (level < 0)
+		return level;
+	WRITE_ONCE(profile_level, level);
+	return 0;
+}
+
+static int npu_profile_level_get(char *buffer, const struct kernel_param *param)
+{
+	return sysfs_emit(buffer, "%s\n", npu_profile_levels[READ_ONCE(profile_level)]);
+}
+
+static const struct kernel_param_ops npu_profile_level_ops = {
+	.set = npu_profile_level_set,
+	.get = npu_profile_level_get,
+};
+module_param_cb(profile_level, &npu_profile_level_ops, NULL, 0644);
+MODULE_PARM_DESC(profile_level, "What the log keeps when nobody listens: task (default) or request");

@@ -1,0 +1,157 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef NPU_LOG_STORE_H
+#define NPU_LOG_STORE_H
+
+#include <linux/list.h>
+#include <linux/mm.h>
+#include <linux/refcount.h>
+#include <linux/slab.h>
+#include <linux/timer.h>
+#include <linux/wait.h>
+
+#include "npu_log.h"
+#include "npu_meta.h"
+#include "npu_owner.h"
+
+/**
+ * struct npu_log_entry - What requests and annotations share in the log.
+ * @node: In the log, oldest first.
+ * @ref: Held by the log, and by those who are copying it out.
+ * @type: DRM_NPU_RECORD_REQUEST or DRM_NPU_RECORD_ANNOTATION.
+ * @sequence: Its place in the log; 0 until it is there, and constant from then on.
+ * @size: The memory that it keeps in use, apart from its owner and model.
+ * @owner: Its process.
+ * @thread: Its thread.
+ */
+struct npu_log_entry {
+	struct list_head node;
+	refcount_t ref;
+	enum drm_npu_record_type type;
+	u64 sequence;
+	size_t size;
+	struct npu_owner *owner;
+	struct pid *thread;
+};
+
+/**
+ * struct npu_log_request - A request's entry.
+ * @entry: The common part.
+ * @meta: Its model, or NULL if that is too large to keep.
+ * @tasks: Its task records, or NULL.
+ * @record: What readers get, but for the identity and the spans' places.
+ * @runs: When it held the device.
+ */
+struct npu_log_request {
+	struct npu_log_entry entry;
+	struct npu_meta *meta;
+	struct npu_task_record *tasks;
+	struct drm_npu_request_record record;
+	struct drm_npu_run runs[DRM_NPU_MAX_RUNS];
+};
+
+/**
+ * struct npu_log_annotations - The entry for one write() of annotations.
+ * @entry: The common part.
+ * @count: How many there are.
+ * @size: Bytes of @data.
+ * @data: Each &struct drm_npu_annotation with its text, checked and stamped.
+ */
+struct npu_log_annotations {
+	struct npu_log_entry entry;
+	u32 count;
+	u32 size;
+	u8 data[] __aligned(8);
+};
+
+/**
+ * struct npu_log_losses - What a cursor has missed.
+ * @requests: Requests.
+ * @annotations: Annotations.
+ */
+struct npu_log_losses {
+	u64 requests;
+	u64 annotations;
+};
+
+/**
+ * struct npu_log_cursor - A reader's place in the log.
+ * @viewer: Whom it reads for.
+ * @args: Its filter.
+ * @pid: The process that @args names, or NULL if that had exited.
+ * @wait: Woken as @ready is set.
+ * @timer: Sets @ready when an entry has waited long enough.
+ * @node: In the log's list. This and the fields below are under the log's lock.
+ * @next: The first entry that it has not looked at, or NULL if none can match.
+ * @end: It sees no entry from this sequence number on; U64_MAX until it stops.
+ * @since: The bytes that had ever been appended when @next stopped being NULL.
+ * @ready: Its reader should read now.
+ * @lost: Since it was opened.
+ */
+struct npu_log_cursor {
+	struct npu_viewer viewer;
+	struct drm_npu_log_open args;
+	struct pid *pid;
+	wait_queue_head_t wait;
+	struct timer_list timer;
+
+	struct list_head node;
+	struct npu_log_entry *next;
+	u64 end;
+	u64 since;
+	bool ready;
+	struct npu_log_losses lost;
+};
+
+#define to_npu_log_request(e)		container_of(e, struct npu_log_request, entry)
+#define to_npu_log_annotations(e)	container_of(e, struct npu_log_annotations, entry)
+
+#define NPU_RECORD_HEADER(TYPE, record) \
+	((struct drm_npu_record) { sizeof(record), DRM_NPU_RECORD_##TYPE, sizeof(record) })
+
+/* Make room for an array at the end of a record. */
+static inline struct drm_npu_span npu_record_extend(struct drm_npu_record *record, u32 count,
+						    u32 stride)
+{
+	struct drm_npu_span span = { .offset = record->size, .count = count, .stride = stride };
+
+	record->size += ALIGN(count * stride, 8);
+	return span;
+}
+
+/* The memory that kvmalloc() took for @size bytes at @ptr. */
+static inline size_t npu_kvsize(const void *ptr, size_t size)
+{
+	return is_vmalloc_addr(ptr) ? PAGE_ALIGN(size) : kmalloc_size_roundup(size);
+}
+
+static inline const char *npu_annotation_text(const struct drm_npu_annotation *annotation)
+{
+	return annotation->size > sizeof(*annotation) ? (const char *)(annotation + 1) : "";
+}
+
+void npu_log_exit(void);
+void npu_log_kvfree(void *ptr);
+void npu_log_usage(u64 *size, u64 *used);
+bool npu_log_fits(size_t bytes);
+
+void npu_log_entry_init(struct npu_log_entry *entry, enum drm_npu_record_type type, size_t size,
+			struct npu_owner *owner);
+void npu_log_entry_put(struct npu_log_entry *entry);
+
+bool npu_log_wants_tasks(struct npu_log_request *request);
+int npu_log_begin_request(struct npu_log_request *request, u64 reserved_id);
+void npu_log_cancel_request(struct npu_log_request *request, bool reserved);
+void npu_log_append_request(struct npu_log_request *request);
+void npu_log_note_collected(u64 id, u64 time_ns);
+struct npu_log_request *npu_log_find_request(const struct npu_viewer *viewer, u64 id);
+
+void npu_log_append_annotations(struct npu_log_annotations *annotations);
+void npu_log_lose_annotations(const struct npu_owner *owner, unsigned int count);
+
+int npu_log_cursor_open(struct npu_log_cursor *cursor, const struct drm_npu_log_open *args);
+void npu_log_cursor_close(struct npu_log_cursor *cursor);
+void npu_log_cursor_stop(struct npu_log_cursor *cursor);
+struct npu_log_entry *npu_log_cursor_take(struct npu_log_cursor *cursor);
+struct npu_log_losses npu_log_cursor_losses(struct npu_log_cursor *cursor);
+
+#endif /* NPU_LOG_STORE_H */

@@ -1,0 +1,214 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Who did something, and who may see that they did. */
+
+#include <linux/capability.h>
+#include <linux/cgroup.h>
+#include <linux/cred.h>
+#include <linux/nsproxy.h>
+#include <linux/pid_namespace.h>
+#include <linux/sched/signal.h>
+#include <linux/slab.h>
+#include <linux/user_namespace.h>
+
+#include "npu_owner.h"
+
+void npu_owner_put(struct npu_owner *owner)
+{
+	unsigned int i;
+
+	if (!owner || !refcount_dec_and_test(&owner->ref))
+		return;
+
+	for (i = 0; i < owner->nr_pids; i++)
+		put_pid(owner->pids[i]);
+	kfree(owner->cgroup_ids);
+	kfree(owner->cgroup_path);
+	kfree(owner);
+}
+
+static struct cgroup *npu_get_current_cgroup(void)
+{
+	struct cgroup *cgrp;
+
+	/* Fails only for a cgroup that the task has just been moved out of. */
+	guard(rcu)();
+	do {
+		cgrp = task_dfl_cgroup(current);
+	} while (!cgroup_tryget(cgrp));
+	return cgrp;
+}
+
+static int npu_owner_copy_cgroup(struct npu_owner *owner, struct cgroup *cgrp)
+{
+	char *path __free(kfree) = kzalloc(PATH_MAX, GFP_KERNEL);
+	int level;
+
+	if (!path)
+		return -ENOMEM;
+
+	/* A path that is too long is cut short; the IDs still tell cgroups apart. */
+	cgroup_path(cgrp, path, PATH_MAX);
+	owner->cgroup_path = kstrdup(path, GFP_KERNEL);
+	owner->cgroup_ids = kcalloc(cgrp->level + 1, sizeof(u64), GFP_KERNEL | __GFP_NOWARN);
+	if (!owner->cgroup_path || !owner->cgroup_ids)
+		return -ENOMEM;
+
+	owner->cgroup_level = cgrp->level;
+	for (level = 0; level <= cgrp->level; level++)
+		owner->cgroup_ids[level] = cgroup_id(cgroup_ancestor(cgrp, level));
+	return 0;
+}
+
+/* Count the calling process and its ancestors up to @room; take them if there are @pids. */
+static unsigned int npu_current_lineage(struct pid **pids, unsigned int room)
+{
+	struct task_struct *task = current;
+	unsigned int count;
+
+	guard(rcu)();
+	for (count = 0; count < room && task->pid && pid_alive(task); count++) {
+		if (pids)
+			pids[count] = get_pid(task_tgid(task));
+		task = rcu_dereference(task->real_parent);
+	}
+	return count;
+}
+
+static struct npu_owner *npu_owner_create(void)
+{
+	unsigned int room = npu_current_lineage(NULL, DRM_NPU_MAX_ANCESTORS + 1);
+	struct npu_owner *owner;
+	struct cgroup *cgrp;
+	int ret;
+
+	owner = kzalloc(struct_size(owner, pids, room), GFP_KERNEL);
+	if (!owner)
+		return NULL;
+
+	refcount_set(&owner->ref, 1);
+	owner->uid = current_euid();
+	strscpy(owner->comm, current->group_leader->comm, sizeof(owner->comm));
+	owner->nr_pids = npu_current_lineage(owner->pids, room);
+
+	cgrp = npu_get_current_cgroup();
+	ret = npu_owner_copy_cgroup(owner, cgrp);
+	cgroup_put(cgrp);
+	if (ret) {
+		npu_owner_put(owner);
+		return NULL;
+	}
+
+	owner->size = ksize(owner) + ksize(owner->cgroup_ids) + ksize(owner->cgroup_path) +
+		      owner->nr_pids * sizeof(struct pid);
+	return owner;
+}
+
+static bool npu_owner_is_current(const struct npu_owner *owner)
+{
+	guard(rcu)();
+	return owner->pids[0] == task_tgid(current) && uid_eq(owner->uid, current_euid()) &&
+	       npu_owner_cgroup_id(owner) == cgroup_id(task_dfl_cgroup(current)) &&
+	       !strncmp(owner->comm, current->group_leader->comm, sizeof(owner->comm));
+}
+
+bool npu_owner_in_cgroup(const struct npu_owner *owner, u64 cgroup_id)
+{
+	unsigned int level;
+
+	for (level = 0; level <= owner->cgroup_level; level++)
+		if (owner->cgroup_ids[level] == cgroup_id)
+			return true;
+	return false;
+}
+
+void npu_owner_cache_init(struct npu_owner_cache *cache)
+{
+	spin_lock_init(&cache->lock);
+	cache->owner = NULL;
+}
+
+void npu_owner_cache_fini(struct npu_owner_cache *cache)
+{
+	npu_owner_put(cache->owner);
+}
+
+/* Returns a reference to the calling process as it is now, or NULL without memory. */
+struct npu_owner *npu_owner_get_current(struct npu_owner_cache *cache)
+{
+	struct npu_owner *owner, *old;
+
+	scoped_guard(spinlock, &cache->lock)
+		if (cache->owner && npu_owner_is_current(cache->owner))
+			return npu_owner_get(cache->owner);
+
+	owner = npu_owner_create();
+	if (!owner)
+		return NULL;
+
+	old = npu_owner_get(owner);
+	scoped_guard(spinlock, &cache->lock)
+		swap(old, cache->owner);
+	npu_owner_put(old);
+	return owner;
+}
+
+/* perfmon_capable(), without an audit record for each ordinary user who looks. */
+static bool npu_current_sees_all(void)
+{
+	return ns_capable_noaudit(&init_user_ns, CAP_PERFMON) ||
+	       ns_capable_noaudit(&init_user_ns, CAP_SYS_ADMIN);
+}
+
+/* Take the calling task's credentials and namespaces. */
+void npu_viewer_init(struct npu_viewer *viewer)
+{
+	struct cgroup *root = current->nsproxy->cgroup_ns->root_cset->dfl_cgrp;
+
+	viewer->sees_all = npu_current_sees_all();
+	viewer->cred = get_current_cred();
+	viewer->pid_ns = get_pid_ns(task_active_pid_ns(current));
+	viewer->cgroup_level = root->level;
+	viewer->cgroup_id = cgroup_id(root);
+}
+
+void npu_viewer_fini(struct npu_viewer *viewer)
+{
+	put_pid_ns(viewer->pid_ns);
+	put_cred(viewer->cred);
+}
+
+bool npu_viewer_may_see(const struct npu_viewer *viewer, const struct npu_owner *owner)
+{
+	return viewer->sees_all || (uid_eq(viewer->cred->euid, owner->uid) &&
+				    pid_nr_ns(owner->pids[0], viewer->pid_ns));
+}
+
+bool npu_current_may_see(kuid_t uid, struct pid *pid)
+{
+	return (uid_eq(current_euid(), uid) && pid_vnr(pid)) || npu_current_sees_all();
+}
+
+void npu_viewer_identify(const struct npu_viewer *viewer, const struct npu_owner *owner,
+			 struct pid *thread, struct drm_npu_identity *who)
+{
+	*who = (struct drm_npu_identity) {
+		.pid = pid_nr_ns(owner->pids[0], viewer->pid_ns),
+		.tid = pid_nr_ns(thread, viewer->pid_ns),
+		.uid = from_kuid_munged(viewer->cred->user_ns, owner->uid),
+		.cgroup_id = npu_owner_cgroup_id(owner),
+	};
+	memcpy(who->comm, owner->comm, sizeof(who->comm));
+}
+
+const char *npu_viewer_cgroup_path(const struct npu_viewer *viewer, const struct npu_owner *owner)
+{
+	const char *path = owner->cgroup_path;
+	unsigned int level = viewer->cgroup_level;
+
+	if (level > owner->cgroup_level || owner->cgroup_ids[level] != viewer->cgroup_id)
+		return path;
+
+	for (; level && *path; level--)
+		path = strchrnul(path + 1, '/');
+	return *path ? path : "/";
+}
