@@ -3,37 +3,56 @@
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
 
-BUILD := tools/lab/build $(if $(V),V=1)
 KERNEL_OPTION := $(KERNEL:%=--kernel %)
+TEST_OPTIONS = $(QEMU:%=--qemu %) $(T:%='%') $(if $(ARGS),-- $(ARGS))
 
-.PHONY: all shell test test-host test-guest test-debug lint format modules clean help
+.PHONY: all help demo shell test test-host test-guest test-debug test-tflite test-package stress \
+	fuzz bench lint format modules package install clean
 
-all:
-	@$(BUILD) -k tools qemu module-$(or $(KERNEL),stable)
+all: ## build the tools, QEMU and the module [KERNEL=]
+	@tools/lab/build -k $(if $(V),V=1) tools qemu module-$(or $(KERNEL),stable)
 
-shell:
+help: ## list these targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14
+
+demo: ## run a model under perf and bpftrace, and profile it [MODEL=]
+	@tools/lab/demo $(if $(MODEL),"$$MODEL")
+
+shell: ## a root shell in a guest with an NPU [KERNEL=]
 	@tools/lab/run $(KERNEL_OPTION)
 
-test:
-	@selftests/run $(KERNEL_OPTION) $(T)
+test: ## all tests, on the host and on both stock kernels [T=] [KERNEL=]
+	@selftests/run $(KERNEL_OPTION) $(TEST_OPTIONS)
 
-test-host:
-	@selftests/run --host $(T) $(if $(ARGS),-- $(ARGS))
+test-host: ## the tests that need no guest, under ASan and UBSan [T=] [ARGS=]
+	@selftests/run --host $(TEST_OPTIONS)
 
-test-guest:
-	@selftests/run --guest $(or $(KERNEL_OPTION),--kernel stable) $(T) $(if $(ARGS),-- $(ARGS))
+test-guest: ## the kselftests on one kernel [T=] [ARGS=] [KERNEL=] [QEMU=asan]
+	@selftests/run --guest $(or $(KERNEL_OPTION),--kernel stable) $(TEST_OPTIONS)
 
-test-debug:
-	@selftests/run --guest --kernel debug $(T)
+test-debug: ## the kselftests on a kernel with KASAN, lockdep and kmemleak [T=]
+	@selftests/run --guest --kernel debug $(TEST_OPTIONS)
 
-lint:
+test-tflite: ## compare with TensorFlow Lite itself [ARGS=]
+	@selftests/tflite/run $(ARGS)
+
+stress: ## many clients, faults and observers at once [ARGS=]
+	@selftests/stress/run $(ARGS)
+
+fuzz: ## run the fuzzers [ARGS=]
+	@selftests/fuzz/run $(ARGS)
+
+bench: ## run the benchmarks [B=]
+	@tools/bench/run $(B)
+
+lint: ## static checks [FILES=]
 	@tools/lab/lint $(FILES)
 
-format:
+format: ## apply clang-format [FILES=]
 	@tools/lab/lint --format $(FILES)
 
-modules:
+modules: ## plain Kbuild, without the lab, into build/module/native [KDIR=]
 	@+tools/lab/build-module "$(KDIR)" build/module/native
 
-clean:
+clean: ## remove build/; the lab's cache stays
 	rm -rf build

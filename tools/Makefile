@@ -31,7 +31,7 @@ includes = -Iuapi $(if $(filter qemu-device/%,$(1)),,-Itools/lib/include) \
 	$(if $(filter tools/bpf/%,$(1)),-isystem $(O)/bpf) \
 	$(if $(filter tools/delegate/% selftests/%,$(1)),$(addprefix -isystem ,$(TFLITE_INCLUDE)))
 CORE_INCLUDES := -Idrivers/accel/npu -Iqemu-device/core -Iqemu-device
-TEST_INCLUDES := -Iselftests -Iselftests/lib -Itools $(addprefix -isystem ,$(KSELFTEST))
+TEST_INCLUDES := $(TEST_WARNINGS) -Iselftests -Iselftests/lib -Itools $(addprefix -isystem ,$(KSELFTEST))
 
 # An object depends on the files that it embeds with .incbin, by their name in its own folder.
 ASSETS := $(wildcard $(addprefix tools/npu/*.,js css html svg))

@@ -7,6 +7,7 @@ SOVERSION := 1
 LANGUAGE := -std=gnu17 -D_GNU_SOURCE= -D_FILE_OFFSET_BITS=64 -pthread
 WARNINGS := -Wall -Wextra -Wmissing-prototypes -Wstrict-prototypes -Wno-unused-parameter \
 	-Wno-sign-compare -Wno-missing-field-initializers
+TEST_WARNINGS := -Wno-missing-prototypes # the kselftest harness has none
 
 # Profilers walk our stacks by their frame pointers.
 CODEGEN := -fPIC -fvisibility=hidden -fno-semantic-interposition -fno-omit-frame-pointer \

@@ -14,7 +14,7 @@ OVERRIDE_TARGETS := 1
 include $(TOP)/tools/flags.mk
 include $(KSELFTEST)/lib.mk
 
-CFLAGS += $(LANGUAGE) $(WARNINGS) $(WERROR) -fno-omit-frame-pointer -MMD -MP \
+CFLAGS += $(LANGUAGE) $(WARNINGS) $(TEST_WARNINGS) $(WERROR) -fno-omit-frame-pointer -MMD -MP \
 	-isystem $(KSELFTEST) -isystem $(TFLITE_INCLUDE) \
 	$(addprefix -I$(TOP)/,uapi tools/lib/include tools/lib tools selftests selftests/lib \
 		drivers/accel/npu qemu-device/core qemu-device)
