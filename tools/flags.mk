@@ -16,7 +16,7 @@ CFLAGS ?= -O2 -g
 
 LIB_LIBS := -ljson-c -lzstd -lxxhash -lz -lm -pthread
 NPU_LIBS := -lncursesw -ltinfo $(LIB_LIBS)
-TEST_LIBS := -lcap -luring $(LIB_LIBS)
+TEST_LIBS := -lcap -lcrypto -luring $(LIB_LIBS)
 
 Q := $(if $(V),,@)
 show = @$(if $(V),,printf '  %-7s %s\n' $(1) $(patsubst ../../%,%,$@);) mkdir -p $(@D)
