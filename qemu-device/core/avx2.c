@@ -7,9 +7,9 @@
 #include <string.h>
 
 #define SIMD_TARGET __attribute__((target("avx2")))
-#define LANES 8
-#define LANE_DEPTH 2
-#define TILE_ROWS 6
+#define LANES	    8
+#define LANE_DEPTH  2
+#define TILE_ROWS   6
 
 #include "simd_types.h"
 

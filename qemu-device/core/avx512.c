@@ -11,9 +11,9 @@
 #include <string.h>
 
 #define SIMD_TARGET __attribute__((target("avx2,avx512f,avx512bw,avx512vl,avx512vnni")))
-#define LANES 16
-#define LANE_DEPTH 4
-#define TILE_ROWS 8
+#define LANES	    16
+#define LANE_DEPTH  4
+#define TILE_ROWS   8
 
 #include "simd_types.h"
 
@@ -89,7 +89,8 @@ SIMD_INLINE vec conv_inputs(const uint8_t *from, int8_t zero)
 
 SIMD_INLINE vec conv_weights(const uint8_t *from, size_t stride, int8_t zero)
 {
-	const __m512i words = _mm512_set_epi32(15, 11, 7, 3, 14, 10, 6, 2, 13, 9, 5, 1, 12, 8, 4, 0);
+	const __m512i words = _mm512_set_epi32(15, 11, 7, 3, 14, 10, 6, 2, 13, 9, 5, 1, 12, 8, 4,
+					       0);
 	const __m512i bytes = _mm512_set4_epi32(0x0f0b0703, 0x0e0a0602, 0x0d090501, 0x0c080400);
 	__m512i rows = _mm512_zextsi128_si512(_mm_loadu_si128((const __m128i *)from));
 

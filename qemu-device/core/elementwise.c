@@ -97,8 +97,8 @@ static inline void run_binary(struct npu_run r, struct npu_arith arith,
 			      int8_t (*op)(int8_t, int8_t, const struct npu_arith *))
 {
 	for (ptrdiff_t i = 0; i < r.count; i++)
-		r.out[i * r.out_step] =
-			op((int8_t)r.a[i * r.a_step], (int8_t)r.b[i * r.b_step], &arith);
+		r.out[i * r.out_step] = op((int8_t)r.a[i * r.a_step], (int8_t)r.b[i * r.b_step],
+					   &arith);
 }
 
 void npu_elementwise_portable(const struct npu_task *task, const uint8_t *sram,

@@ -18,10 +18,10 @@
 
 /* Above these, CONV and DEPTHWISE are left to the portable kernel. */
 #define NPU_SIMD_MAX_DEPTH 16384 /* kernel_h * kernel_w * in_c */
-#define NPU_SIMD_MAX_TAPS 256 /* kernel_h * kernel_w */
+#define NPU_SIMD_MAX_TAPS  256	 /* kernel_h * kernel_w */
 
-#define NPU_SIMD_MAX_BYTES 64 /* of a vector */
-#define NPU_SIMD_PATCH_BYTES (512 << 10)
+#define NPU_SIMD_MAX_BYTES	  64 /* of a vector */
+#define NPU_SIMD_PATCH_BYTES	  (512 << 10)
 #define NPU_SIMD_DEPTHWISE_PIXELS 96
 
 /* All the memory that a kernel needs beyond its stack. */

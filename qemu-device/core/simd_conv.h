@@ -17,7 +17,7 @@
 
 #define ELEMENT_BYTES (4 / LANE_DEPTH)
 #define PANEL_VECTORS 2
-#define STRIP_ROWS 48 /* pixels that go to the output stage together */
+#define STRIP_ROWS    48 /* pixels that go to the output stage together */
 
 _Static_assert(BATCH_PIXELS % STRIP_ROWS == 0 && STRIP_ROWS % TILE_ROWS == 0, "whole tiles");
 _Static_assert(sizeof(vec) * PANEL_VECTORS * NPU_SIMD_MAX_DEPTH / LANE_DEPTH <=

@@ -27,7 +27,7 @@
 #ifndef NPU_CORE_SIMD_TYPES_H
 #define NPU_CORE_SIMD_TYPES_H
 
-#define SIMD_FN static SIMD_TARGET __attribute__((noinline))
+#define SIMD_FN	    static SIMD_TARGET __attribute__((noinline))
 #define SIMD_INLINE static inline SIMD_TARGET __attribute__((always_inline))
 #define SIMD_UNROLL _Pragma("GCC unroll 16")
 

@@ -7,9 +7,9 @@
 
 /* Newton-Raphson division starts from 48/17 - 32/17 d, in units of 2^-29. */
 #define NEWTON_OFFSET 1515870810
-#define NEWTON_SLOPE (-1010580540)
-#define NEWTON_ONE (1 << 29)
-#define NEWTON_STEPS 3
+#define NEWTON_SLOPE  (-1010580540)
+#define NEWTON_ONE    (1 << 29)
+#define NEWTON_STEPS  3
 
 struct row {
 	const int8_t *in;

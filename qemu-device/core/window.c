@@ -34,8 +34,8 @@ static void tap_conv(struct group *g, const struct npu_window *w, const uint8_t 
 		     const int8_t *pixel, size_t tap)
 {
 	for (size_t k = 0; k < w->in_c; k++) {
-		const int8_t *weights =
-			(const int8_t *)sram + w->weights + (tap * w->in_c + k) * w->out_c + g->first;
+		const int8_t *weights = (const int8_t *)sram + w->weights +
+					(tap * w->in_c + k) * w->out_c + g->first;
 		int value = pixel[k] - w->in_zero, zero = (int)w->weight_zero;
 
 		for (size_t c = 0, count = g->count; c < count; c++)
@@ -108,7 +108,8 @@ static void group_accumulate(struct group *g, const struct npu_task *task, uint8
 			const uint8_t *pixel = npu_tap(sram, w, g->y, g->x, i, j);
 
 			if (pixel)
-				group_tap(g, task, sram, (const int8_t *)pixel, i * w->kernel_w + j);
+				group_tap(g, task, sram, (const int8_t *)pixel,
+					  i * w->kernel_w + j);
 		}
 	}
 }
