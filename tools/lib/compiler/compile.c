@@ -62,7 +62,7 @@ static int build(struct npu_plan *plan, struct attempt *attempt, struct npu_sche
 	for (uint32_t i = 0; !err && i < plan->nr_nodes; i++) {
 		struct npu_node *node = &plan->nodes[i];
 
-		if (!npu_tile_node(plan, node, attempt->budget - node->floor))
+		if (!npu_tile_node(plan, node, attempt->budget))
 			return npu_fail(-EINVAL, "internal error: no tile of a %s task fits SRAM",
 					npu_opcode_name(node->task.opcode));
 		tasks += node->tiling.tasks;

@@ -2,7 +2,7 @@
 /*
  * From tiles to tasks: for each tile, load what has changed, compute, and store.
  *
- * An operand that moves more than once alternates between two slots, and the
+ * An operand that moves more than once takes two or more slots in turn, and the
  * workspaces of the nodes follow each other around SRAM. So a load seldom
  * overwrites what the tasks just before it use, and the schedule can overlap them.
  */
@@ -12,13 +12,13 @@
 
 /**
  * struct stream - The tiles of one operand of the current node.
- * @slots: Where they go in SRAM.
+ * @slots: Where the first of their slots is in SRAM.
  * @moves: How many have been there.
  * @held: The tile that the latest was for.
  * @range: The SRAM that the latest takes up.
  */
 struct stream {
-	uint32_t slots[2];
+	uint32_t slots;
 	uint32_t moves;
 	struct npu_tile held;
 	struct npu_range range;
@@ -197,7 +197,11 @@ static struct block locate(struct emitter *e, uint32_t index, const struct npu_t
 	if (e->plan->buffers[operand->buffer].resident) {
 		stream->range = locate_resident(e, operand, box);
 	} else {
-		block = locate_block(e, operand, tile, box, stream->slots[stream->moves % 2]);
+		const struct npu_tiling *tiling = &e->node->tiling;
+		uint32_t slot = stream->moves % tiling->nr_slots[index];
+
+		block = locate_block(e, operand, tile, box,
+				     stream->slots + slot * tiling->slot_bytes[index]);
 		stream->range = (struct npu_range){ block.sram, block.sram + block.bytes };
 	}
 	stream->moves++;
@@ -283,20 +287,15 @@ static uint32_t workspace_start(const struct emitter *e)
 	return next <= top ? next : MIN(e->plan->resident_bytes, top);
 }
 
-/* Lay the slots out in the order of their first use, as the lowest are free the soonest. */
+/* Constants come first and the output last, as the lowest addresses are free the soonest. */
 static void lay_out_workspace(struct emitter *e)
 {
 	const struct npu_tiling *tiling = &e->node->tiling;
 	uint32_t at = workspace_start(e);
 
-	memset(e->streams, 0, sizeof(e->streams));
-	for (uint32_t slot = 0; slot < 2; slot++) {
-		for (uint32_t i = e->node->nr_operands; i--;) {
-			e->streams[i].slots[slot] = slot < tiling->nr_slots[i] ?
-							    at :
-							    e->streams[i].slots[0];
-			at += slot < tiling->nr_slots[i] ? tiling->slot_bytes[i] : 0;
-		}
+	for (uint32_t i = e->node->nr_operands; i--;) {
+		e->streams[i] = (struct stream){ .slots = at };
+		at += tiling->nr_slots[i] * tiling->slot_bytes[i];
 	}
 	e->acc = at;
 	if (tiling->bytes)

@@ -33,7 +33,6 @@ static void build_elementwise(const struct npu_node *node, const struct npu_tile
 	struct npu_view *views[] = { &e->out, &e->a, &e->b };
 	uint32_t nr_views = MIN(node->nr_operands, ARRAY_SIZE(views)), dim = NPU_VIEW_DIMS;
 
-	(void)acc;
 	if (task->opcode == NPU_OPCODE_LOOKUP)
 		e->table = boxes[--nr_views].addr;
 	for (uint32_t i = 0; i < nr_views; i++)

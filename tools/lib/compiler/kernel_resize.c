@@ -21,8 +21,6 @@ static double resize_cycles(const struct npu_node *node, const struct npu_target
 static void build_resize(const struct npu_node *node, const struct npu_tile *tile,
 			 const struct npu_box *boxes, uint32_t acc, struct npu_task *task)
 {
-	(void)node;
-	(void)acc;
 	task->resize = (struct npu_resize){
 		.in = npu_box_image(&boxes[IN]),
 		.out = npu_box_image(&boxes[OUT]),

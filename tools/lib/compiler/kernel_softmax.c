@@ -26,7 +26,6 @@ static void build_softmax(const struct npu_node *node, const struct npu_tile *ti
 {
 	struct npu_softmax *s = &task->softmax;
 
-	(void)node;
 	s->in = boxes[IN].addr;
 	s->in_stride = boxes[IN].stride[0];
 	s->rows = tile->size[ROW];

@@ -146,7 +146,8 @@ struct npu_box {
  * @size: The size of a tile along each loop; the last may be smaller.
  * @order: The loops, outermost first.
  * @slot_bytes: SRAM for one tile of each operand; 0 if the operand is resident.
- * @nr_slots: 2 for an operand that is double-buffered, else 1.
+ * @moves: How many tiles of each operand move.
+ * @nr_slots: How many of them SRAM holds at once.
  * @acc_bytes: SRAM for carried accumulators.
  * @bytes: All of that SRAM: the node's workspace.
  * @tasks: About how many tasks it takes.
@@ -156,7 +157,8 @@ struct npu_tiling {
 	uint32_t size[NPU_MAX_LOOPS];
 	uint8_t order[NPU_MAX_LOOPS];
 	uint32_t slot_bytes[NPU_MAX_OPERANDS];
-	uint8_t nr_slots[NPU_MAX_OPERANDS];
+	double moves[NPU_MAX_OPERANDS];
+	uint32_t nr_slots[NPU_MAX_OPERANDS];
 	uint32_t acc_bytes;
 	uint32_t bytes;
 	double tasks;
@@ -320,8 +322,8 @@ void npu_weights_pack(const struct npu_plan *plan, const struct npu_node *node, 
 int npu_place_resident(struct npu_plan *plan, uint32_t limit);
 int npu_place_scratch(struct npu_plan *plan);
 
-/* tile.c: set @node->tiling to the fastest that needs at most @space; false if there is none. */
-bool npu_tile_node(const struct npu_plan *plan, struct npu_node *node, uint32_t space);
+/* tile.c: set @node->tiling to the fastest that fits SRAM up to @budget; false if there is none. */
+bool npu_tile_node(const struct npu_plan *plan, struct npu_node *node, uint32_t budget);
 void npu_tile_first(const struct npu_node *node, struct npu_tile *tile);
 bool npu_tile_next(const struct npu_node *node, struct npu_tile *tile);
 /* Fill in the start, size and pad of @box. */

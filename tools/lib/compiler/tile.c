@@ -135,6 +135,7 @@ static void try_order(struct search *s, const struct transfer *transfers, uint32
 			continue;
 		moves = count_moves(node, &t, i, &fill);
 		t.slot_bytes[i] = roundup(transfers[i].bytes, NPU_BUFFER_ALIGN);
+		t.moves[i] = moves;
 		t.nr_slots[i] = moves > 1 ? 2 : 1;
 		t.tasks += moves;
 		bytes += (uint64_t)t.nr_slots[i] * t.slot_bytes[i];
@@ -248,13 +249,28 @@ static void search(struct search *s)
 	}
 }
 
-bool npu_tile_node(const struct npu_plan *plan, struct npu_node *node, uint32_t space)
+/* Spend spare SRAM on more slots for weights, so that they load while earlier nodes compute. */
+static void deepen_prefetch(const struct npu_node *node, struct npu_tiling *t, uint32_t space)
+{
+	for (uint32_t i = 0; i < node->nr_operands && t->bytes < space; i++) {
+		uint32_t more;
+
+		if (!node->operands[i].packed)
+			continue;
+		more = (uint32_t)fmin(t->moves[i] - t->nr_slots[i],
+				      (uint32_t)((space - t->bytes) / t->slot_bytes[i]));
+		t->nr_slots[i] += more;
+		t->bytes += more * t->slot_bytes[i];
+	}
+}
+
+bool npu_tile_node(const struct npu_plan *plan, struct npu_node *node, uint32_t budget)
 {
 	struct search s = {
 		.plan = plan,
 		.target = &plan->model->target,
 		.node = node,
-		.space = space,
+		.space = budget - node->floor,
 		.tile = { .first = true, .last = true },
 		.best.cycles = INFINITY,
 	};
@@ -262,8 +278,11 @@ bool npu_tile_node(const struct npu_plan *plan, struct npu_node *node, uint32_t 
 	for (uint32_t i = 0; i < node->nr_loops; i++)
 		s.tile.size[i] = node->loops[i].extent;
 	search(&s);
+	if (isinf(s.best.cycles))
+		return false;
 	node->tiling = s.best;
-	return isfinite(s.best.cycles);
+	deepen_prefetch(node, &node->tiling, (budget - plan->resident_bytes) / 2);
+	return true;
 }
 
 static void set_sizes(const struct npu_node *node, struct npu_tile *tile)
