@@ -183,6 +183,9 @@ NPU_API void npu_request_set_deadline(struct npu_request *request, uint64_t dead
 NPU_API int npu_request_wait_fence(struct npu_request *request, uint32_t fence, uint64_t point);
 NPU_API int npu_request_signal_fence(struct npu_request *request, uint32_t fence, uint64_t point);
 
+/* Drop the fences of the next submission, such as after it was refused. */
+NPU_API void npu_request_clear_fences(struct npu_request *request);
+
 /* Fix the ID of the next submission now; npu_request_id() gives it. */
 NPU_API int npu_request_reserve_id(struct npu_request *request);
 
@@ -193,7 +196,7 @@ NPU_API uint64_t npu_request_id(const struct npu_request *request);
 NPU_API int npu_request_submit(struct npu_request *request);
 
 /*
- * Submit requests of one device in order, with as few system calls as possible. Returns how many
+ * Submit requests of one device in order, many to a system call. Returns how many
  * were accepted, or an error if the first was not. Submitting the rest again gives the reason.
  */
 NPU_API int npu_request_submit_batch(struct npu_request *const *requests, size_t count);
@@ -218,6 +221,9 @@ NPU_API int npu_device_collect(struct npu_device *device, struct npu_request **r
 
 /* Status, times and counters of the latest submission; NULL until it is collected. */
 NPU_API const struct drm_npu_result *npu_request_result(const struct npu_request *request);
+
+/* How a request ended, as npu_request_wait() gives it, with the reason in npu_last_error(). */
+NPU_API int npu_result_error(const struct drm_npu_result *result);
 
 /* Stop one request, or all of the device's. They must still be collected. Returns how many. */
 NPU_API int npu_request_cancel(struct npu_request *request);

@@ -1,0 +1,145 @@
+// SPDX-License-Identifier: MIT
+/* Readers of the profile log. */
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include <npu/log.h>
+
+#include "runtime/runtime.h"
+
+#define FIRST_BUFFER_SIZE (256U << 10)
+
+/**
+ * struct npu_log - A reader.
+ * @fd: The kernel's reader.
+ * @buffer: The records of the latest read().
+ * @capacity: Its size.
+ * @next: Offset of the first record not yet handed out.
+ * @end: Offset after the last.
+ */
+struct npu_log {
+	int fd;
+	char *buffer;
+	size_t capacity;
+	size_t next;
+	size_t end;
+};
+
+/* Returns the file descriptor. */
+static int open_reader(struct npu_device *device, const struct npu_log_opts *opts)
+{
+	struct drm_npu_log_open args = {
+		.flags = opts->flags,
+		.pid = opts->pid,
+		.cgroup_id = opts->cgroup_id,
+		.devices = opts->devices,
+		.latency_ms = opts->latency_ms,
+	};
+	int err = npu_ioctl(device->fd, DRM_IOCTL_NPU_LOG_OPEN, &args);
+
+	if (err == -ESRCH)
+		return npu_fail(err, "there is no process %u", opts->pid);
+	if (err == -ENOSPC)
+		return npu_fail(err, "the limit is %d readers of the profile log for a user",
+				DRM_NPU_MAX_READERS);
+	return err ? npu_device_fail(device, err, "open the profile log") : args.fd;
+}
+
+int npu_log_open(struct npu_device *device, const struct npu_log_opts *user_opts,
+		 struct npu_log **log)
+{
+	struct npu_log_opts opts;
+	int err = npu_opts_copy(&opts, sizeof(opts), user_opts), fd;
+
+	*log = NULL;
+	if (!err)
+		err = npu_device_get_any(device, &device);
+	if (err)
+		return err;
+	fd = open_reader(device, &opts);
+	npu_device_close(device);
+	if (fd < 0)
+		return fd;
+
+	*log = calloc(1, sizeof(**log));
+	if (!*log) {
+		close(fd);
+		return npu_fail_nomem();
+	}
+	(*log)->fd = fd;
+	return 0;
+}
+
+void npu_log_close(struct npu_log *log)
+{
+	if (!log)
+		return;
+	close(log->fd);
+	free(log->buffer);
+	free(log);
+}
+
+static int grow(struct npu_log *log)
+{
+	size_t capacity = MAX(2 * log->capacity, FIRST_BUFFER_SIZE);
+	char *buffer = malloc(capacity);
+
+	if (!buffer)
+		return npu_fail_nomem();
+	free(log->buffer);
+	log->buffer = buffer;
+	log->capacity = capacity;
+	return 0;
+}
+
+static int refill(struct npu_log *log)
+{
+	int err = log->buffer ? 0 : grow(log);
+
+	while (!err) {
+		ssize_t size = read(log->fd, log->buffer, log->capacity);
+
+		if (size >= 0) {
+			log->next = 0;
+			log->end = size;
+			break;
+		}
+		if (errno == EMSGSIZE)
+			err = grow(log);
+		else
+			err = npu_fail(-errno, "cannot read the profile log: %m");
+	}
+	return err;
+}
+
+int npu_log_next(struct npu_log *log, const struct drm_npu_record **record)
+{
+	int err = log->next < log->end ? 0 : refill(log);
+
+	if (err || log->next == log->end)
+		return err;
+	*record = (const struct drm_npu_record *)(log->buffer + log->next);
+	log->next += (*record)->size;
+	return 1;
+}
+
+int npu_log_fd(const struct npu_log *log)
+{
+	return log->fd;
+}
+
+int npu_log_stop(struct npu_log *log)
+{
+	int err = npu_ioctl(log->fd, NPU_READER_IOCTL_STOP, NULL);
+
+	return err ? npu_fail(err, "cannot stop the log reader: %s", strerror(-err)) : 0;
+}
+
+int npu_log_status(struct npu_log *log, struct drm_npu_reader_status *status)
+{
+	int err = npu_ioctl(log->fd, NPU_READER_IOCTL_STATUS, status);
+
+	return err ? npu_fail(err, "cannot query the log reader: %s", strerror(-err)) : 0;
+}

@@ -1,0 +1,210 @@
+// SPDX-License-Identifier: MIT
+/* One request's profile, and looking it up in the log. */
+#include <inttypes.h>
+
+#include "profile.h"
+#include "runtime/runtime.h"
+
+#define FIRST_LOOKUP_SIZE (64U << 10)
+
+/**
+ * struct npu_profile - A request's record, with its tasks attributed.
+ * @records: The allocation that holds @record.
+ * @record: The request and its tasks.
+ * @layers: The layers of its model.
+ * @costs: One for each row of @layers.
+ */
+struct npu_profile {
+	void *records;
+	const struct drm_npu_request_record *record;
+	struct npu_layer_map *layers;
+	struct npu_layer_cost *costs;
+};
+
+/* Takes @layers over, and on failure leaves the profile as it was. */
+static int attribute(struct npu_profile *profile, struct npu_layer_map *layers)
+{
+	struct npu_layer_cost *costs = calloc(npu_layer_map_nr_rows(layers), sizeof(*costs));
+	const struct drm_npu_span *tasks = &profile->record->tasks;
+
+	if (!costs) {
+		npu_layer_map_free(layers);
+		return npu_fail_nomem();
+	}
+	npu_layer_map_attribute(layers, npu_profile_task(profile, 0), tasks->count, tasks->stride,
+				costs);
+	npu_layer_map_free(profile->layers);
+	free(profile->costs);
+	profile->layers = layers;
+	profile->costs = costs;
+	return 0;
+}
+
+int npu_profile_create(void *records, size_t offset, const struct drm_npu_model_record *model,
+		       struct npu_profile **created)
+{
+	struct npu_profile *profile = calloc(1, sizeof(*profile));
+	struct npu_layer_map *layers;
+	int err;
+
+	if (!profile) {
+		free(records);
+		return npu_fail_nomem();
+	}
+	profile->records = records;
+	profile->record = (const void *)((const char *)records + offset);
+
+	err = npu_layer_map_from_record(model, &layers);
+	if (!err)
+		err = attribute(profile, layers);
+	if (err)
+		npu_profile_free(profile);
+	else
+		*created = profile;
+	return err;
+}
+
+void npu_profile_free(struct npu_profile *profile)
+{
+	if (!profile)
+		return;
+	npu_layer_map_free(profile->layers);
+	free(profile->costs);
+	free(profile->records);
+	free(profile);
+}
+
+static int fail_lookup(const struct npu_device *device, uint64_t id, int err)
+{
+	const char *reason;
+
+	if (err == -EINPROGRESS)
+		reason = "is still running or queued; ask again when it has ended";
+	else if (err == -ESTALE)
+		reason = "has aged out of the profile log; raise /sys/module/npu/parameters/log_size_kib, or use \"npu record\"";
+	else if (err == -ENOENT)
+		reason = "never existed; \"npu requests\" lists the recent ones";
+	else if (err == -EACCES)
+		reason = "is not yours: it is another user's or from another PID namespace; reading it needs CAP_PERFMON";
+	else
+		return npu_device_fail(device, err, "look the request up");
+	return npu_fail(err, "request %" PRIu64 " %s", id, reason);
+}
+
+static int fetch(const struct npu_device *device, uint64_t id, void **records)
+{
+	struct drm_npu_log_lookup args = {
+		.id = id,
+		.size = FIRST_LOOKUP_SIZE,
+		.flags = DRM_NPU_LOG_TASKS | DRM_NPU_LOG_MODELS,
+	};
+	int err;
+
+	do {
+		*records = calloc(1, args.size);
+		if (!*records)
+			return npu_fail_nomem();
+		args.buffer = (uintptr_t)*records;
+		err = npu_ioctl(device->fd, DRM_IOCTL_NPU_LOG_LOOKUP, &args);
+		if (err)
+			free(*records);
+	} while (err == -EMSGSIZE);
+	return err ? fail_lookup(device, id, err) : 0;
+}
+
+int npu_profile_lookup(struct npu_device *device, uint64_t id, struct npu_profile **profile)
+{
+	const struct drm_npu_record *first;
+	int err = npu_device_get_any(device, &device);
+	void *records;
+
+	*profile = NULL;
+	if (err)
+		return err;
+	err = fetch(device, id, &records);
+	npu_device_close(device);
+	if (err)
+		return err;
+
+	first = records;
+	if (first->type == DRM_NPU_RECORD_MODEL)
+		return npu_profile_create(records, first->size, records, profile);
+	return npu_profile_create(records, 0, NULL, profile);
+}
+
+int npu_request_profile(struct npu_request *request, struct npu_profile **profile)
+{
+	*profile = NULL;
+	if (request->state == NPU_REQUEST_NEW)
+		return npu_fail(-EINVAL, "the request has not been submitted");
+	return npu_profile_lookup(request->program->device, request->id, profile);
+}
+
+const struct drm_npu_request_record *npu_profile_record(const struct npu_profile *profile)
+{
+	return profile->record;
+}
+
+int npu_profile_check_tasks(const struct npu_profile *profile)
+{
+	const struct drm_npu_request_record *record = profile->record;
+
+	if (!(record->flags & DRM_NPU_RECORD_NO_TASKS))
+		return 0;
+	return npu_fail(-ENODATA, "request %llu was recorded without tasks%s", record->result.id,
+			record->flags & DRM_NPU_RECORD_TOO_LARGE ?
+				", which were too many for the log; raise /sys/module/npu/parameters/log_size_kib and run it again" :
+				"; write \"task\" to /sys/module/npu/parameters/profile_level and run it again");
+}
+
+uint32_t npu_profile_nr_tasks(const struct npu_profile *profile)
+{
+	return profile->record->tasks.count;
+}
+
+const struct npu_task_record *npu_profile_task(const struct npu_profile *profile, uint32_t order)
+{
+	const struct drm_npu_request_record *record = profile->record;
+
+	if (order >= record->tasks.count)
+		return NULL;
+	return npu_record_element(&record->header, &record->tasks, order);
+}
+
+const struct npu_layer_map *npu_profile_layers(const struct npu_profile *profile)
+{
+	return profile->layers;
+}
+
+const struct npu_layer_cost *npu_profile_layer_cost(const struct npu_profile *profile, uint32_t row)
+{
+	return row < npu_layer_map_nr_rows(profile->layers) ? &profile->costs[row] : NULL;
+}
+
+enum npu_layer_status npu_profile_layer_status(const struct npu_profile *profile, uint32_t row)
+{
+	const struct npu_layer *layer = npu_layer_map_row(profile->layers, row);
+
+	if (!layer)
+		return NPU_LAYER_NOT_RUN;
+	if (profile->record->result.status != DRM_NPU_STATUS_OK && layer->id != NPU_LAYER_UNKNOWN &&
+	    layer->nr_shares && !profile->costs[row].nr_shares)
+		return NPU_LAYER_NOT_RUN;
+	return layer->status;
+}
+
+int npu_profile_bind(struct npu_profile *profile, const struct npu_model *model)
+{
+	const struct drm_npu_request_record *record = profile->record;
+	struct npu_layer_map *layers;
+	int err;
+
+	if (model->hash != record->model_hash)
+		return npu_fail(-EXDEV,
+				"wrong model: request %llu ran %s with program hash %016llx, and %s has %016" PRIx64
+				"; give the model that ran, compiled with the same target and options",
+				record->result.id, record->model_name, record->model_hash,
+				model->name, model->hash);
+	err = npu_layer_map_from_model(model, &layers);
+	return err ? err : attribute(profile, layers);
+}
