@@ -7,6 +7,7 @@
 #include <stdarg.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
 
 #include <npu/runtime.h>
 
@@ -87,6 +88,16 @@ char *cli_asprintf(const char *fmt, ...)
 	return cli_nonnull(text);
 }
 
+int cli_check_distinct(const char *input, const char *output)
+{
+	struct stat in, out;
+
+	if (stat(input, &in) || stat(output, &out) || !S_ISREG(in.st_mode) ||
+	    in.st_dev != out.st_dev || in.st_ino != out.st_ino)
+		return 0;
+	return cli_error("writing %s would destroy the input %s; choose another name", output, input);
+}
+
 static void note_interrupt(int number)
 {
 	interrupted = number;
@@ -135,6 +146,17 @@ void cli_parse(const struct argp *argp, int argc, char **argv, void *input)
 		exit(cli_error("cannot parse the arguments: %s", strerror(err)));
 }
 
+void cli_usage_error(struct argp_state *state, const char *fmt, ...)
+{
+	va_list args;
+
+	va_start(args, fmt);
+	report("", fmt, args);
+	va_end(args);
+	argp_state_help(state, stderr, ARGP_HELP_SEE);
+	exit(EXIT_USAGE);
+}
+
 __attribute__((format(printf, 4, 5), noreturn)) static void
 refuse(struct argp_state *state, const char *what, const char *arg, const char *fmt, ...)
 {
@@ -144,9 +166,7 @@ refuse(struct argp_state *state, const char *what, const char *arg, const char *
 	va_start(args, fmt);
 	vsnprintf(expected, sizeof(expected), fmt, args);
 	va_end(args);
-	cli_error("%s must be %s, not \"%s\"", what, expected, arg);
-	argp_state_help(state, stderr, ARGP_HELP_SEE);
-	exit(EXIT_USAGE);
+	cli_usage_error(state, "%s must be %s, not \"%s\"", what, expected, arg);
 }
 
 static bool read_u64(const char *arg, uint64_t *value)

@@ -2,7 +2,7 @@
 /*
  * What the subcommands of npu share.
  *
- * A subcommand is a file that ends in COMMAND(). It parses its arguments with argp, so argp_error()
+ * A subcommand is a file that ends in COMMAND(). It parses its arguments with argp, cli_usage_error()
  * reports wrong usage, and its help ends in examples. Results go to stdout; errors, warnings and
  * progress go to stderr. main() reports a failed write to stdout.
  */
@@ -76,6 +76,10 @@ enum {
 /* argp_parse() that exits with status 2 on wrong usage, and with 0 after --help. */
 void cli_parse(const struct argp *argp, int argc, char **argv, void *input);
 
+/* argp_error(), but escaped like cli_error(). */
+void cli_usage_error(struct argp_state *state, const char *fmt, ...)
+	__attribute__((format(printf, 2, 3), noreturn));
+
 /*
  * Parsers for argp callbacks. A bad @arg is wrong usage, and they do not return. @what names the
  * option or argument in the message, such as "--repeat".
@@ -98,5 +102,8 @@ enum format cli_parse_format(struct argp_state *state, const char *arg);
 
 /* N, from "N", "accelN" or "/dev/accel/accelN"; NPU_DEVICE_ANY from "any". */
 int cli_parse_device(struct argp_state *state, const char *arg);
+
+/* Refuse an output that is the input itself. Gives 0, or 1 after the message. */
+int cli_check_distinct(const char *input, const char *output);
 
 #endif /* NPU_CLI_H */

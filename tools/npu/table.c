@@ -29,6 +29,9 @@ struct table {
 	size_t nr_columns;
 	size_t next; /* the column of the next cell */
 	bool streams;
+	bool is_summary;
+	bool shows_all;
+	bool dropped; /* text left a column out */
 	bool started; /* the heading or the array's bracket has been printed */
 	bool need_comma;
 
@@ -72,8 +75,10 @@ static void drop_optional(struct table *table, size_t limit)
 		table->layout[i].width = table->layout[i].shown ? least_width(table, i) : 0;
 	}
 	for (size_t i = table->nr_columns; i-- && block_width(table) > limit;) {
-		if (table->columns[i].flags & COLUMN_OPTIONAL)
+		if ((table->columns[i].flags & COLUMN_OPTIONAL) && !table->shows_all) {
+			table->dropped |= table->layout[i].shown;
 			table->layout[i].shown = table->layout[i].pending = false;
+		}
 	}
 }
 
@@ -200,7 +205,7 @@ static void start_output(struct table *table)
 		return;
 	table->started = true;
 	if (table->format == FORMAT_JSON) {
-		if (!table->streams)
+		if (!table->streams && !table->is_summary)
 			json_begin_array(table->json, table->key);
 		return;
 	}
@@ -220,7 +225,7 @@ static void begin_row(struct table *table)
 
 	start_output(table);
 	table->need_comma = false;
-	if (table->format == FORMAT_JSON)
+	if (table->format == FORMAT_JSON && !table->is_summary)
 		json_begin_object(table->json, NULL);
 	if (table->format != FORMAT_TEXT)
 		return;
@@ -235,11 +240,11 @@ static void begin_row(struct table *table)
 static void end_row(struct table *table)
 {
 	table->next = 0;
-	if (table->format == FORMAT_JSON)
+	if (table->format == FORMAT_JSON && !table->is_summary)
 		json_end_object(table->json);
 	else if (table->format == FORMAT_CSV)
 		putc_unlocked('\n', table->json->out);
-	else if (table->streams)
+	else if (table->format == FORMAT_TEXT && table->streams)
 		stream_text_row(table);
 	if (table->streams)
 		fflush(table->json->out);
@@ -370,10 +375,48 @@ void table_double(struct table *table, double value)
 	end_cell(table);
 }
 
+void table_bool(struct table *table, bool value)
+{
+	const struct column *column = begin_cell(table);
+
+	if (column && table->format == FORMAT_JSON)
+		json_put_bool(table->json, column->key, value);
+	else if (column)
+		put_number(table, value ? "true" : "false");
+	end_cell(table);
+}
+
+void table_ids(struct table *table, const int32_t *ids, size_t count)
+{
+	const struct column *column = begin_cell(table);
+
+	if (column && table->format == FORMAT_JSON) {
+		json_begin_array(table->json, column->key);
+		for (size_t i = 0; i < count; i++)
+			json_put_i64(table->json, NULL, ids[i]);
+		json_end_array(table->json);
+	} else if (column) {
+		char *list = cli_calloc(count + 1, TEXT_NUMBER_SIZE), *end = list;
+
+		for (size_t i = 0; i < count; i++)
+			end += snprintf(end, TEXT_NUMBER_SIZE, "%s%d", i ? " " : "", ids[i]);
+		put_number(table, list);
+		free(list);
+	}
+	end_cell(table);
+}
+
 void table_counters(struct table *table, const struct npu_counters *counters)
 {
 	for (int i = 0; i < NPU_NR_COUNTERS; i++)
 		table_u64(table, counters->v[i]);
+}
+
+#define TARGET_CELL(field, ...) table_u64(table, target->field);
+
+void table_target(struct table *table, const struct npu_target *target)
+{
+	NPU_TARGET_PROPERTIES(TARGET_CELL)
 }
 
 struct table *table_begin(enum format format, struct json *json, const char *key,
@@ -399,15 +442,63 @@ void table_stream(struct table *table)
 	table->streams = true;
 }
 
-void table_end(struct table *table)
+void table_show_all(struct table *table)
 {
+	table->shows_all = true;
+}
+
+bool table_end(struct table *table)
+{
+	bool dropped;
+
 	start_output(table);
-	if (table->format == FORMAT_JSON && !table->streams)
+	if (table->format == FORMAT_JSON && !table->streams && !table->is_summary)
 		json_end_array(table->json);
 	if (table->format == FORMAT_TEXT && !table->streams)
 		print_text(table);
+	dropped = table->dropped;
 	free_rows(table, 0);
 	free((void *)table->cells);
 	free(table->layout);
 	free(table);
+	return dropped;
+}
+
+struct table *table_begin_summary(enum format format, struct json *json,
+				  const struct column *columns, size_t nr_columns)
+{
+	struct table *table = table_begin(format, json, NULL, columns, nr_columns);
+
+	table->is_summary = true;
+	if (format == FORMAT_JSON) {
+		table->nr_columns -= NPU_NR_COUNTERS;
+		json_begin_object(json, NULL);
+	}
+	return table;
+}
+
+void table_end_summary(struct table *table, const struct npu_counters *total)
+{
+	if (table->format == FORMAT_JSON)
+		json_put_counters(table->json, "total", total);
+	else
+		table_counters(table, total);
+	table_end(table);
+}
+
+void table_print_counters(struct json *json, const struct npu_counters *counters)
+{
+	static const struct column columns[] = {
+		{ NULL, "COUNTER", COLUMN_WORD, COLUMN_KEY },
+		{ NULL, "VALUE", COLUMN_COUNT, 0 },
+		{ NULL, "MEANING", COLUMN_WORD, COLUMN_OPTIONAL },
+	};
+	struct table *table = table_begin(FORMAT_TEXT, json, NULL, columns, ARRAY_SIZE(columns));
+
+	for (int i = 0; i < NPU_NR_COUNTERS; i++) {
+		table_string(table, npu_counter_name(i));
+		table_u64(table, counters->v[i]);
+		table_string(table, npu_counter_description(i));
+	}
+	table_end(table);
 }

@@ -15,7 +15,7 @@
 
 /* How a cell looks in text. */
 enum column_kind {
-	COLUMN_WORD, /* table_string(): never shortened */
+	COLUMN_WORD, /* table_string(), table_bool() or table_ids(): never shortened */
 	COLUMN_NAME, /* table_string(): may lose its middle */
 	COLUMN_LAYER, /* table_string(): a layer's name, shortened by text_fit_layer() */
 	COLUMN_ID, /* table_u64() or table_i64(): plain digits */
@@ -42,6 +42,11 @@ struct column {
 /* Entries of a column array for table_counters(), which only CSV and JSON have. No comma follows. */
 #define TABLE_COUNTER_COLUMNS NPU_COUNTERS(TABLE_COUNTER_COLUMN)
 
+#define TABLE_TARGET_COLUMN(field, ...) { #field, NULL, COLUMN_ID, 0 },
+
+/* The same for table_target(). */
+#define TABLE_TARGET_COLUMNS NPU_TARGET_PROPERTIES(TABLE_TARGET_COLUMN)
+
 struct table;
 
 /*
@@ -57,14 +62,31 @@ struct table *table_begin(enum format format, struct json *json, const char *key
  */
 void table_stream(struct table *table);
 
+/* Leave no column out of text, however many blocks that takes. */
+void table_show_all(struct table *table);
+
 void table_string(struct table *table, const char *value);
 void table_u64(struct table *table, uint64_t value);
 void table_i64(struct table *table, int64_t value);
 void table_double(struct table *table, double value); /* NaN is table_none() */
 void table_none(struct table *table); /* "-" in text, empty in CSV, null in JSON */
+void table_bool(struct table *table, bool value);
+void table_ids(struct table *table, const int32_t *ids, size_t count); /* an array in JSON */
 void table_counters(struct table *table, const struct npu_counters *counters);
+void table_target(struct table *table, const struct npu_target *target);
 
-/* Finish the output and free the table. */
-void table_end(struct table *table);
+/* Finish the output and free the table. Returns whether text had to leave a column out. */
+bool table_end(struct table *table);
+
+/*
+ * A summary is a table of one row, in CSV or JSON, whose columns end in TABLE_COUNTER_COLUMNS. In
+ * JSON it is an object with the counters under "total", which the caller may add to and must close.
+ */
+struct table *table_begin_summary(enum format format, struct json *json,
+				  const struct column *columns, size_t nr_columns);
+void table_end_summary(struct table *table, const struct npu_counters *total);
+
+/* Every counter with its description, as text. */
+void table_print_counters(struct json *json, const struct npu_counters *counters);
 
 #endif /* NPU_TABLE_H */

@@ -2,6 +2,7 @@
 /* Users' text and large numbers, as terminals, CSV and JSON need them. */
 #include <inttypes.h>
 #include <locale.h>
+#include <stdarg.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -12,6 +13,7 @@
 
 #define DEFAULT_TERMINAL_WIDTH 100
 #define MAX_SPELLING 8 /* "\u202e" and its NUL */
+#define LABEL_WIDTH 11
 #define ELLIPSIS ".."
 #define ELLIPSIS_WIDTH (sizeof(ELLIPSIS) - 1)
 
@@ -157,6 +159,39 @@ void text_fit_layer(char *escaped, size_t width)
 	}
 	memmove(escaped, start, strlen(start) + 1);
 	text_fit(escaped, width);
+}
+
+void text_print_fact(FILE *out, const char *label, const char *fmt, ...)
+{
+	size_t width = text_terminal_width();
+	char *value, *escaped, *rest;
+	va_list args;
+
+	va_start(args, fmt);
+	if (vasprintf(&value, fmt, args) < 0)
+		value = NULL;
+	va_end(args);
+	escaped = text_escape(cli_nonnull(value));
+	width = width > LABEL_WIDTH ? width - LABEL_WIDTH : 1;
+
+	for (rest = escaped; rest; label = "") {
+		size_t length = head_length(rest, width);
+		char *space = rest[length] ? memrchr(rest, ' ', length + 1) : NULL;
+
+		if (space)
+			*space = '\0';
+		fprintf(out, "%-*s %s\n", LABEL_WIDTH - 1, label, rest);
+		rest = space ? space + 1 : NULL;
+	}
+	free(escaped);
+	free(value);
+}
+
+char *text_describe_target(const struct npu_target *target)
+{
+	return cli_asprintf("%ux%u MACs at %u MHz, %u KiB SRAM, %u DRAM bytes a cycle",
+			    target->mac_rows, target->mac_cols, target->clock_mhz, target->sram_kib,
+			    target->dram_bytes_per_cycle);
 }
 
 void text_print_csv(FILE *out, const char *text)

@@ -6,6 +6,8 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#include <npu/base.h>
+
 /* Room for what the text_format_*() functions write. */
 #define TEXT_NUMBER_SIZE 32
 
@@ -20,6 +22,10 @@ char *text_escape(const char *text);
 
 /* Print text_escape(@text). */
 void text_print(FILE *out, const char *text);
+
+/* Print a label and a value, escaped, on a line. A long value wraps at spaces to fit the terminal. */
+void text_print_fact(FILE *out, const char *label, const char *fmt, ...)
+	__attribute__((format(printf, 3, 4)));
 
 /* The columns that escaped text takes in a terminal. */
 size_t text_width(const char *escaped);
@@ -39,9 +45,17 @@ void text_print_json(FILE *out, const char *text);
 /* $COLUMNS, else the width of the terminal on stdout, else 100. */
 size_t text_terminal_width(void);
 
+/* "32x32 MACs at 1000 MHz, 1024 KiB SRAM, 16 DRAM bytes a cycle", for free(). */
+char *text_describe_target(const struct npu_target *target);
+
 /* "1,234,567", "1.2 MiB" and "1.23 ms". Each returns @buf. */
 const char *text_format_count(char buf[TEXT_NUMBER_SIZE], uint64_t count);
 const char *text_format_bytes(char buf[TEXT_NUMBER_SIZE], uint64_t bytes);
 const char *text_format_ns(char buf[TEXT_NUMBER_SIZE], uint64_t ns);
+
+/* The same in a buffer that lasts to the end of the enclosing block. */
+#define TEXT_COUNT(count) text_format_count((char[TEXT_NUMBER_SIZE]){}, count)
+#define TEXT_BYTES(bytes) text_format_bytes((char[TEXT_NUMBER_SIZE]){}, bytes)
+#define TEXT_NS(ns) text_format_ns((char[TEXT_NUMBER_SIZE]){}, ns)
 
 #endif /* NPU_TEXT_H */

@@ -7,20 +7,6 @@
 
 #define FIRST_LOOKUP_SIZE (64U << 10)
 
-/**
- * struct npu_profile - A request's record, with its tasks attributed.
- * @records: The allocation that holds @record.
- * @record: The request and its tasks.
- * @layers: The layers of its model.
- * @costs: One for each row of @layers.
- */
-struct npu_profile {
-	void *records;
-	const struct drm_npu_request_record *record;
-	struct npu_layer_map *layers;
-	struct npu_layer_cost *costs;
-};
-
 /* Takes @layers over, and on failure leaves the profile as it was. */
 static int attribute(struct npu_profile *profile, struct npu_layer_map *layers)
 {
@@ -52,6 +38,7 @@ int npu_profile_create(void *records, size_t offset, const struct drm_npu_model_
 		return npu_fail_nomem();
 	}
 	profile->records = records;
+	profile->raw_version = npu_decoder_version();
 	profile->record = (const void *)((const char *)records + offset);
 
 	err = npu_layer_map_from_record(model, &layers);

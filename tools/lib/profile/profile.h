@@ -4,6 +4,22 @@
 
 #include <npu/profile.h>
 
+/**
+ * struct npu_profile - A request's record, with its tasks attributed.
+ * @records: The allocation that holds @record.
+ * @record: The request and its tasks.
+ * @layers: The layers of its model.
+ * @costs: One for each row of @layers.
+ * @raw_version: See npu_profile_raw_version().
+ */
+struct npu_profile {
+	void *records;
+	const struct drm_npu_request_record *record;
+	struct npu_layer_map *layers;
+	struct npu_layer_cost *costs;
+	uint32_t raw_version;
+};
+
 /*
  * Make the profile of the request whose record is at @offset in @records, which is from malloc()
  * and is freed with the profile, or on failure. @model may be NULL. Both records have been checked.

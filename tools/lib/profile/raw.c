@@ -93,6 +93,11 @@ uint32_t npu_decoder_version(void)
 	return NPU_RAW_VERSION_MAJOR << 16 | NPU_RAW_VERSION_MINOR;
 }
 
+uint32_t npu_profile_raw_version(const struct npu_profile *profile)
+{
+	return profile->raw_version;
+}
+
 int npu_raw_version(const void *data, size_t size, uint32_t *version)
 {
 	struct raw_header header;
@@ -148,10 +153,12 @@ static int decode(const void *data, size_t size, struct npu_profile **profile)
 		err = fail_damaged(npu_last_error());
 	else if (record->type != DRM_NPU_RECORD_REQUEST)
 		err = fail_damaged("it holds no request");
-	if (!err)
-		return npu_profile_create(record, 0, NULL, profile);
-	free(record);
-	return err;
+	if (err) {
+		free(record);
+		return err;
+	}
+	err = npu_profile_create(record, 0, NULL, profile);
+	return err ? err : npu_raw_version(data, size, &(*profile)->raw_version);
 }
 
 int npu_profile_open(const char *path, struct npu_profile **profile)

@@ -37,9 +37,6 @@ int npu_opts_copy(void *ours, size_t our_size, const void *theirs);
  */
 int npu_file_read(const char *path, const char *what, size_t limit, void **data, size_t *size);
 
-/* Replace @path with @data, or leave it as it was. */
-int npu_file_write(const char *path, const void *data, size_t size);
-
 /* Write all of @data. Gives a negative errno and sets no message. */
 int npu_write_all(int fd, const void *data, size_t size);
 

@@ -35,6 +35,9 @@ NPU_API const char *npu_version(void);
 /* Why this thread's latest failed call failed, and what to do about it. */
 NPU_API const char *npu_last_error(void);
 
+/* Replace @path with @data, or leave it as it was, as libnpu does with the files that it saves. */
+NPU_API int npu_file_write(const char *path, const void *data, size_t size);
+
 /* Each returns NULL for a number that it does not know. */
 NPU_API const char *npu_counter_name(enum npu_counter counter);
 NPU_API const char *npu_counter_unit(enum npu_counter counter);

@@ -153,6 +153,9 @@ NPU_API int npu_profile_bind(struct npu_profile *profile, const struct npu_model
 NPU_API int npu_profile_encode(const struct npu_profile *profile, void **data, size_t *size);
 NPU_API int npu_profile_save(const struct npu_profile *profile, const char *path);
 
+/* The version of the raw profile that it was decoded from, else the one that it encodes to. */
+NPU_API uint32_t npu_profile_raw_version(const struct npu_profile *profile);
+
 /* Read a raw profile's file. All of it is Unknown until npu_profile_bind(). Errors as for decoding. */
 NPU_API int npu_profile_open(const char *path, struct npu_profile **profile);
 

@@ -1,0 +1,236 @@
+// SPDX-License-Identifier: MIT
+/* npu compile: from a .tflite file to a .npu file. */
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <npu/runtime.h>
+
+#include "table.h"
+#include "tensor.h"
+#include "text.h"
+
+struct compile_args {
+	const char *input;
+	const char *output;
+	int device; /* negative for the first one, if there is any */
+	char **settings;
+	size_t nr_settings;
+	struct npu_compile_opts opts;
+	enum format format;
+};
+
+static const struct column columns[] = {
+	{ "model", NULL, COLUMN_NAME, 0 },	    { "model_hash", NULL, COLUMN_HASH, 0 },
+	{ "layers", NULL, COLUMN_COUNT, 0 },	    { "tasks", NULL, COLUMN_COUNT, 0 },
+	{ "inputs", NULL, COLUMN_COUNT, 0 },	    { "outputs", NULL, COLUMN_COUNT, 0 },
+	{ "weights_bytes", NULL, COLUMN_BYTES, 0 }, { "scratch_bytes", NULL, COLUMN_BYTES, 0 },
+	{ "peak_sram_bytes", NULL, COLUMN_BYTES, 0 }, TABLE_TARGET_COLUMNS
+};
+
+static int choose_target(const struct compile_args *args, struct npu_target *target)
+{
+	struct npu_device *device = NULL;
+	int index = args->device;
+
+	npu_target_default(target);
+	if ((index >= 0 || npu_device_list(&index, 1) > 0) && npu_device_open(index, NULL, &device)) {
+		if (args->device >= 0)
+			return cli_lib_error();
+		cli_warn("starting from the default target: %s", npu_last_error());
+	}
+	if (device)
+		*target = *npu_device_target(device);
+	npu_device_close(device);
+
+	for (size_t i = 0; i < args->nr_settings; i++) {
+		if (npu_target_parse(target, args->settings[i]))
+			return cli_lib_error();
+	}
+	return 0;
+}
+
+static void print_tensor(const char *side, uint32_t index, const struct npu_tensor_info *info)
+{
+	char *label = cli_asprintf("%s %u", side, index), *description = tensor_describe(info);
+	char *name = text_escape(info->name);
+
+	text_fit_layer(name, 32);
+	text_print_fact(stdout, label, "%s: %s, scale %g, zero point %d", name, description,
+			info->scale, info->zero_point);
+	free(name);
+	free(description);
+	free(label);
+}
+
+static void print_text(const struct npu_model *model)
+{
+	char *target = text_describe_target(npu_model_target(model));
+
+	text_print_fact(stdout, "Model", "%s, program hash %016" PRIx64, npu_model_name(model),
+			npu_model_hash(model));
+	text_print_fact(stdout, "Target", "%s", target);
+	text_print_fact(stdout, "Program", "%s tasks, %s named layers",
+			TEXT_COUNT(npu_model_nr_tasks(model)), TEXT_COUNT(npu_model_nr_layers(model)));
+	text_print_fact(stdout, "Memory", "weights %s, scratch %s, peak SRAM %s",
+			TEXT_BYTES(npu_model_weight_bytes(model)),
+			TEXT_BYTES(npu_model_scratch_bytes(model)),
+			TEXT_BYTES(npu_model_sram_bytes(model)));
+	for (uint32_t i = 0; i < npu_model_nr_inputs(model); i++)
+		print_tensor("Input", i, npu_model_input(model, i));
+	for (uint32_t i = 0; i < npu_model_nr_outputs(model); i++)
+		print_tensor("Output", i, npu_model_output(model, i));
+	free(target);
+}
+
+static void print_table(enum format format, const struct npu_model *model)
+{
+	struct json json = { .out = stdout };
+	struct table *table = table_begin(format, &json, NULL, columns, ARRAY_SIZE(columns));
+
+	table_stream(table);
+	table_string(table, npu_model_name(model));
+	table_u64(table, npu_model_hash(model));
+	table_u64(table, npu_model_nr_layers(model));
+	table_u64(table, npu_model_nr_tasks(model));
+	table_u64(table, npu_model_nr_inputs(model));
+	table_u64(table, npu_model_nr_outputs(model));
+	table_u64(table, npu_model_weight_bytes(model));
+	table_u64(table, npu_model_scratch_bytes(model));
+	table_u64(table, npu_model_sram_bytes(model));
+	table_target(table, npu_model_target(model));
+	table_end(table);
+}
+
+/* A summary must not end up in the model. */
+static bool is_stdout(const char *path)
+{
+	struct stat file, out;
+
+	return !stat(path, &file) && !fstat(STDOUT_FILENO, &out) && file.st_dev == out.st_dev &&
+	       file.st_ino == out.st_ino;
+}
+
+static int save(const struct compile_args *args, const struct npu_model *model)
+{
+	bool quiet = is_stdout(args->output);
+
+	if ((args->nr_settings || args->device >= 0) &&
+	    memcmp(npu_model_target(model), args->opts.target, sizeof(struct npu_target)) != 0)
+		return cli_error("%s is already compiled, for another target; compile its .tflite file",
+				 args->input);
+	if (npu_model_save(model, args->output))
+		return cli_lib_error();
+	if (!quiet && args->format == FORMAT_TEXT)
+		print_text(model);
+	else if (!quiet)
+		print_table(args->format, model);
+	return 0;
+}
+
+enum { KEY_NAME = CLI_KEY_FIRST, KEY_STRIP, KEY_KEEP_TENSORS };
+
+static void add_setting(struct argp_state *state, struct compile_args *args, char *setting)
+{
+	struct npu_target trial;
+
+	npu_target_default(&trial);
+	if (npu_target_parse(&trial, setting))
+		cli_usage_error(state, "%s", npu_last_error());
+	args->settings[args->nr_settings++] = setting;
+}
+
+static error_t parse_option(int key, char *arg, struct argp_state *state)
+{
+	struct compile_args *args = state->input;
+
+	switch (key) {
+	case 'o':
+		args->output = arg;
+		break;
+	case 't':
+		add_setting(state, args, arg);
+		break;
+	case 'd':
+		args->device = cli_parse_device(state, arg);
+		break;
+	case KEY_NAME:
+		args->opts.name = arg;
+		break;
+	case KEY_STRIP:
+		args->opts.strip = true;
+		break;
+	case KEY_KEEP_TENSORS:
+		args->opts.keep_tensors = true;
+		break;
+	case CLI_KEY_FORMAT:
+		args->format = cli_parse_format(state, arg);
+		break;
+	case ARGP_KEY_ARG:
+		if (args->input)
+			return ARGP_ERR_UNKNOWN;
+		args->input = arg;
+		break;
+	case ARGP_KEY_END:
+		if (!args->input)
+			cli_usage_error(state, "name the model to compile");
+		if (!args->output)
+			cli_usage_error(state, "name the file to write with -o");
+		break;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+	return 0;
+}
+
+static const struct argp_option options[] = {
+	{ "output", 'o', "FILE", 0, "Write the compiled model here", 0 },
+	{ "target", 't', "K=V", 0,
+	  "Set mac-rows, mac-cols, clock-mhz, sram-kib or dram-bytes-per-cycle; may be repeated", 0 },
+	{ "device", 'd', "N", 0, "Start from the target of /dev/accel/accelN", 0 },
+	{ "name", KEY_NAME, "NAME", 0, "The model's name in profiles", 0 },
+	{ "strip", KEY_STRIP, NULL, 0, "Leave out the layers' names and the task-to-layer map", 0 },
+	{ "keep-tensors", KEY_KEEP_TENSORS, NULL, 0,
+	  "Fuse nothing, and make every operator's output an output of the model", 0 },
+	CLI_FORMAT_OPTION,
+	{},
+};
+
+static const struct argp argp = {
+	.options = options,
+	.parser = parse_option,
+	.args_doc = "MODEL.tflite -o MODEL.npu",
+	.doc = "Compile a quantised TensorFlow Lite model. This needs no device: the target is the "
+	       "first device's if there is one, else the default, with --target applied.\v"
+	       "Examples:\n"
+	       "  npu compile kws.tflite -o kws.npu\n"
+	       "  npu compile kws.tflite -o small.npu --target sram-kib=64 --target mac-rows=16\n"
+	       "  npu compile kws.tflite -o shipped.npu --strip --name detector",
+};
+
+static int cmd_compile(int argc, char **argv)
+{
+	struct npu_target target;
+	struct compile_args args = {
+		.device = NPU_DEVICE_ANY,
+		.settings = (char **)cli_calloc(argc, sizeof(char *)),
+		.opts = { .size = sizeof(args.opts), .target = &target },
+	};
+	struct npu_model *model = NULL;
+	int status;
+
+	cli_parse(&argp, argc, argv, &args);
+	status = cli_check_distinct(args.input, args.output);
+	if (!status)
+		status = choose_target(&args, &target);
+	if (!status)
+		status = npu_model_open(args.input, &args.opts, &model) ? cli_lib_error() :
+									  save(&args, model);
+	npu_model_close(model);
+	free((void *)args.settings);
+	return status;
+}
+
+COMMAND(compile, COMMAND_RUN, cmd_compile, "Compile a TensorFlow Lite model for a device");

@@ -1,0 +1,230 @@
+// SPDX-License-Identifier: MIT
+/* The request level of a profile, and the options and output that all levels share. */
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+
+#include <npu/runtime.h>
+
+#include "explain.h"
+#include "request_row.h"
+#include "text.h"
+
+static void print_identity(FILE *out, const struct drm_npu_request_record *record)
+{
+	text_print_fact(out, "Request", "%llu on accel%u, %s priority: %s", record->result.id,
+			record->device, npu_priority_name(record->priority),
+			npu_status_name(record->result.status));
+	if (npu_result_error(&record->result))
+		text_print_fact(out, "Failure", "%s", npu_last_error());
+	text_print_fact(out, "Process", "%s, PID %u, cgroup %s", record->who.comm, record->who.pid,
+			npu_record_text(&record->header, &record->cgroup));
+	text_print_fact(out, "Model", "%s, ID %llu, program hash %016llx", record->model_name,
+			record->model_id, record->model_hash);
+	text_print_fact(out, "Time", "%s cycles: %s modelled + %s emulation, %s observed",
+			TEXT_COUNT(record->result.counters.v[NPU_COUNTER_BUSY_CYCLES]),
+			TEXT_NS(request_modelled_ns(record)), TEXT_NS(request_emulation_ns(record)),
+			TEXT_NS(npu_record_phase_ns(record, NPU_PHASE_RUN)));
+}
+
+static void print_device(FILE *out, const struct drm_npu_request_record *record)
+{
+	char *target = text_describe_target(&record->target);
+
+	text_print_fact(out, "Target", "%s", target);
+	text_print_fact(out, "Version", "device %u.%u, instruction set %u", record->hw_version >> 16,
+			record->hw_version & 0xffff, record->isa_version);
+	free(target);
+}
+
+static void print_costs(FILE *out, const struct drm_npu_request_record *record)
+{
+	const struct npu_counters *counters = &record->result.counters;
+	double utilization = npu_mac_utilization(counters, &record->target);
+	const __u64 *footprint = record->footprint;
+
+	text_print_fact(out, "Latency", "submit %s, queue %s, run %s, preempted %s, wake-up %s",
+			TEXT_NS(npu_record_phase_ns(record, NPU_PHASE_SUBMIT)),
+			TEXT_NS(npu_record_phase_ns(record, NPU_PHASE_QUEUE)),
+			TEXT_NS(npu_record_phase_ns(record, NPU_PHASE_RUN)),
+			TEXT_NS(npu_record_phase_ns(record, NPU_PHASE_PREEMPTED)),
+			record->collect_ns ? TEXT_NS(npu_record_phase_ns(record, NPU_PHASE_WAKEUP)) :
+					     "unknown (not collected)");
+	text_print_fact(out, "DRAM", "inputs %s, outputs %s, weights %s, scratch %s",
+			TEXT_BYTES(footprint[DRM_NPU_ROLE_INPUT]),
+			TEXT_BYTES(footprint[DRM_NPU_ROLE_OUTPUT]),
+			TEXT_BYTES(footprint[DRM_NPU_ROLE_WEIGHTS]),
+			TEXT_BYTES(footprint[DRM_NPU_ROLE_SCRATCH]));
+	text_print_fact(out, "SRAM", "peak %s", TEXT_BYTES(record->sram_bytes));
+	if (isfinite(utilization))
+		text_print_fact(out, "Bound", "%s; the MAC array was %.1f%% used while it ran",
+				npu_bound_name(counters), 100 * utilization);
+}
+
+static void print_text_head(const struct npu_profile *profile, enum level level, struct json *json)
+{
+	const struct drm_npu_request_record *record = npu_profile_record(profile);
+	uint32_t version = npu_profile_raw_version(profile);
+
+	print_identity(json->out, record);
+	if (level == LEVEL_REQUEST || level == LEVEL_RAW)
+		print_device(json->out, record);
+	if (level == LEVEL_RAW)
+		text_print_fact(json->out, "Format", "raw profile %u.%u", version >> 16,
+				version & 0xffff);
+	if (level == LEVEL_REQUEST)
+		print_costs(json->out, record);
+	putc('\n', json->out);
+	if (level == LEVEL_REQUEST)
+		table_print_counters(json, &record->result.counters);
+}
+
+static void put_fault(struct json *json, const struct drm_npu_result *result)
+{
+	json_begin_object(json, "fault");
+	json_put_string(json, "name", npu_fault_name(result->fault));
+	json_put_string(json, "description", npu_fault_description(result->fault));
+	if (result->fault_task != NPU_NO_TASK)
+		json_put_u64(json, "task", result->fault_task);
+	if (result->fault_slot != NPU_NO_SLOT)
+		json_put_u64(json, "slot", result->fault_slot);
+	json_put_u64(json, "address", result->fault_address);
+	json_end_object(json);
+}
+
+/* The one row of CSV, or the first members of the JSON object, which stays open. */
+static void print_row(const struct npu_profile *profile, const struct explain_opts *opts,
+		      struct json *json)
+{
+	const struct drm_npu_request_record *record = npu_profile_record(profile);
+	uint32_t version = npu_profile_raw_version(profile);
+	struct table *table;
+	char text[16];
+
+	table = table_begin_summary(opts->format, json, request_columns, nr_request_columns);
+	request_row_add(table, record);
+	table_end_summary(table, &record->result.counters);
+	if (opts->format != FORMAT_JSON)
+		return;
+
+	json_put_target(json, "target", &record->target);
+	json_put_u64(json, "isa_version", record->isa_version);
+	if (record->result.status == DRM_NPU_STATUS_FAULT)
+		put_fault(json, &record->result);
+	snprintf(text, sizeof(text), "%u.%u", version >> 16, version & 0xffff);
+	if (opts->level == LEVEL_RAW)
+		json_put_string(json, "raw_version", text);
+}
+
+static void print_profile(const struct npu_profile *profile, const struct explain_opts *opts,
+			  FILE *out)
+{
+	struct json json = { .out = out };
+
+	if (opts->format == FORMAT_TEXT)
+		print_text_head(profile, opts->level, &json);
+	else if (opts->format == FORMAT_JSON || opts->level == LEVEL_REQUEST)
+		print_row(profile, opts, &json);
+
+	if (opts->level == LEVEL_LAYER)
+		explain_layers(profile, opts, &json);
+	else if (opts->level == LEVEL_TASK)
+		explain_tasks(profile, opts, &json);
+	else if (opts->level == LEVEL_RAW)
+		explain_records(profile, opts, &json);
+
+	if (opts->format == FORMAT_JSON)
+		json_end_object(&json);
+}
+
+static int print_to_file(const struct npu_profile *profile, const struct explain_opts *opts)
+{
+	char *data = NULL;
+	size_t size = 0;
+	FILE *out = cli_nonnull(open_memstream(&data, &size));
+	int err;
+
+	print_profile(profile, opts, out);
+	err = ferror(out);
+	if (fclose(out) || err)
+		cli_nonnull(NULL);
+	err = npu_file_write(opts->output, data, size);
+	free(data);
+	return err ? cli_lib_error() : 0;
+}
+
+int explain(const struct npu_profile *profile, const struct explain_opts *opts)
+{
+	bool by_layer = opts->level == LEVEL_LAYER || opts->level == LEVEL_TASK;
+
+	if (opts->level != LEVEL_REQUEST && npu_profile_check_tasks(profile))
+		return cli_error("%s\n--level request shows what was kept", npu_last_error());
+	if (by_layer && npu_profile_nr_tasks(profile) &&
+	    npu_layer_map_nr_rows(npu_profile_layers(profile)) == 1)
+		cli_warn("all of the cost is Unknown, since the model %s; give the full model to get the layers",
+			 npu_profile_record(profile)->flags & DRM_NPU_RECORD_NO_MODEL ?
+				 "was too large for the log" :
+				 "has no layer table");
+
+	if (!opts->output) {
+		print_profile(profile, opts, stdout);
+		return 0;
+	}
+	if (opts->level != LEVEL_RAW || opts->format != FORMAT_TEXT)
+		return print_to_file(profile, opts);
+	return npu_profile_save(profile, opts->output) ? cli_lib_error() : 0;
+}
+
+int explain_bind(struct npu_profile *profile, const char *path)
+{
+	NPU_OPTS(npu_compile_opts, opts, .target = &npu_profile_record(profile)->target);
+	struct npu_model *model = NULL;
+	int status = 0;
+
+	if (npu_model_open(path, &opts, &model))
+		status = cli_lib_error();
+	else if (npu_profile_bind(profile, model))
+		status = cli_error("%s: %s", path, npu_last_error());
+	npu_model_close(model);
+	return status;
+}
+
+enum { KEY_SORT = CLI_KEY_FIRST };
+
+static error_t parse_option(int key, char *arg, struct argp_state *state)
+{
+	static const char *const levels[] = { "request", "layer", "task", "raw", NULL };
+	static const char *const orders[] = { "cost", "order", NULL };
+	struct explain_opts *opts = state->input;
+
+	if (key == ARGP_KEY_INIT)
+		opts->level = LEVEL_LAYER;
+	else if (key == 'l')
+		opts->level = cli_parse_choice(state, "--level", arg, levels);
+	else if (key == KEY_SORT)
+		opts->order = ORDER_COST + cli_parse_choice(state, "--sort", arg, orders);
+	else if (key == 'a')
+		opts->all_columns = true;
+	else if (key == 'o')
+		opts->output = arg;
+	else if (key == CLI_KEY_FORMAT)
+		opts->format = cli_parse_format(state, arg);
+	else
+		return ARGP_ERR_UNKNOWN;
+	return 0;
+}
+
+static const struct argp_option options[] = {
+	{ "level", 'l', "LEVEL", 0, "request, layer (the default), task or raw", 0 },
+	{ "sort", KEY_SORT, "KEY", 0,
+	  "cost (the default in text), or order: layers by ID, tasks as they finished", 0 },
+	{ "all", 'a', NULL, 0, "Print every column in text, in as many blocks as the terminal needs", 0 },
+	{ "output", 'o', "FILE", 0, "Write here. With --level raw, write the file that npu decode reads",
+	  0 },
+	CLI_FORMAT_OPTION,
+	{},
+};
+
+static const struct argp argp = { .options = options, .parser = parse_option };
+
+const struct argp_child explain_argp_children[] = { { .argp = &argp }, {} };

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: MIT */
+/* Printing one request's profile, whether it comes from the log or from a file. */
+#ifndef NPU_EXPLAIN_H
+#define NPU_EXPLAIN_H
+
+#include <npu/profile.h>
+
+#include "table.h"
+
+enum level {
+	LEVEL_REQUEST,
+	LEVEL_LAYER,
+	LEVEL_TASK,
+	LEVEL_RAW,
+};
+
+enum order {
+	ORDER_DEFAULT, /* by cost in text, else natural */
+	ORDER_COST,
+	ORDER_NATURAL, /* layers by ID, tasks as they finished */
+};
+
+struct explain_opts {
+	enum level level;
+	enum order order;
+	bool all_columns;
+	enum format format;
+	const char *output; /* NULL for stdout */
+};
+
+/* The options that fill a struct explain_opts, as the children of a subcommand's argp. */
+extern const struct argp_child explain_argp_children[];
+
+/* Take the layers from a model file, compiled for the request's target if need be. */
+int explain_bind(struct npu_profile *profile, const char *path);
+
+/* Print the profile, or save it if it is raw and has an output. Gives the exit status. */
+int explain(const struct npu_profile *profile, const struct explain_opts *opts);
+
+/* The tables of the levels below the request. */
+void explain_layers(const struct npu_profile *profile, const struct explain_opts *opts,
+		    struct json *json);
+void explain_tasks(const struct npu_profile *profile, const struct explain_opts *opts,
+		   struct json *json);
+void explain_records(const struct npu_profile *profile, const struct explain_opts *opts,
+		     struct json *json);
+
+#endif /* NPU_EXPLAIN_H */

@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: MIT
+/* npu profile: one request from the profile log. */
+#include "explain.h"
+
+struct profile_args {
+	uint64_t id;
+	const char *model;
+	struct explain_opts explain;
+};
+
+static error_t parse_option(int key, char *arg, struct argp_state *state)
+{
+	struct profile_args *args = state->input;
+
+	if (key == ARGP_KEY_INIT)
+		state->child_inputs[0] = &args->explain;
+	else if (key == 'm')
+		args->model = arg;
+	else if (key == ARGP_KEY_ARG && !state->arg_num)
+		args->id = cli_parse_u64(state, "the request's ID", arg, 0, UINT64_MAX);
+	else if (key == ARGP_KEY_NO_ARGS)
+		cli_usage_error(state, "give a request's ID; \"npu requests\" lists them");
+	else
+		return ARGP_ERR_UNKNOWN;
+	return 0;
+}
+
+static const struct argp_option options[] = {
+	{ "model", 'm', "MODEL", 0, "Take the layers from this model, for a request of a stripped one", 0 },
+	{},
+};
+
+static const struct argp argp = {
+	.options = options,
+	.parser = parse_option,
+	.children = explain_argp_children,
+	.args_doc = "ID",
+	.doc = "Show what a request cost. It may be any process's that you may see, even one that has "
+	       "exited, and no model file is needed.\v"
+	       "Examples:\n"
+	       "  npu profile 42                        the layers, costliest first\n"
+	       "  npu profile 42 --level request        latency, footprint and counters\n"
+	       "  npu profile 42 --level task --format csv\n"
+	       "  npu profile 42 --level raw -o 42.raw  for npu decode",
+};
+
+static int cmd_profile(int argc, char **argv)
+{
+	struct profile_args args = {};
+	struct npu_profile *profile;
+	int status = 0;
+
+	cli_parse(&argp, argc, argv, &args);
+	if (args.model && args.explain.output && cli_check_distinct(args.model, args.explain.output))
+		return EXIT_FAILURE;
+	if (npu_profile_lookup(NULL, args.id, &profile))
+		return cli_lib_error();
+	if (args.model)
+		status = explain_bind(profile, args.model);
+	if (!status)
+		status = explain(profile, &args.explain);
+	npu_profile_free(profile);
+	return status;
+}
+
+COMMAND(profile, COMMAND_PROFILE, cmd_profile, "Show a request's cost by layer or task");

@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: MIT
+/* The columns of a request. */
+#include <npu/runtime.h>
+
+#include "request_row.h"
+
+const struct column request_columns[] = {
+	{ "id", "ID", COLUMN_ID, COLUMN_KEY },
+	{ "device", "DEV", COLUMN_ID, 0 },
+	{ "pid", "PID", COLUMN_ID, 0 },
+	{ "tid", NULL, COLUMN_ID, 0 },
+	{ "uid", NULL, COLUMN_ID, 0 },
+	{ "comm", "COMMAND", COLUMN_NAME, 0 },
+	{ "cgroup", "CGROUP", COLUMN_NAME, COLUMN_OPTIONAL },
+	{ "cgroup_id", NULL, COLUMN_ID, 0 },
+	{ "model", "MODEL", COLUMN_NAME, 0 },
+	{ "model_id", NULL, COLUMN_ID, 0 },
+	{ "model_hash", NULL, COLUMN_HASH, 0 },
+	{ "priority", "PRIO", COLUMN_WORD, 0 },
+	{ "status", "STATUS", COLUMN_WORD, 0 },
+	{ "has_tasks", NULL, COLUMN_WORD, 0 },
+	{ "submit_time_ns", NULL, COLUMN_ID, 0 },
+	/* In the order of enum npu_phase. */
+	{ "latency_submit_ns", NULL, COLUMN_NS, 0 },
+	{ "latency_queue_ns", "QUEUED", COLUMN_NS, 0 },
+	{ "latency_run_ns", "RUN", COLUMN_NS, 0 },
+	{ "latency_preempted_ns", NULL, COLUMN_NS, 0 },
+	{ "latency_wakeup_ns", NULL, COLUMN_NS, 0 },
+	{ "modelled_ns", NULL, COLUMN_NS, 0 },
+	{ "emulation_ns", NULL, COLUMN_NS, 0 },
+	/* In the order of enum drm_npu_role. */
+	{ "weights_bytes", NULL, COLUMN_BYTES, 0 },
+	{ "scratch_bytes", NULL, COLUMN_BYTES, 0 },
+	{ "input_bytes", NULL, COLUMN_BYTES, 0 },
+	{ "output_bytes", NULL, COLUMN_BYTES, 0 },
+	{ "peak_sram_bytes", NULL, COLUMN_BYTES, 0 },
+	TABLE_COUNTER_COLUMNS
+};
+
+const size_t nr_request_columns = ARRAY_SIZE(request_columns);
+
+uint64_t request_modelled_ns(const struct drm_npu_request_record *record)
+{
+	uint64_t cycles = record->result.counters.v[NPU_COUNTER_BUSY_CYCLES];
+
+	return record->target.clock_mhz ? cycles * 1000 / record->target.clock_mhz : 0;
+}
+
+uint64_t request_emulation_ns(const struct drm_npu_request_record *record)
+{
+	uint64_t observed = record->result.counters.v[NPU_COUNTER_BUSY_NS];
+	uint64_t modelled = request_modelled_ns(record);
+
+	return observed > modelled ? observed - modelled : 0;
+}
+
+void request_row_add(struct table *table, const struct drm_npu_request_record *record)
+{
+	table_u64(table, record->result.id);
+	table_u64(table, record->device);
+	table_u64(table, record->who.pid);
+	table_u64(table, record->who.tid);
+	table_u64(table, record->who.uid);
+	table_string(table, record->who.comm);
+	table_string(table, npu_record_text(&record->header, &record->cgroup));
+	table_u64(table, record->who.cgroup_id);
+	table_string(table, record->model_name);
+	table_u64(table, record->model_id);
+	table_u64(table, record->model_hash);
+	table_string(table, npu_priority_name(record->priority));
+	table_string(table, npu_status_name(record->result.status));
+	table_bool(table, !(record->flags & DRM_NPU_RECORD_NO_TASKS));
+	table_u64(table, record->result.submit_ns);
+	for (int phase = 0; phase < NPU_NR_PHASES; phase++) {
+		if (phase == NPU_PHASE_WAKEUP && !record->collect_ns)
+			table_none(table);
+		else
+			table_u64(table, npu_record_phase_ns(record, phase));
+	}
+	table_u64(table, request_modelled_ns(record));
+	table_u64(table, request_emulation_ns(record));
+	for (int role = 0; role < DRM_NPU_NR_ROLES; role++)
+		table_u64(table, record->footprint[role]);
+	table_u64(table, record->sram_bytes);
+}

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: MIT */
+/* A request as a table's row, the same in a list and at the head of a profile. */
+#ifndef NPU_REQUEST_ROW_H
+#define NPU_REQUEST_ROW_H
+
+#include <npu/log.h>
+
+#include "table.h"
+
+/* They end in the counters, which request_row_add() leaves to its caller. */
+extern const struct column request_columns[];
+extern const size_t nr_request_columns;
+
+void request_row_add(struct table *table, const struct drm_npu_request_record *record);
+
+/* The time that the request's cycles stand for, and how much longer the emulated device took. */
+uint64_t request_modelled_ns(const struct drm_npu_request_record *record);
+uint64_t request_emulation_ns(const struct drm_npu_request_record *record);
+
+#endif /* NPU_REQUEST_ROW_H */

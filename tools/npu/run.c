@@ -1,0 +1,475 @@
+// SPDX-License-Identifier: MIT
+/* npu run: run a model, once or as a load. */
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+
+#include <npu/runtime.h>
+
+#include "table.h"
+#include "tensor.h"
+#include "text.h"
+
+#define FIRST_DEVICE (-2)
+#define MAX_OUTPUTS_SHOWN 8
+
+struct run_args {
+	const char *path;
+	const char *name;
+	char **inputs;
+	uint32_t nr_inputs;
+	const char *output_dir;
+	uint64_t repeat;
+	uint32_t depth;
+	uint64_t seed;
+	uint64_t deadline_ns;
+	enum npu_priority priority;
+	int device;
+	double min_tops;
+	enum format format;
+};
+
+struct run {
+	const struct run_args *args;
+	struct npu_device *device;
+	struct npu_model *model;
+	struct npu_program *program;
+	struct npu_request **requests;
+	uint32_t nr_requests;
+
+	/* The requests that are not in flight come first in @idle. */
+	struct npu_request **idle;
+	uint32_t nr_idle;
+	uint64_t submitted;
+	struct npu_request *latest; /* the last to succeed */
+	bool failed;
+
+	uint64_t first_id;
+	uint64_t last_id;
+	uint64_t elapsed_ns;
+	struct npu_counters total;
+};
+
+static int open_device(struct run *run)
+{
+	NPU_OPTS(npu_device_opts, opts, .min_tops = run->args->min_tops, .model = run->model);
+	int index = run->args->device;
+
+	if (index == FIRST_DEVICE && opts.min_tops > 0)
+		index = NPU_DEVICE_ANY;
+	if (index == FIRST_DEVICE && npu_device_list(&index, 1) < 0)
+		return -ENODEV;
+	npu_device_close(run->device);
+	return npu_device_open(index, &opts, &run->device);
+}
+
+static int load(struct run *run)
+{
+	NPU_OPTS(npu_compile_opts, opts, .name = run->args->name);
+	int err = open_device(run);
+
+	if (err)
+		return cli_lib_error();
+	opts.target = npu_device_target(run->device);
+	if (npu_model_open(run->args->path, &opts, &run->model))
+		return cli_lib_error();
+
+	err = npu_program_load(run->device, run->model, &run->program);
+	/* A compiled model may fit another device than the least busy one. */
+	if (err == -ENOEXEC && run->args->device == NPU_DEVICE_ANY) {
+		err = open_device(run);
+		if (!err)
+			err = npu_program_load(run->device, run->model, &run->program);
+	}
+	return err ? cli_lib_error() : 0;
+}
+
+static int make_requests(struct run *run)
+{
+	uint32_t count = MIN(run->args->depth, run->args->repeat);
+
+	run->requests = (struct npu_request **)cli_calloc(count, sizeof(*run->requests));
+	run->idle = (struct npu_request **)cli_calloc(count, sizeof(*run->idle));
+	while (run->nr_requests < count) {
+		struct npu_request *request;
+
+		if (npu_request_create(run->program, &request))
+			return cli_lib_error();
+		run->requests[run->nr_requests++] = request;
+		run->idle[run->nr_idle++] = request;
+		if (npu_request_set_priority(request, run->args->priority))
+			return cli_lib_error();
+	}
+	return 0;
+}
+
+/* SplitMix64. The bytes go straight to the device, so they span a float input's whole range too. */
+static void fill_seeded(uint8_t *data, size_t size, uint64_t state)
+{
+	for (size_t done = 0; done < size; done += sizeof(state)) {
+		uint64_t value = state += 0x9e3779b97f4a7c15;
+
+		value = (value ^ value >> 30) * 0xbf58476d1ce4e5b9;
+		value = (value ^ value >> 27) * 0x94d049bb133111eb;
+		value ^= value >> 31;
+		memcpy(data + done, &value, MIN(sizeof(value), size - done));
+	}
+}
+
+static int fill_input(struct run *run, uint32_t index)
+{
+	const struct npu_tensor_info *info = npu_model_input(run->model, index);
+	void *data;
+	int err = 0;
+
+	if (!run->args->nr_inputs) {
+		for (uint32_t i = 0; i < run->nr_requests; i++)
+			fill_seeded(npu_request_input(run->requests[i], index), info->device_bytes,
+				    run->args->seed ^ (uint64_t)index << 32);
+		return 0;
+	}
+	data = tensor_read_input(run->model, index, run->args->inputs[index]);
+	if (!data)
+		return EXIT_FAILURE;
+	for (uint32_t i = 0; i < run->nr_requests && !err; i++)
+		err = npu_request_set_input(run->requests[i], index, data, info->bytes);
+	free(data);
+	return err ? cli_lib_error() : 0;
+}
+
+static int fill_inputs(struct run *run)
+{
+	uint32_t count = npu_model_nr_inputs(run->model);
+	int status = 0;
+
+	if (run->args->nr_inputs && run->args->nr_inputs != count)
+		return cli_error("%s has %u input%s, but --input was given %u time%s; give one for each, in order",
+				 npu_model_name(run->model), count, count == 1 ? "" : "s",
+				 run->args->nr_inputs, run->args->nr_inputs == 1 ? "" : "s");
+	for (uint32_t i = 0; i < count && !status; i++)
+		status = fill_input(run, i);
+	return status;
+}
+
+static int make_folder(const char *path)
+{
+	char *partial = cli_nonnull(strdup(path));
+	struct stat st;
+	int err = 0;
+
+	for (char *slash = partial; *slash && (slash = strchr(slash + 1, '/'));) {
+		*slash = '\0';
+		mkdir(partial, 0777);
+		*slash = '/';
+	}
+	free(partial);
+	if (mkdir(path, 0777))
+		err = errno;
+	if (err && (stat(path, &st) || !S_ISDIR(st.st_mode)))
+		return cli_error("cannot make the directory %s: %s", path, strerror(err));
+	return 0;
+}
+
+/* Only the first failure is reported; the summary counts the others. */
+static void note_failure(struct run *run)
+{
+	if (!run->failed)
+		cli_lib_error();
+	run->failed = true;
+}
+
+static bool submit_more(struct run *run)
+{
+	uint32_t count = MIN(run->nr_idle, run->args->repeat - run->submitted);
+	struct npu_request **batch = run->idle + run->nr_idle - count;
+	int accepted;
+
+	if (!count)
+		return true;
+	for (uint32_t i = 0; i < count && run->args->deadline_ns; i++)
+		npu_request_set_deadline(batch[i], npu_now_ns() + run->args->deadline_ns);
+	accepted = npu_request_submit_batch(batch, count);
+	if (accepted < 0) {
+		note_failure(run);
+		return false;
+	}
+	if (!run->submitted)
+		run->first_id = npu_request_id(batch[0]);
+	run->last_id = npu_request_id(batch[accepted - 1]);
+	memmove((void *)batch, (void *)(batch + accepted), (count - accepted) * sizeof(*batch));
+	run->nr_idle -= accepted;
+	run->submitted += accepted;
+	return true;
+}
+
+static bool collect_some(struct run *run)
+{
+	int count = npu_device_collect(run->device, run->idle + run->nr_idle,
+				       run->nr_requests - run->nr_idle, NPU_FOREVER);
+
+	if (count < 0)
+		note_failure(run);
+	for (int i = 0; i < count; i++) {
+		struct npu_request *request = run->idle[run->nr_idle++];
+		const struct drm_npu_result *result = npu_request_result(request);
+
+		for (int counter = 0; counter < NPU_NR_COUNTERS; counter++)
+			run->total.v[counter] += result->counters.v[counter];
+		if (npu_result_error(result))
+			note_failure(run);
+		else
+			run->latest = request;
+	}
+	return count > 0;
+}
+
+static void run_requests(struct run *run)
+{
+	uint64_t start = npu_now_ns();
+	bool accepting = true;
+
+	cli_catch_interrupts();
+	do {
+		if (accepting && !cli_interrupted())
+			accepting = submit_more(run);
+	} while (run->nr_idle < run->nr_requests && collect_some(run));
+	run->elapsed_ns = npu_now_ns() - start;
+}
+
+/* For free(); NULL after the message. */
+static void *get_output(const struct run *run, uint32_t index)
+{
+	size_t size = npu_model_output(run->model, index)->bytes;
+	void *data = cli_calloc(size, 1);
+
+	if (!npu_request_get_output(run->latest, index, data, size))
+		return data;
+	cli_lib_error();
+	free(data);
+	return NULL;
+}
+
+static int write_output(const struct run *run, uint32_t index)
+{
+	char *path = cli_asprintf("%s/output%u.bin", run->args->output_dir, index);
+	void *data = get_output(run, index);
+	int status = data ? 0 : EXIT_FAILURE;
+
+	if (data && npu_file_write(path, data, npu_model_output(run->model, index)->bytes))
+		status = cli_lib_error();
+	free(data);
+	free(path);
+	return status;
+}
+
+static void print_output(const struct run *run, uint32_t index)
+{
+	const struct npu_tensor_info *info = npu_model_output(run->model, index);
+	char *label = cli_asprintf("Output %u", index), *description = tensor_describe(info);
+	void *data = get_output(run, index);
+
+	if (data) {
+		double largest;
+		size_t place = tensor_argmax(info, data, &largest);
+
+		text_print_fact(stdout, label, "%s; the largest element is %g, at %zu", description,
+				largest, place);
+	}
+	free(data);
+	free(description);
+	free(label);
+}
+
+static void print_text(const struct run *run, struct json *json)
+{
+	uint64_t count = run->total.v[NPU_COUNTER_REQUESTS];
+	uint64_t cycles = run->total.v[NPU_COUNTER_BUSY_CYCLES] / count;
+	uint32_t nr_outputs = run->failed ? 0 : npu_model_nr_outputs(run->model);
+
+	text_print_fact(stdout, "Model", "%s on accel%d", npu_model_name(run->model),
+			npu_device_index(run->device));
+	if (count == 1)
+		text_print_fact(stdout, "Request", "%" PRIu64 ", in %s", run->first_id,
+				TEXT_NS(run->elapsed_ns));
+	else
+		text_print_fact(stdout, "Requests", "%s in %s (%.1f a second), IDs %" PRIu64 " to %" PRIu64,
+				TEXT_COUNT(count), TEXT_NS(run->elapsed_ns),
+				1e9 * (double)count / (double)run->elapsed_ns, run->first_id,
+				run->last_id);
+	text_print_fact(stdout, "Time", "%s modelled and %s observed on the device, a request",
+			TEXT_NS(cycles * 1000 / npu_device_target(run->device)->clock_mhz),
+			TEXT_NS(run->total.v[NPU_COUNTER_BUSY_NS] / count));
+	for (uint32_t i = 0; i < MIN(nr_outputs, MAX_OUTPUTS_SHOWN); i++)
+		print_output(run, i);
+	if (nr_outputs > MAX_OUTPUTS_SHOWN)
+		text_print_fact(stdout, "", "and %u more outputs", nr_outputs - MAX_OUTPUTS_SHOWN);
+	putchar('\n');
+	table_print_counters(json, &run->total);
+}
+
+static void print_summary(const struct run *run)
+{
+	static const struct column columns[] = {
+		{ "model", NULL, COLUMN_NAME, 0 },    { "model_id", NULL, COLUMN_ID, 0 },
+		{ "model_hash", NULL, COLUMN_HASH, 0 }, { "device", NULL, COLUMN_ID, 0 },
+		{ "first_id", NULL, COLUMN_ID, 0 },   { "last_id", NULL, COLUMN_ID, 0 },
+		{ "elapsed_ns", NULL, COLUMN_NS, 0 }, TABLE_COUNTER_COLUMNS
+	};
+	struct json json = { .out = stdout };
+	struct table *table;
+
+	if (run->args->format == FORMAT_TEXT) {
+		print_text(run, &json);
+		return;
+	}
+	table = table_begin_summary(run->args->format, &json, columns, ARRAY_SIZE(columns));
+	table_string(table, npu_model_name(run->model));
+	table_u64(table, npu_program_id(run->program));
+	table_u64(table, npu_model_hash(run->model));
+	table_u64(table, npu_device_index(run->device));
+	table_u64(table, run->first_id);
+	table_u64(table, run->last_id);
+	table_u64(table, run->elapsed_ns);
+	table_end_summary(table, &run->total);
+	if (run->args->format == FORMAT_JSON)
+		json_end_object(&json);
+}
+
+static int finish(const struct run *run)
+{
+	uint64_t count = run->total.v[NPU_COUNTER_REQUESTS];
+	int status = run->failed ? EXIT_FAILURE : 0;
+
+	if (!run->failed && run->submitted < run->args->repeat)
+		cli_warn("interrupted after %" PRIu64 " of %" PRIu64 " requests", run->submitted,
+			 run->args->repeat);
+	if (run->args->output_dir && run->latest) {
+		for (uint32_t i = 0; i < npu_model_nr_outputs(run->model) && !status; i++)
+			status = write_output(run, i);
+	}
+	if (count)
+		print_summary(run);
+	return run->submitted < run->args->repeat ? EXIT_FAILURE : status;
+}
+
+enum { KEY_DEPTH = CLI_KEY_FIRST, KEY_SEED, KEY_NAME, KEY_DEADLINE, KEY_MIN_TOPS };
+
+static error_t parse_option(int key, char *arg, struct argp_state *state)
+{
+	static const char *const priorities[] = { "low", "normal", "high", NULL };
+	struct run_args *args = state->input;
+
+	switch (key) {
+	case 'i':
+		args->inputs[args->nr_inputs++] = arg;
+		break;
+	case 'o':
+		args->output_dir = arg;
+		break;
+	case 'n':
+		args->repeat = cli_parse_u64(state, "--repeat", arg, 1, UINT64_MAX);
+		break;
+	case 'p':
+		args->priority = NPU_PRIORITY_LOW + cli_parse_choice(state, "--priority", arg, priorities);
+		break;
+	case 'd':
+		args->device = cli_parse_device(state, arg);
+		break;
+	case KEY_DEPTH:
+		args->depth = cli_parse_u64(state, "--depth", arg, 1, DRM_NPU_MAX_IN_FLIGHT);
+		break;
+	case KEY_SEED:
+		args->seed = cli_parse_u64(state, "--seed", arg, 0, UINT64_MAX);
+		break;
+	case KEY_NAME:
+		args->name = arg;
+		break;
+	case KEY_DEADLINE:
+		args->deadline_ns = cli_parse_duration(state, "--deadline", arg);
+		break;
+	case KEY_MIN_TOPS:
+		args->min_tops = cli_parse_double(state, "--min-tops", arg, 0, 1e6);
+		break;
+	case CLI_KEY_FORMAT:
+		args->format = cli_parse_format(state, arg);
+		break;
+	case ARGP_KEY_ARG:
+		if (args->path)
+			cli_usage_error(state, "name one model; an input follows --input");
+		args->path = arg;
+		break;
+	case ARGP_KEY_NO_ARGS:
+		cli_usage_error(state, "name the model to run");
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+	return 0;
+}
+
+static const struct argp_option options[] = {
+	{ "input", 'i', "FILE", 0,
+	  "The next input's bytes, row-major; \"-\" is stdin. Without any, inputs are seeded", 0 },
+	{ "seed", KEY_SEED, "N", 0, "The seed for those inputs (0)", 0 },
+	{ "output-dir", 'o', "DIR", 0, "Write output0.bin, output1.bin, ... here", 0 },
+	{ "repeat", 'n', "N", 0, "Run N requests (1)", 0 },
+	{ "depth", KEY_DEPTH, "N", 0, "Keep up to N requests in flight (1)", 0 },
+	{ "priority", 'p', "PRIORITY", 0, "low, normal (the default) or high, which needs CAP_SYS_NICE",
+	  0 },
+	{ "deadline", KEY_DEADLINE, "TIME", 0, "Give a request up this long after its submission", 0 },
+	{ "device", 'd', "N|any", 0, "/dev/accel/accelN, or the least busy (the first device)", 0 },
+	{ "min-tops", KEY_MIN_TOPS, "TOPS", 0, "The least busy device that is at least this fast", 0 },
+	{ "name", KEY_NAME, "NAME", 0, "The model's name in profiles", 0 },
+	CLI_FORMAT_OPTION,
+	{},
+};
+
+static const struct argp argp = {
+	.options = options,
+	.parser = parse_option,
+	.args_doc = "MODEL",
+	.doc = "Run a .tflite or .npu model, and print the request IDs and the sum of their counters. "
+	       "Ctrl-C lets the requests in flight finish and prints the sum so far.\v"
+	       "Examples:\n"
+	       "  npu run kws.tflite --input yes.bin --output-dir out\n"
+	       "  npu run kws.npu --repeat 1000 --depth 8 --priority low --device any\n"
+	       "  npu profile $(npu run kws.npu --format json | jq .last_id)",
+};
+
+static int cmd_run(int argc, char **argv)
+{
+	struct run_args args = {
+		.inputs = (char **)cli_calloc(argc, sizeof(char *)),
+		.repeat = 1,
+		.depth = 1,
+		.device = FIRST_DEVICE,
+	};
+	struct run run = { .args = &args };
+	int status;
+
+	cli_parse(&argp, argc, argv, &args);
+	status = load(&run);
+	if (!status)
+		status = make_requests(&run);
+	if (!status)
+		status = fill_inputs(&run);
+	if (!status && args.output_dir)
+		status = make_folder(args.output_dir);
+	if (!status) {
+		run_requests(&run);
+		status = finish(&run);
+	}
+
+	for (uint32_t i = 0; i < run.nr_requests; i++)
+		npu_request_destroy(run.requests[i]);
+	npu_program_unload(run.program);
+	npu_model_close(run.model);
+	npu_device_close(run.device);
+	free((void *)run.requests);
+	free((void *)run.idle);
+	free((void *)args.inputs);
+	return status;
+}
+
+COMMAND(run, COMMAND_RUN, cmd_run, "Run a model and count what it costs");
