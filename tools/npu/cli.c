@@ -95,7 +95,8 @@ int cli_check_distinct(const char *input, const char *output)
 	if (stat(input, &in) || stat(output, &out) || !S_ISREG(in.st_mode) ||
 	    in.st_dev != out.st_dev || in.st_ino != out.st_ino)
 		return 0;
-	return cli_error("writing %s would destroy the input %s; choose another name", output, input);
+	return cli_error("writing %s would destroy the input %s; choose another name", output,
+			 input);
 }
 
 static void note_interrupt(int number)
@@ -157,8 +158,10 @@ void cli_usage_error(struct argp_state *state, const char *fmt, ...)
 	exit(EXIT_USAGE);
 }
 
-__attribute__((format(printf, 4, 5), noreturn)) static void
-refuse(struct argp_state *state, const char *what, const char *arg, const char *fmt, ...)
+__attribute__((format(printf, 4, 5), noreturn)) static void refuse(struct argp_state *state,
+								   const char *what,
+								   const char *arg, const char *fmt,
+								   ...)
 {
 	char expected[256];
 	va_list args;
@@ -221,14 +224,21 @@ static bool read_scaled(const char *arg, const struct unit *units, uint64_t *res
 	return false;
 }
 
-#define SIZE_UNITS(letter, shift) \
-	{ letter, 1ULL << (shift) }, { letter "B", 1ULL << (shift) }, { letter "iB", 1ULL << (shift) }
+#define SIZE_UNITS(letter, shift)                                     \
+	{ letter, 1ULL << (shift) }, { letter "B", 1ULL << (shift) }, \
+	{                                                             \
+		letter "iB", 1ULL << (shift)                          \
+	}
 
 uint64_t cli_parse_size(struct argp_state *state, const char *what, const char *arg)
 {
 	static const struct unit units[] = {
-		{ "", 1 },	     { "B", 1 },	  SIZE_UNITS("K", 10),
-		SIZE_UNITS("M", 20), SIZE_UNITS("G", 30), SIZE_UNITS("T", 40),
+		{ "", 1 },
+		{ "B", 1 },
+		SIZE_UNITS("K", 10),
+		SIZE_UNITS("M", 20),
+		SIZE_UNITS("G", 30),
+		SIZE_UNITS("T", 40),
 		{},
 	};
 	uint64_t bytes;
@@ -241,9 +251,15 @@ uint64_t cli_parse_size(struct argp_state *state, const char *what, const char *
 uint64_t cli_parse_duration(struct argp_state *state, const char *what, const char *arg)
 {
 	static const struct unit units[] = {
-		{ "", 1000000000 },	{ "ns", 1 },	       { "us", 1000 },
-		{ "ms", 1000000 },	{ "s", 1000000000 },   { "m", 60000000000 },
-		{ "min", 60000000000 }, { "h", 3600000000000 }, {},
+		{ "", 1000000000 },
+		{ "ns", 1 },
+		{ "us", 1000 },
+		{ "ms", 1000000 },
+		{ "s", 1000000000 },
+		{ "m", 60000000000 },
+		{ "min", 60000000000 },
+		{ "h", 3600000000000 },
+		{},
 	};
 	uint64_t ns;
 

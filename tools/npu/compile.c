@@ -22,13 +22,16 @@ struct compile_args {
 	enum format format;
 };
 
-static const struct column columns[] = {
-	{ "model", NULL, COLUMN_NAME, 0 },	    { "model_hash", NULL, COLUMN_HASH, 0 },
-	{ "layers", NULL, COLUMN_COUNT, 0 },	    { "tasks", NULL, COLUMN_COUNT, 0 },
-	{ "inputs", NULL, COLUMN_COUNT, 0 },	    { "outputs", NULL, COLUMN_COUNT, 0 },
-	{ "weights_bytes", NULL, COLUMN_BYTES, 0 }, { "scratch_bytes", NULL, COLUMN_BYTES, 0 },
-	{ "peak_sram_bytes", NULL, COLUMN_BYTES, 0 }, TABLE_TARGET_COLUMNS
-};
+static const struct column columns[] = { { "model", NULL, COLUMN_NAME, 0 },
+					 { "model_hash", NULL, COLUMN_HASH, 0 },
+					 { "layers", NULL, COLUMN_COUNT, 0 },
+					 { "tasks", NULL, COLUMN_COUNT, 0 },
+					 { "inputs", NULL, COLUMN_COUNT, 0 },
+					 { "outputs", NULL, COLUMN_COUNT, 0 },
+					 { "weights_bytes", NULL, COLUMN_BYTES, 0 },
+					 { "scratch_bytes", NULL, COLUMN_BYTES, 0 },
+					 { "peak_sram_bytes", NULL, COLUMN_BYTES, 0 },
+					 TABLE_TARGET_COLUMNS };
 
 static int choose_target(const struct compile_args *args, struct npu_target *target)
 {
@@ -36,7 +39,8 @@ static int choose_target(const struct compile_args *args, struct npu_target *tar
 	int index = args->device;
 
 	npu_target_default(target);
-	if ((index >= 0 || npu_device_list(&index, 1) > 0) && npu_device_open(index, NULL, &device)) {
+	if ((index >= 0 || npu_device_list(&index, 1) > 0) &&
+	    npu_device_open(index, NULL, &device)) {
 		if (args->device >= 0)
 			return cli_lib_error();
 		cli_warn("starting from the default target: %s", npu_last_error());
@@ -73,7 +77,8 @@ static void print_text(const struct npu_model *model)
 			npu_model_hash(model));
 	text_print_fact(stdout, "Target", "%s", target);
 	text_print_fact(stdout, "Program", "%s tasks, %s named layers",
-			TEXT_COUNT(npu_model_nr_tasks(model)), TEXT_COUNT(npu_model_nr_layers(model)));
+			TEXT_COUNT(npu_model_nr_tasks(model)),
+			TEXT_COUNT(npu_model_nr_layers(model)));
 	text_print_fact(stdout, "Memory", "weights %s, scratch %s, peak SRAM %s",
 			TEXT_BYTES(npu_model_weight_bytes(model)),
 			TEXT_BYTES(npu_model_scratch_bytes(model)),
@@ -119,8 +124,9 @@ static int save(const struct compile_args *args, const struct npu_model *model)
 
 	if ((args->nr_settings || args->device >= 0) &&
 	    memcmp(npu_model_target(model), args->opts.target, sizeof(struct npu_target)) != 0)
-		return cli_error("%s is already compiled, for another target; compile its .tflite file",
-				 args->input);
+		return cli_error(
+			"%s is already compiled, for another target; compile its .tflite file",
+			args->input);
 	if (npu_model_save(model, args->output))
 		return cli_lib_error();
 	if (!quiet && args->format == FORMAT_TEXT)
@@ -130,7 +136,11 @@ static int save(const struct compile_args *args, const struct npu_model *model)
 	return 0;
 }
 
-enum { KEY_NAME = CLI_KEY_FIRST, KEY_STRIP, KEY_KEEP_TENSORS };
+enum {
+	KEY_NAME = CLI_KEY_FIRST,
+	KEY_STRIP,
+	KEY_KEEP_TENSORS
+};
 
 static void add_setting(struct argp_state *state, struct compile_args *args, char *setting)
 {
@@ -188,7 +198,8 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 static const struct argp_option options[] = {
 	{ "output", 'o', "FILE", 0, "Write the compiled model here", 0 },
 	{ "target", 't', "K=V", 0,
-	  "Set mac-rows, mac-cols, clock-mhz, sram-kib or dram-bytes-per-cycle; may be repeated", 0 },
+	  "Set mac-rows, mac-cols, clock-mhz, sram-kib or dram-bytes-per-cycle; may be repeated",
+	  0 },
 	{ "device", 'd', "N", 0, "Start from the target of /dev/accel/accelN", 0 },
 	{ "name", KEY_NAME, "NAME", 0, "The model's name in profiles", 0 },
 	{ "strip", KEY_STRIP, NULL, 0, "Leave out the layers' names and the task-to-layer map", 0 },

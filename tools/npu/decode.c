@@ -20,8 +20,9 @@ static int fail_not_raw(const struct decode_args *args)
 
 	npu_profile_free(profile);
 	if (!err || err == -EOPNOTSUPP || err == -EMSGSIZE || err == -EBADMSG)
-		cli_error("the arguments are swapped: %s is the raw profile, and the model comes first",
-			  args->model);
+		cli_error(
+			"the arguments are swapped: %s is the raw profile, and the model comes first",
+			args->model);
 	else
 		cli_error("%s", reason);
 	free(reason);
@@ -66,7 +67,8 @@ static int cmd_decode(int argc, char **argv)
 
 	cli_parse(&argp, argc, argv, &args);
 	output = args.explain.output;
-	if (output && (cli_check_distinct(args.model, output) || cli_check_distinct(args.raw, output)))
+	if (output &&
+	    (cli_check_distinct(args.model, output) || cli_check_distinct(args.raw, output)))
 		return EXIT_FAILURE;
 	err = npu_profile_open(args.raw, &profile);
 	if (err)

@@ -32,8 +32,8 @@ static void print_device(FILE *out, const struct drm_npu_request_record *record)
 	char *target = text_describe_target(&record->target);
 
 	text_print_fact(out, "Target", "%s", target);
-	text_print_fact(out, "Version", "device %u.%u, instruction set %u", record->hw_version >> 16,
-			record->hw_version & 0xffff, record->isa_version);
+	text_print_fact(out, "Version", "device %u.%u, instruction set %u",
+			record->hw_version >> 16, record->hw_version & 0xffff, record->isa_version);
 	free(target);
 }
 
@@ -48,8 +48,9 @@ static void print_costs(FILE *out, const struct drm_npu_request_record *record)
 			TEXT_NS(npu_record_phase_ns(record, NPU_PHASE_QUEUE)),
 			TEXT_NS(npu_record_phase_ns(record, NPU_PHASE_RUN)),
 			TEXT_NS(npu_record_phase_ns(record, NPU_PHASE_PREEMPTED)),
-			record->collect_ns ? TEXT_NS(npu_record_phase_ns(record, NPU_PHASE_WAKEUP)) :
-					     "unknown (not collected)");
+			record->collect_ns ?
+				TEXT_NS(npu_record_phase_ns(record, NPU_PHASE_WAKEUP)) :
+				"unknown (not collected)");
 	text_print_fact(out, "DRAM", "inputs %s, outputs %s, weights %s, scratch %s",
 			TEXT_BYTES(footprint[DRM_NPU_ROLE_INPUT]),
 			TEXT_BYTES(footprint[DRM_NPU_ROLE_OUTPUT]),
@@ -161,10 +162,11 @@ int explain(const struct npu_profile *profile, const struct explain_opts *opts)
 		return cli_error("%s\n--level request shows what was kept", npu_last_error());
 	if (by_layer && npu_profile_nr_tasks(profile) &&
 	    npu_layer_map_nr_rows(npu_profile_layers(profile)) == 1)
-		cli_warn("all of the cost is Unknown, since the model %s; give the full model to get the layers",
-			 npu_profile_record(profile)->flags & DRM_NPU_RECORD_NO_MODEL ?
-				 "was too large for the log" :
-				 "has no layer table");
+		cli_warn(
+			"all of the cost is Unknown, since the model %s; give the full model to get the layers",
+			npu_profile_record(profile)->flags & DRM_NPU_RECORD_NO_MODEL ?
+				"was too large for the log" :
+				"has no layer table");
 
 	if (!opts->output) {
 		print_profile(profile, opts, stdout);
@@ -189,7 +191,9 @@ int explain_bind(struct npu_profile *profile, const char *path)
 	return status;
 }
 
-enum { KEY_SORT = CLI_KEY_FIRST };
+enum {
+	KEY_SORT = CLI_KEY_FIRST
+};
 
 static error_t parse_option(int key, char *arg, struct argp_state *state)
 {
@@ -218,9 +222,10 @@ static const struct argp_option options[] = {
 	{ "level", 'l', "LEVEL", 0, "request, layer (the default), task or raw", 0 },
 	{ "sort", KEY_SORT, "KEY", 0,
 	  "cost (the default in text), or order: layers by ID, tasks as they finished", 0 },
-	{ "all", 'a', NULL, 0, "Print every column in text, in as many blocks as the terminal needs", 0 },
-	{ "output", 'o', "FILE", 0, "Write here. With --level raw, write the file that npu decode reads",
-	  0 },
+	{ "all", 'a', NULL, 0,
+	  "Print every column in text, in as many blocks as the terminal needs", 0 },
+	{ "output", 'o', "FILE", 0,
+	  "Write here. With --level raw, write the file that npu decode reads", 0 },
 	CLI_FORMAT_OPTION,
 	{},
 };

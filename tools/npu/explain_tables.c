@@ -35,31 +35,33 @@ static const enum npu_counter layer_text_counters[] = {
 	NPU_COUNTER_SRAM_READ_BYTES, NPU_COUNTER_SRAM_WRITE_BYTES,
 };
 
-static const struct column task_columns[] = {
-	{ "index", "TASK", COLUMN_ID, COLUMN_KEY },
-	{ "order", "ORDER", COLUMN_ID, 0 },
-	{ "engine", "ENGINE", COLUMN_WORD, 0 },
-	{ "opcode", "OPCODE", COLUMN_WORD, 0 },
-	{ "start_cycle", "START", COLUMN_COUNT, 0 },
-	{ "end_cycle", "END", COLUMN_COUNT, 0 },
-	{ NULL, "BUSY", COLUMN_COUNT, 0 },
-	{ NULL, "STALL", COLUMN_COUNT, 0 },
-	{ "layers", "LAYERS", COLUMN_WORD, 0 },
-	{ NULL, "DRAM RD", COLUMN_BYTES, COLUMN_OPTIONAL },
-	{ NULL, "DRAM WR", COLUMN_BYTES, COLUMN_OPTIONAL },
-	{ NULL, "SRAM RD", COLUMN_BYTES, COLUMN_OPTIONAL },
-	{ NULL, "SRAM WR", COLUMN_BYTES, COLUMN_OPTIONAL },
-	{ "layer_name", "MAIN LAYER", COLUMN_LAYER, COLUMN_OPTIONAL },
-	TABLE_COUNTER_COLUMNS
-};
+static const struct column task_columns[] = { { "index", "TASK", COLUMN_ID, COLUMN_KEY },
+					      { "order", "ORDER", COLUMN_ID, 0 },
+					      { "engine", "ENGINE", COLUMN_WORD, 0 },
+					      { "opcode", "OPCODE", COLUMN_WORD, 0 },
+					      { "start_cycle", "START", COLUMN_COUNT, 0 },
+					      { "end_cycle", "END", COLUMN_COUNT, 0 },
+					      { NULL, "BUSY", COLUMN_COUNT, 0 },
+					      { NULL, "STALL", COLUMN_COUNT, 0 },
+					      { "layers", "LAYERS", COLUMN_WORD, 0 },
+					      { NULL, "DRAM RD", COLUMN_BYTES, COLUMN_OPTIONAL },
+					      { NULL, "DRAM WR", COLUMN_BYTES, COLUMN_OPTIONAL },
+					      { NULL, "SRAM RD", COLUMN_BYTES, COLUMN_OPTIONAL },
+					      { NULL, "SRAM WR", COLUMN_BYTES, COLUMN_OPTIONAL },
+					      { "layer_name", "MAIN LAYER", COLUMN_LAYER,
+						COLUMN_OPTIONAL },
+					      TABLE_COUNTER_COLUMNS };
 
 /* The fields of struct npu_task_record. */
-#define RECORD_FIELDS(X)                                                                    \
-	X(index) X(engine) X(opcode) X(start) X(cycles) X(busy_cycles) X(stall_cycles) X(macs) \
-	X(dram_read_bytes) X(dram_write_bytes) X(sram_read_bytes) X(sram_write_bytes)
-#define RECORD_COLUMN(field) \
-	{ #field, #field, COLUMN_ID, offsetof(struct npu_task_record, field) ==   \
-				offsetof(struct npu_task_record, index) ? COLUMN_KEY : 0 },
+#define RECORD_FIELDS(X)                                                              \
+	X(index)                                                                      \
+	X(engine) X(opcode) X(start) X(cycles) X(busy_cycles) X(stall_cycles) X(macs) \
+		X(dram_read_bytes) X(dram_write_bytes) X(sram_read_bytes) X(sram_write_bytes)
+#define RECORD_COLUMN(field)                                                                   \
+	{ #field, #field, COLUMN_ID,                                                           \
+	  offsetof(struct npu_task_record, field) == offsetof(struct npu_task_record, index) ? \
+		  COLUMN_KEY :                                                                 \
+		  0 },
 #define RECORD_CELL(field) table_u64(table, task->field);
 
 static const struct column record_columns[] = { RECORD_FIELDS(RECORD_COLUMN) };
@@ -81,7 +83,8 @@ static int compare_ranked(const void *left, const void *right)
 
 static void sort_rows(const struct explain_opts *opts, struct ranked *rows, size_t count)
 {
-	if (opts->order == ORDER_COST || (opts->order == ORDER_DEFAULT && opts->format == FORMAT_TEXT))
+	if (opts->order == ORDER_COST ||
+	    (opts->order == ORDER_DEFAULT && opts->format == FORMAT_TEXT))
 		qsort(rows, count, sizeof(*rows), compare_ranked);
 }
 
@@ -140,7 +143,8 @@ void explain_layers(const struct npu_profile *profile, const struct explain_opts
 	struct ranked *rows = cli_calloc(count, sizeof(*rows));
 
 	for (uint32_t i = 0; i < count; i++) {
-		rows[i].cost = npu_profile_layer_cost(profile, i)->counters.v[NPU_COUNTER_BUSY_CYCLES];
+		rows[i].cost =
+			npu_profile_layer_cost(profile, i)->counters.v[NPU_COUNTER_BUSY_CYCLES];
 		rows[i].place = i;
 	}
 	sort_rows(opts, rows, count);
@@ -199,7 +203,8 @@ void explain_tasks(const struct npu_profile *profile, const struct explain_opts 
 void explain_records(const struct npu_profile *profile, const struct explain_opts *opts,
 		     struct json *json)
 {
-	struct table *table = begin(opts, json, "records", record_columns, ARRAY_SIZE(record_columns));
+	struct table *table = begin(opts, json, "records", record_columns,
+				    ARRAY_SIZE(record_columns));
 
 	for (uint32_t i = 0; i < npu_profile_nr_tasks(profile); i++) {
 		const struct npu_task_record *task = npu_profile_task(profile, i);

@@ -18,17 +18,15 @@ struct device_report {
 	int nr_clients;
 };
 
-static const struct column device_columns[] = {
-	{ "device", NULL, COLUMN_ID, 0 },
-	{ "path", NULL, COLUMN_WORD, 0 },
-	{ "state", NULL, COLUMN_WORD, 0 },
-	{ "version", NULL, COLUMN_WORD, 0 },
-	{ "isa_version", NULL, COLUMN_ID, 0 },
-	{ "tops", NULL, COLUMN_REAL, 0 },
-	{ "active_requests", NULL, COLUMN_COUNT, 0 },
-	{ "resets", NULL, COLUMN_COUNT, 0 },
-	TABLE_TARGET_COLUMNS TABLE_COUNTER_COLUMNS
-};
+static const struct column device_columns[] = { { "device", NULL, COLUMN_ID, 0 },
+						{ "path", NULL, COLUMN_WORD, 0 },
+						{ "state", NULL, COLUMN_WORD, 0 },
+						{ "version", NULL, COLUMN_WORD, 0 },
+						{ "isa_version", NULL, COLUMN_ID, 0 },
+						{ "tops", NULL, COLUMN_REAL, 0 },
+						{ "active_requests", NULL, COLUMN_COUNT, 0 },
+						{ "resets", NULL, COLUMN_COUNT, 0 },
+						TABLE_TARGET_COLUMNS TABLE_COUNTER_COLUMNS };
 
 static const struct column client_columns[] = {
 	{ "device", NULL, COLUMN_ID, 0 },
@@ -191,7 +189,9 @@ static void print_reports(const struct info_args *args, const struct device_repo
 		json_end_object(&json);
 }
 
-enum { KEY_CLIENTS = CLI_KEY_FIRST };
+enum {
+	KEY_CLIENTS = CLI_KEY_FIRST
+};
 
 static error_t parse_option(int key, char *arg, struct argp_state *state)
 {

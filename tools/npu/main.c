@@ -12,8 +12,9 @@
 extern const struct command *const first_command[] __asm__("__start_npu_commands");
 extern const struct command *const end_of_commands[] __asm__("__stop_npu_commands");
 
-#define for_each_command(entry) \
-	for (const struct command *const *entry = first_command; (entry) < end_of_commands; (entry)++)
+#define for_each_command(entry)                                                             \
+	for (const struct command *const *entry = first_command; (entry) < end_of_commands; \
+	     (entry)++)
 
 static const char *const headings[NR_COMMAND_GROUPS] = {
 	[COMMAND_RUN] = "Run models",
@@ -30,7 +31,8 @@ static void usage(FILE *out)
 	for (unsigned int group = 0; group < NR_COMMAND_GROUPS; group++) {
 		bool first = true;
 
-		for_each_command(entry) {
+		for_each_command(entry)
+		{
 			if ((*entry)->group != group)
 				continue;
 			if (first)
@@ -48,7 +50,8 @@ static int run_command(int argc, char **argv)
 {
 	static char name[64];
 
-	for_each_command(entry) {
+	for_each_command(entry)
+	{
 		if (strcmp((*entry)->name, argv[0]) != 0)
 			continue;
 		snprintf(name, sizeof(name), "npu %s", (*entry)->name);

@@ -26,7 +26,8 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 }
 
 static const struct argp_option options[] = {
-	{ "model", 'm', "MODEL", 0, "Take the layers from this model, for a request of a stripped one", 0 },
+	{ "model", 'm', "MODEL", 0,
+	  "Take the layers from this model, for a request of a stripped one", 0 },
 	{},
 };
 
@@ -51,7 +52,8 @@ static int cmd_profile(int argc, char **argv)
 	int status = 0;
 
 	cli_parse(&argp, argc, argv, &args);
-	if (args.model && args.explain.output && cli_check_distinct(args.model, args.explain.output))
+	if (args.model && args.explain.output &&
+	    cli_check_distinct(args.model, args.explain.output))
 		return EXIT_FAILURE;
 	if (npu_profile_lookup(NULL, args.id, &profile))
 		return cli_lib_error();

@@ -4,38 +4,36 @@
 
 #include "request_row.h"
 
-const struct column request_columns[] = {
-	{ "id", "ID", COLUMN_ID, COLUMN_KEY },
-	{ "device", "DEV", COLUMN_ID, 0 },
-	{ "pid", "PID", COLUMN_ID, 0 },
-	{ "tid", NULL, COLUMN_ID, 0 },
-	{ "uid", NULL, COLUMN_ID, 0 },
-	{ "comm", "COMMAND", COLUMN_NAME, 0 },
-	{ "cgroup", "CGROUP", COLUMN_NAME, COLUMN_OPTIONAL },
-	{ "cgroup_id", NULL, COLUMN_ID, 0 },
-	{ "model", "MODEL", COLUMN_NAME, 0 },
-	{ "model_id", NULL, COLUMN_ID, 0 },
-	{ "model_hash", NULL, COLUMN_HASH, 0 },
-	{ "priority", "PRIO", COLUMN_WORD, 0 },
-	{ "status", "STATUS", COLUMN_WORD, 0 },
-	{ "has_tasks", NULL, COLUMN_WORD, 0 },
-	{ "submit_time_ns", NULL, COLUMN_ID, 0 },
-	/* In the order of enum npu_phase. */
-	{ "latency_submit_ns", NULL, COLUMN_NS, 0 },
-	{ "latency_queue_ns", "QUEUED", COLUMN_NS, 0 },
-	{ "latency_run_ns", "RUN", COLUMN_NS, 0 },
-	{ "latency_preempted_ns", NULL, COLUMN_NS, 0 },
-	{ "latency_wakeup_ns", NULL, COLUMN_NS, 0 },
-	{ "modelled_ns", NULL, COLUMN_NS, 0 },
-	{ "emulation_ns", NULL, COLUMN_NS, 0 },
-	/* In the order of enum drm_npu_role. */
-	{ "weights_bytes", NULL, COLUMN_BYTES, 0 },
-	{ "scratch_bytes", NULL, COLUMN_BYTES, 0 },
-	{ "input_bytes", NULL, COLUMN_BYTES, 0 },
-	{ "output_bytes", NULL, COLUMN_BYTES, 0 },
-	{ "peak_sram_bytes", NULL, COLUMN_BYTES, 0 },
-	TABLE_COUNTER_COLUMNS
-};
+const struct column request_columns[] = { { "id", "ID", COLUMN_ID, COLUMN_KEY },
+					  { "device", "DEV", COLUMN_ID, 0 },
+					  { "pid", "PID", COLUMN_ID, 0 },
+					  { "tid", NULL, COLUMN_ID, 0 },
+					  { "uid", NULL, COLUMN_ID, 0 },
+					  { "comm", "COMMAND", COLUMN_NAME, 0 },
+					  { "cgroup", "CGROUP", COLUMN_NAME, COLUMN_OPTIONAL },
+					  { "cgroup_id", NULL, COLUMN_ID, 0 },
+					  { "model", "MODEL", COLUMN_NAME, 0 },
+					  { "model_id", NULL, COLUMN_ID, 0 },
+					  { "model_hash", NULL, COLUMN_HASH, 0 },
+					  { "priority", "PRIO", COLUMN_WORD, 0 },
+					  { "status", "STATUS", COLUMN_WORD, 0 },
+					  { "has_tasks", NULL, COLUMN_WORD, 0 },
+					  { "submit_time_ns", NULL, COLUMN_ID, 0 },
+					  /* In the order of enum npu_phase. */
+					  { "latency_submit_ns", NULL, COLUMN_NS, 0 },
+					  { "latency_queue_ns", "QUEUED", COLUMN_NS, 0 },
+					  { "latency_run_ns", "RUN", COLUMN_NS, 0 },
+					  { "latency_preempted_ns", NULL, COLUMN_NS, 0 },
+					  { "latency_wakeup_ns", NULL, COLUMN_NS, 0 },
+					  { "modelled_ns", NULL, COLUMN_NS, 0 },
+					  { "emulation_ns", NULL, COLUMN_NS, 0 },
+					  /* In the order of enum drm_npu_role. */
+					  { "weights_bytes", NULL, COLUMN_BYTES, 0 },
+					  { "scratch_bytes", NULL, COLUMN_BYTES, 0 },
+					  { "input_bytes", NULL, COLUMN_BYTES, 0 },
+					  { "output_bytes", NULL, COLUMN_BYTES, 0 },
+					  { "peak_sram_bytes", NULL, COLUMN_BYTES, 0 },
+					  TABLE_COUNTER_COLUMNS };
 
 const size_t nr_request_columns = ARRAY_SIZE(request_columns);
 

@@ -33,8 +33,8 @@ static void keep_newest(struct newest *newest, const struct drm_npu_record *reco
 
 	if (place == newest->capacity) {
 		newest->capacity = MIN(2 * newest->capacity + 16, newest->limit);
-		newest->ring = (struct drm_npu_request_record **)cli_nonnull(
-			reallocarray((void *)newest->ring, newest->capacity, sizeof(*newest->ring)));
+		newest->ring = (struct drm_npu_request_record **)cli_nonnull(reallocarray(
+			(void *)newest->ring, newest->capacity, sizeof(*newest->ring)));
 	}
 	if (newest->count++ >= newest->limit)
 		free(newest->ring[place]);
@@ -43,7 +43,8 @@ static void keep_newest(struct newest *newest, const struct drm_npu_record *reco
 
 static void print_newest(struct table *table, struct newest *newest)
 {
-	for (uint64_t i = newest->count - MIN(newest->count, newest->limit); i < newest->count; i++) {
+	for (uint64_t i = newest->count - MIN(newest->count, newest->limit); i < newest->count;
+	     i++) {
 		add_row(table, newest->ring[i % newest->limit]);
 		free(newest->ring[i % newest->limit]);
 	}
@@ -90,9 +91,11 @@ static int list(const struct requests_args *args, struct npu_log *log)
 		return cli_lib_error();
 
 	if (status.lost_requests && (!args->last || status.requests < args->last))
-		cli_warn("%llu requests aged out of the log while it was read", status.lost_requests);
+		cli_warn("%llu requests aged out of the log while it was read",
+			 status.lost_requests);
 	if (!status.requests && !(status.flags & DRM_NPU_READER_SEES_ALL))
-		cli_warn("none of your requests is in the log; seeing other users' needs CAP_PERFMON");
+		cli_warn(
+			"none of your requests is in the log; seeing other users' needs CAP_PERFMON");
 	return 0;
 }
 

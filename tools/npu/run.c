@@ -12,7 +12,7 @@
 #include "tensor.h"
 #include "text.h"
 
-#define FIRST_DEVICE (-2)
+#define FIRST_DEVICE	  (-2)
 #define MAX_OUTPUTS_SHOWN 8
 
 struct run_args {
@@ -145,9 +145,10 @@ static int fill_inputs(struct run *run)
 	int status = 0;
 
 	if (run->args->nr_inputs && run->args->nr_inputs != count)
-		return cli_error("%s has %u input%s, but --input was given %u time%s; give one for each, in order",
-				 npu_model_name(run->model), count, count == 1 ? "" : "s",
-				 run->args->nr_inputs, run->args->nr_inputs == 1 ? "" : "s");
+		return cli_error(
+			"%s has %u input%s, but --input was given %u time%s; give one for each, in order",
+			npu_model_name(run->model), count, count == 1 ? "" : "s",
+			run->args->nr_inputs, run->args->nr_inputs == 1 ? "" : "s");
 	for (uint32_t i = 0; i < count && !status; i++)
 		status = fill_input(run, i);
 	return status;
@@ -294,7 +295,8 @@ static void print_text(const struct run *run, struct json *json)
 		text_print_fact(stdout, "Request", "%" PRIu64 ", in %s", run->first_id,
 				TEXT_NS(run->elapsed_ns));
 	else
-		text_print_fact(stdout, "Requests", "%s in %s (%.1f a second), IDs %" PRIu64 " to %" PRIu64,
+		text_print_fact(stdout, "Requests",
+				"%s in %s (%.1f a second), IDs %" PRIu64 " to %" PRIu64,
 				TEXT_COUNT(count), TEXT_NS(run->elapsed_ns),
 				1e9 * (double)count / (double)run->elapsed_ns, run->first_id,
 				run->last_id);
@@ -312,10 +314,10 @@ static void print_text(const struct run *run, struct json *json)
 static void print_summary(const struct run *run)
 {
 	static const struct column columns[] = {
-		{ "model", NULL, COLUMN_NAME, 0 },    { "model_id", NULL, COLUMN_ID, 0 },
+		{ "model", NULL, COLUMN_NAME, 0 },	{ "model_id", NULL, COLUMN_ID, 0 },
 		{ "model_hash", NULL, COLUMN_HASH, 0 }, { "device", NULL, COLUMN_ID, 0 },
-		{ "first_id", NULL, COLUMN_ID, 0 },   { "last_id", NULL, COLUMN_ID, 0 },
-		{ "elapsed_ns", NULL, COLUMN_NS, 0 }, TABLE_COUNTER_COLUMNS
+		{ "first_id", NULL, COLUMN_ID, 0 },	{ "last_id", NULL, COLUMN_ID, 0 },
+		{ "elapsed_ns", NULL, COLUMN_NS, 0 },	TABLE_COUNTER_COLUMNS
 	};
 	struct json json = { .out = stdout };
 	struct table *table;
@@ -354,7 +356,13 @@ static int finish(const struct run *run)
 	return run->submitted < run->args->repeat ? EXIT_FAILURE : status;
 }
 
-enum { KEY_DEPTH = CLI_KEY_FIRST, KEY_SEED, KEY_NAME, KEY_DEADLINE, KEY_MIN_TOPS };
+enum {
+	KEY_DEPTH = CLI_KEY_FIRST,
+	KEY_SEED,
+	KEY_NAME,
+	KEY_DEADLINE,
+	KEY_MIN_TOPS
+};
 
 static error_t parse_option(int key, char *arg, struct argp_state *state)
 {
@@ -372,7 +380,8 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		args->repeat = cli_parse_u64(state, "--repeat", arg, 1, UINT64_MAX);
 		break;
 	case 'p':
-		args->priority = NPU_PRIORITY_LOW + cli_parse_choice(state, "--priority", arg, priorities);
+		args->priority = NPU_PRIORITY_LOW +
+				 cli_parse_choice(state, "--priority", arg, priorities);
 		break;
 	case 'd':
 		args->device = cli_parse_device(state, arg);
@@ -415,11 +424,13 @@ static const struct argp_option options[] = {
 	{ "output-dir", 'o', "DIR", 0, "Write output0.bin, output1.bin, ... here", 0 },
 	{ "repeat", 'n', "N", 0, "Run N requests (1)", 0 },
 	{ "depth", KEY_DEPTH, "N", 0, "Keep up to N requests in flight (1)", 0 },
-	{ "priority", 'p', "PRIORITY", 0, "low, normal (the default) or high, which needs CAP_SYS_NICE",
+	{ "priority", 'p', "PRIORITY", 0,
+	  "low, normal (the default) or high, which needs CAP_SYS_NICE", 0 },
+	{ "deadline", KEY_DEADLINE, "TIME", 0, "Give a request up this long after its submission",
 	  0 },
-	{ "deadline", KEY_DEADLINE, "TIME", 0, "Give a request up this long after its submission", 0 },
 	{ "device", 'd', "N|any", 0, "/dev/accel/accelN, or the least busy (the first device)", 0 },
-	{ "min-tops", KEY_MIN_TOPS, "TOPS", 0, "The least busy device that is at least this fast", 0 },
+	{ "min-tops", KEY_MIN_TOPS, "TOPS", 0, "The least busy device that is at least this fast",
+	  0 },
 	{ "name", KEY_NAME, "NAME", 0, "The model's name in profiles", 0 },
 	CLI_FORMAT_OPTION,
 	{},

@@ -8,17 +8,17 @@
 #include "table.h"
 #include "text.h"
 
-#define GAP 2 /* between columns of text */
-#define MIN_NAME_WIDTH 14 /* a name is not shortened below this to make room for other columns */
-#define MIN_LAYER_WIDTH 20
+#define GAP		    2 /* between columns of text */
+#define MIN_NAME_WIDTH	    14 /* a name is not shortened below this to make room for other columns */
+#define MIN_LAYER_WIDTH	    20
 #define STREAM_NUMBER_WIDTH 9
 
 /* A column of a text table. */
 struct layout {
 	size_t natural; /* the width of its widest cell */
-	size_t width; /* in the block being printed */
-	bool pending; /* no block has had it yet */
-	bool shown; /* it is in the block being printed */
+	size_t width;	/* in the block being printed */
+	bool pending;	/* no block has had it yet */
+	bool shown;	/* it is in the block being printed */
 };
 
 struct table {

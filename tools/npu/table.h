@@ -15,23 +15,23 @@
 
 /* How a cell looks in text. */
 enum column_kind {
-	COLUMN_WORD, /* table_string(), table_bool() or table_ids(): never shortened */
-	COLUMN_NAME, /* table_string(): may lose its middle */
+	COLUMN_WORD,  /* table_string(), table_bool() or table_ids(): never shortened */
+	COLUMN_NAME,  /* table_string(): may lose its middle */
 	COLUMN_LAYER, /* table_string(): a layer's name, shortened by text_fit_layer() */
-	COLUMN_ID, /* table_u64() or table_i64(): plain digits */
+	COLUMN_ID,    /* table_u64() or table_i64(): plain digits */
 	COLUMN_COUNT, /* table_u64(): 1,234,567 */
 	COLUMN_BYTES, /* table_u64(): 1.2 MiB */
-	COLUMN_NS, /* table_u64(): 1.23 ms */
-	COLUMN_HASH, /* table_u64(): 16 hexadecimal digits in every format */
+	COLUMN_NS,    /* table_u64(): 1.23 ms */
+	COLUMN_HASH,  /* table_u64(): 16 hexadecimal digits in every format */
 	COLUMN_SHARE, /* table_double(): 0.125 is 12.5% in text and 0.125 elsewhere */
-	COLUMN_REAL, /* table_double(): 12.50 */
+	COLUMN_REAL,  /* table_double(): 12.50 */
 };
 
-#define COLUMN_KEY (1U << 0) /* starts every block of a text table */
+#define COLUMN_KEY	(1U << 0) /* starts every block of a text table */
 #define COLUMN_OPTIONAL (1U << 1) /* left out of text, last first, to avoid a further block */
 
 struct column {
-	const char *key; /* in CSV and JSON; NULL for a column that only text has */
+	const char *key;     /* in CSV and JSON; NULL for a column that only text has */
 	const char *heading; /* in text; NULL for a column that text does not have */
 	enum column_kind kind;
 	unsigned int flags;
@@ -69,7 +69,7 @@ void table_string(struct table *table, const char *value);
 void table_u64(struct table *table, uint64_t value);
 void table_i64(struct table *table, int64_t value);
 void table_double(struct table *table, double value); /* NaN is table_none() */
-void table_none(struct table *table); /* "-" in text, empty in CSV, null in JSON */
+void table_none(struct table *table);		      /* "-" in text, empty in CSV, null in JSON */
 void table_bool(struct table *table, bool value);
 void table_ids(struct table *table, const int32_t *ids, size_t count); /* an array in JSON */
 void table_counters(struct table *table, const struct npu_counters *counters);

@@ -12,10 +12,10 @@
 #include "text.h"
 
 #define DEFAULT_TERMINAL_WIDTH 100
-#define MAX_SPELLING 8 /* "\u202e" and its NUL */
-#define LABEL_WIDTH 11
-#define ELLIPSIS ".."
-#define ELLIPSIS_WIDTH (sizeof(ELLIPSIS) - 1)
+#define MAX_SPELLING	       8 /* "\u202e" and its NUL */
+#define LABEL_WIDTH	       11
+#define ELLIPSIS	       ".."
+#define ELLIPSIS_WIDTH	       (sizeof(ELLIPSIS) - 1)
 
 uint32_t text_next(const char **text)
 {

@@ -56,6 +56,6 @@ const char *text_format_ns(char buf[TEXT_NUMBER_SIZE], uint64_t ns);
 /* The same in a buffer that lasts to the end of the enclosing block. */
 #define TEXT_COUNT(count) text_format_count((char[TEXT_NUMBER_SIZE]){}, count)
 #define TEXT_BYTES(bytes) text_format_bytes((char[TEXT_NUMBER_SIZE]){}, bytes)
-#define TEXT_NS(ns) text_format_ns((char[TEXT_NUMBER_SIZE]){}, ns)
+#define TEXT_NS(ns)	  text_format_ns((char[TEXT_NUMBER_SIZE]){}, ns)
 
 #endif /* NPU_TEXT_H */

@@ -275,7 +275,8 @@ void npu_layer_map_attribute(const struct npu_layer_map *map, const struct npu_t
 			     size_t count, size_t stride, struct npu_layer_cost *costs)
 {
 	for (size_t n = 0; n < count; n++) {
-		const struct npu_task_record *task = (const void *)((const char *)tasks + n * stride);
+		const struct npu_task_record *task =
+			(const void *)((const char *)tasks + n * stride);
 		const struct npu_layer_share *shares;
 		uint32_t nr_shares = shares_of(map, task->index, &shares);
 

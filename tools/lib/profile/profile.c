@@ -68,11 +68,13 @@ static int fail_lookup(const struct npu_device *device, uint64_t id, int err)
 	if (err == -EINPROGRESS)
 		reason = "is still running or queued; ask again when it has ended";
 	else if (err == -ESTALE)
-		reason = "has aged out of the profile log; raise /sys/module/npu/parameters/log_size_kib, or use \"npu record\"";
+		reason =
+			"has aged out of the profile log; raise /sys/module/npu/parameters/log_size_kib, or use \"npu record\"";
 	else if (err == -ENOENT)
 		reason = "never existed; \"npu requests\" lists the recent ones";
 	else if (err == -EACCES)
-		reason = "is not yours: it is another user's or from another PID namespace; reading it needs CAP_PERFMON";
+		reason =
+			"is not yours: it is another user's or from another PID namespace; reading it needs CAP_PERFMON";
 	else
 		return npu_device_fail(device, err, "look the request up");
 	return npu_fail(err, "request %" PRIu64 " %s", id, reason);
@@ -138,10 +140,11 @@ int npu_profile_check_tasks(const struct npu_profile *profile)
 
 	if (!(record->flags & DRM_NPU_RECORD_NO_TASKS))
 		return 0;
-	return npu_fail(-ENODATA, "request %llu was recorded without tasks%s", record->result.id,
-			record->flags & DRM_NPU_RECORD_TOO_LARGE ?
-				", which were too many for the log; raise /sys/module/npu/parameters/log_size_kib and run it again" :
-				"; write \"task\" to /sys/module/npu/parameters/profile_level and run it again");
+	return npu_fail(
+		-ENODATA, "request %llu was recorded without tasks%s", record->result.id,
+		record->flags & DRM_NPU_RECORD_TOO_LARGE ?
+			", which were too many for the log; raise /sys/module/npu/parameters/log_size_kib and run it again" :
+			"; write \"task\" to /sys/module/npu/parameters/profile_level and run it again");
 }
 
 uint32_t npu_profile_nr_tasks(const struct npu_profile *profile)
@@ -187,11 +190,12 @@ int npu_profile_bind(struct npu_profile *profile, const struct npu_model *model)
 	int err;
 
 	if (model->hash != record->model_hash)
-		return npu_fail(-EXDEV,
-				"wrong model: request %llu ran %s with program hash %016llx, and %s has %016" PRIx64
-				"; give the model that ran, compiled with the same target and options",
-				record->result.id, record->model_name, record->model_hash,
-				model->name, model->hash);
+		return npu_fail(
+			-EXDEV,
+			"wrong model: request %llu ran %s with program hash %016llx, and %s has %016" PRIx64
+			"; give the model that ran, compiled with the same target and options",
+			record->result.id, record->model_name, record->model_hash, model->name,
+			model->hash);
 	err = npu_layer_map_from_model(model, &layers);
 	return err ? err : attribute(profile, layers);
 }

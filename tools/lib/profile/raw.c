@@ -65,7 +65,8 @@ int npu_profile_save(const struct npu_profile *profile, const char *path)
 
 static int fail_truncated(size_t size, uint64_t needed)
 {
-	return npu_fail(-EMSGSIZE, "the raw profile is truncated: it has %zu of %llu bytes; copy it again",
+	return npu_fail(-EMSGSIZE,
+			"the raw profile is truncated: it has %zu of %llu bytes; copy it again",
 			size, (unsigned long long)needed);
 }
 
@@ -79,9 +80,10 @@ static int read_header(const void *data, size_t size, struct raw_header *header)
 	size_t compared = size < sizeof(header->magic) ? size : sizeof(header->magic);
 
 	if (!size || memcmp(data, RAW_MAGIC, compared) != 0)
-		return npu_fail(-ENOEXEC,
-				"%s a raw profile; \"npu profile ID --level raw -o FILE\" writes one",
-				size ? "it is not" : "it is empty, and not");
+		return npu_fail(
+			-ENOEXEC,
+			"%s a raw profile; \"npu profile ID --level raw -o FILE\" writes one",
+			size ? "it is not" : "it is empty, and not");
 	if (size < sizeof(*header))
 		return fail_truncated(size, sizeof(*header));
 	memcpy(header, data, sizeof(*header));
@@ -116,9 +118,10 @@ static int check_frame(const void *data, size_t size, struct raw_header *header)
 	if (err)
 		return err;
 	if (header->major > NPU_RAW_VERSION_MAJOR)
-		return npu_fail(-EOPNOTSUPP,
-				"the raw profile has version %u.%u, which is newer than the %d.x that libnpu %s reads; upgrade libnpu",
-				header->major, header->minor, NPU_RAW_VERSION_MAJOR, npu_version());
+		return npu_fail(
+			-EOPNOTSUPP,
+			"the raw profile has version %u.%u, which is newer than the %d.x that libnpu %s reads; upgrade libnpu",
+			header->major, header->minor, NPU_RAW_VERSION_MAJOR, npu_version());
 	if (!header->major || header->header_size < sizeof(*header) ||
 	    header->record_size < sizeof(struct drm_npu_record) || header->record_size > UINT32_MAX)
 		return fail_damaged("its header is invalid");

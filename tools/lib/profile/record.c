@@ -11,7 +11,8 @@
 #define RECORD_ALIGNMENT 8
 
 #define ENDS_IN_NUL(array) (memchr(array, '\0', sizeof(array)) != NULL)
-#define SPAN_OK(record, span, type) span_ok(&(record)->header, &(record)->span, sizeof(type), alignof(type))
+#define SPAN_OK(record, span, type) \
+	span_ok(&(record)->header, &(record)->span, sizeof(type), alignof(type))
 
 static bool span_ok(const struct drm_npu_record *record, const struct drm_npu_span *span,
 		    size_t element_size, size_t alignment)
@@ -81,10 +82,8 @@ int npu_record_check(const struct drm_npu_record *record, size_t size)
 const char *npu_phase_name(enum npu_phase phase)
 {
 	static const char *const names[NPU_NR_PHASES] = {
-		[NPU_PHASE_SUBMIT] = "submit",
-		[NPU_PHASE_QUEUE] = "queue",
-		[NPU_PHASE_RUN] = "run",
-		[NPU_PHASE_PREEMPTED] = "preempted",
+		[NPU_PHASE_SUBMIT] = "submit", [NPU_PHASE_QUEUE] = "queue",
+		[NPU_PHASE_RUN] = "run",       [NPU_PHASE_PREEMPTED] = "preempted",
 		[NPU_PHASE_WAKEUP] = "wakeup",
 	};
 

@@ -42,9 +42,10 @@ int npu_buffer_create(struct npu_device *device, size_t size, struct npu_buffer 
 
 	*buffer = NULL;
 	if (!size || args.size > DRM_NPU_MAX_BO_SIZE)
-		return npu_fail(size ? -E2BIG : -EINVAL,
-				"a buffer of %zu bytes is outside the limits of 1 byte and %llu MiB",
-				size, DRM_NPU_MAX_BO_SIZE >> 20);
+		return npu_fail(
+			size ? -E2BIG : -EINVAL,
+			"a buffer of %zu bytes is outside the limits of 1 byte and %llu MiB", size,
+			DRM_NPU_MAX_BO_SIZE >> 20);
 	err = npu_device_call(device, DRM_IOCTL_NPU_BO_CREATE, &args, "allocate a buffer");
 	return err ? err : wrap_handle(device, args.handle, args.size, buffer);
 }
@@ -67,7 +68,8 @@ static int import_locked(struct npu_device *device, int *dmabuf_fd, struct npu_b
 	if (err)
 		return npu_device_fail(device, err, "import a dma-buf");
 
-	LIST_FOREACH(*buffer, &device->shared, link) {
+	LIST_FOREACH(*buffer, &device->shared, link)
+	{
 		if ((*buffer)->handle == args.handle) {
 			(*buffer)->refs++;
 			return 0;
@@ -99,7 +101,8 @@ int npu_buffer_import(struct npu_device *device, int dmabuf_fd, struct npu_buffe
 
 int npu_buffer_export(struct npu_buffer *buffer)
 {
-	struct drm_prime_handle args = { .handle = buffer->handle, .flags = DRM_CLOEXEC | DRM_RDWR };
+	struct drm_prime_handle args = { .handle = buffer->handle,
+					 .flags = DRM_CLOEXEC | DRM_RDWR };
 	struct npu_device *device = buffer->device;
 	int err;
 

@@ -9,11 +9,12 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "profile/switch.h"
 #include "runtime.h"
 
-#define DRIVER_NAME "npu"
+#define DRIVER_NAME   "npu"
 #define DEVICE_FOLDER "/dev/accel"
-#define NODE_PREFIX "accel"
+#define NODE_PREFIX   "accel"
 
 uint64_t npu_now_ns(void)
 {
@@ -85,11 +86,13 @@ static int node_index(const char *name)
 static int fail_no_device(void)
 {
 	if (access("/sys/module/" DRIVER_NAME, F_OK))
-		return npu_fail(-ENODEV,
-				"no NPU: the npu driver is not loaded; run \"modprobe npu\" on a machine that has the device");
-	return npu_fail(-ENODEV,
-			"no NPU: the driver is loaded, but " DEVICE_FOLDER
-			" has no device of it; give QEMU \"-device npu\", or pass the device into this container");
+		return npu_fail(
+			-ENODEV,
+			"no NPU: the npu driver is not loaded; run \"modprobe npu\" on a machine that has the device");
+	return npu_fail(
+		-ENODEV,
+		"no NPU: the driver is loaded, but " DEVICE_FOLDER
+		" has no device of it; give QEMU \"-device npu\", or pass the device into this container");
 }
 
 int npu_device_list(int *indices, size_t max)
@@ -124,9 +127,10 @@ static int fail_open(const char *path, int err)
 	int count;
 
 	if (err == -EACCES || err == -EPERM)
-		return npu_fail(-EACCES,
-				"no permission to open %s; join the group that owns it (\"usermod -aG render USER\") and log in again",
-				path);
+		return npu_fail(
+			-EACCES,
+			"no permission to open %s; join the group that owns it (\"usermod -aG render USER\") and log in again",
+			path);
 	if (err != -ENOENT && err != -ENXIO && err != -ENODEV)
 		return npu_fail(err, "cannot open %s: %s", path, strerror(-err));
 	count = npu_device_list(NULL, 0);
@@ -188,11 +192,13 @@ static int open_index(int index, const struct npu_device_opts *opts, struct npu_
 	err = npu_device_info(device, &device->info, sizeof(device->info));
 	if (!err)
 		err = check_opts(device, opts);
-	if (err)
+	if (err) {
 		npu_device_close(device);
-	else
-		*opened = device;
-	return err;
+		return err;
+	}
+	npu_switch_attach(fd);
+	*opened = device;
+	return 0;
 }
 
 static bool less_busy(const struct drm_npu_info *a, const struct drm_npu_info *b)

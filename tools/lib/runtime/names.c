@@ -2,7 +2,7 @@
 /* The names of the driver's numbers. */
 #include "runtime.h"
 
-#define NAME_OF(names, number) ((size_t)(number) < ARRAY_SIZE(names) ? (names)[number] : "unknown")
+#define NAME_OF(names, number)	((size_t)(number) < ARRAY_SIZE(names) ? (names)[number] : "unknown")
 #define STATUS_NAME(name, NAME) #name,
 
 const char *npu_priority_name(enum drm_npu_priority priority)
@@ -26,10 +26,8 @@ const char *npu_status_name(enum drm_npu_status status)
 const char *npu_state_name(enum drm_npu_state state)
 {
 	static const char *const names[] = {
-		[DRM_NPU_STATE_IDLE] = "idle",
-		[DRM_NPU_STATE_BUSY] = "busy",
-		[DRM_NPU_STATE_SUSPENDED] = "suspended",
-		[DRM_NPU_STATE_RESETTING] = "resetting",
+		[DRM_NPU_STATE_IDLE] = "idle",		 [DRM_NPU_STATE_BUSY] = "busy",
+		[DRM_NPU_STATE_SUSPENDED] = "suspended", [DRM_NPU_STATE_RESETTING] = "resetting",
 		[DRM_NPU_STATE_FAILED] = "failed",
 	};
 

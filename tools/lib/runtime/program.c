@@ -29,9 +29,10 @@ int npu_device_check_model(const struct npu_device *device, const struct npu_mod
 	const char *reason;
 
 	if (info->isa_version != NPU_ISA_VERSION)
-		return npu_fail(-ENOEXEC,
-				"accel%u runs instruction set %u, and this libnpu compiles for %u; upgrade the older of the two",
-				info->index, info->isa_version, NPU_ISA_VERSION);
+		return npu_fail(
+			-ENOEXEC,
+			"accel%u runs instruction set %u, and this libnpu compiles for %u; upgrade the older of the two",
+			info->index, info->isa_version, NPU_ISA_VERSION);
 	if (model->target.sram_kib > info->target.sram_kib)
 		reason = "has less SRAM";
 	else if (!tasks_fit(model, &info->target))

@@ -59,7 +59,8 @@ static int make_slots(struct npu_request *request)
 	if (!size)
 		return 0;
 	if (size > DRM_NPU_MAX_BO_SIZE)
-		return npu_fail(-E2BIG, "the inputs and outputs of %s are above the limit of %llu MiB",
+		return npu_fail(-E2BIG,
+				"the inputs and outputs of %s are above the limit of %llu MiB",
 				program->model->name, DRM_NPU_MAX_BO_SIZE >> 20);
 	err = npu_buffer_create(program->device, size, &request->io);
 	if (err)
@@ -178,8 +179,9 @@ static int prepare_copy(struct npu_request *request, struct side side, uint32_t 
 		return -errno;
 	info = &side.ios[index].info;
 	if (size != info->bytes)
-		return npu_fail(-EINVAL, "%s %u (%s) of %s has %zu bytes, not %zu", side.name, index,
-				info->name, request->program->model->name, info->bytes, size);
+		return npu_fail(-EINVAL, "%s %u (%s) of %s has %zu bytes, not %zu", side.name,
+				index, info->name, request->program->model->name, info->bytes,
+				size);
 	return npu_request_check_idle(request);
 }
 
@@ -221,7 +223,8 @@ static int check_binding(const struct npu_request *request, struct side side, ui
 		return npu_fail(-EXDEV,
 				"the buffer belongs to another open device; export and import it");
 	if (offset > buffer->size || size > buffer->size - offset)
-		return npu_fail(-EINVAL, "%s %u needs %zu bytes at offset %zu, and the buffer has %zu",
+		return npu_fail(-EINVAL,
+				"%s %u needs %zu bytes at offset %zu, and the buffer has %zu",
 				side.name, index, size, offset, buffer->size);
 	return 0;
 }

@@ -60,8 +60,9 @@ static int fail_submit(const struct npu_request *request, int err)
 	if ((err == -EACCES || err == -EPERM) && request->next.priority == DRM_NPU_PRIORITY_HIGH)
 		return npu_fail(err, "high priority needs CAP_SYS_NICE; grant it, or use normal");
 	if ((err == -EINVAL || err == -ENOENT) && request->next.syncs.count)
-		return npu_fail(err,
-				"cannot submit: a fence does not exist, or nothing that signals it has been submitted yet");
+		return npu_fail(
+			err,
+			"cannot submit: a fence does not exist, or nothing that signals it has been submitted yet");
 	return npu_device_fail(request->program->device, err, "submit a request");
 }
 
@@ -164,11 +165,14 @@ int npu_result_error(const struct drm_npu_result *result)
 	} endings[] = {
 		[DRM_NPU_STATUS_CANCELLED] = { -ECANCELED, "was cancelled" },
 		[DRM_NPU_STATUS_DEADLINE] = { -ETIMEDOUT, "missed its deadline" },
-		[DRM_NPU_STATUS_HANG] = { -EIO, "hung the device, which was reset; see \"npu coredump\"" },
+		[DRM_NPU_STATUS_HANG] = { -EIO,
+					  "hung the device, which was reset; see \"npu coredump\"" },
 		[DRM_NPU_STATUS_TIMEOUT] = { -EIO, "ran past the driver's maximum run time" },
-		[DRM_NPU_STATUS_DEVICE_ERROR] = { -EIO, "failed with a device error; see the kernel log" },
+		[DRM_NPU_STATUS_DEVICE_ERROR] = { -EIO,
+						  "failed with a device error; see the kernel log" },
 		[DRM_NPU_STATUS_REMOVED] = { -ENODEV, "failed: the device has been removed" },
-		[DRM_NPU_STATUS_DEPENDENCY] = { -EIO, "did not run: a fence that it waited for failed" },
+		[DRM_NPU_STATUS_DEPENDENCY] = { -EIO,
+						"did not run: a fence that it waited for failed" },
 	};
 
 	if (result->status == DRM_NPU_STATUS_OK)

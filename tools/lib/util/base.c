@@ -6,7 +6,7 @@
 
 #include "util.h"
 
-#define STRING(x) #x
+#define STRING(x)	   #x
 #define EXPANDED_STRING(x) STRING(x)
 
 /* Long enough to list every operator of a model that we cannot run. */
@@ -57,8 +57,9 @@ int npu_opts_copy(void *ours, size_t our_size, const void *theirs)
 }
 
 #define COUNTER(name, NAME, unit, description) { #name, unit, description },
-#define FAULT(name, NAME, description) { #name, NULL, description },
-#define LOOK_UP(table, index, field) ((size_t)(index) < ARRAY_SIZE(table) ? (table)[index].field : NULL)
+#define FAULT(name, NAME, description)	       { #name, NULL, description },
+#define LOOK_UP(table, index, field) \
+	((size_t)(index) < ARRAY_SIZE(table) ? (table)[index].field : NULL)
 
 struct entry {
 	const char *name;

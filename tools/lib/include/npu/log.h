@@ -76,11 +76,11 @@ static inline const char *npu_record_text(const struct drm_npu_record *record,
 
 /* Where a request's time went, in order. */
 enum npu_phase {
-	NPU_PHASE_SUBMIT, /* in the submit call */
-	NPU_PHASE_QUEUE, /* accepted, and not yet started */
-	NPU_PHASE_RUN, /* holding the device */
+	NPU_PHASE_SUBMIT,    /* in the submit call */
+	NPU_PHASE_QUEUE,     /* accepted, and not yet started */
+	NPU_PHASE_RUN,	     /* holding the device */
 	NPU_PHASE_PREEMPTED, /* set aside */
-	NPU_PHASE_WAKEUP, /* ended, and not yet collected; 0 if nobody had collected it */
+	NPU_PHASE_WAKEUP,    /* ended, and not yet collected; 0 if nobody had collected it */
 	NPU_NR_PHASES
 };
 

@@ -18,7 +18,7 @@ extern "C" {
 
 #define NPU_RAW_VERSION_MAJOR 1
 #define NPU_RAW_VERSION_MINOR 0
-#define NPU_MAX_RAW_BYTES (256u << 20)
+#define NPU_MAX_RAW_BYTES     (256u << 20)
 
 struct npu_decoder;
 struct npu_layer_map;

@@ -25,9 +25,9 @@
 extern "C" {
 #endif
 
-#define NPU_FOREVER INT64_MAX
+#define NPU_FOREVER	INT64_MAX
 #define NPU_MAX_DEVICES 256
-#define NPU_DEVICE_ANY (-1)
+#define NPU_DEVICE_ANY	(-1)
 
 struct npu_buffer;
 struct npu_device;
