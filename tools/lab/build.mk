@@ -7,6 +7,7 @@ KSELFTEST := /lab/linux/src/tools/testing/selftests
 
 include tools/Makefile
 include selftests/Makefile
+include tools/package/Makefile
 include tools/lab/lint.mk
 
 MODULE_SOURCES := $(wildcard Kbuild drivers/accel/npu drivers/accel/npu/* uapi/*)

@@ -9,6 +9,9 @@ LAB=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
 TOP=${LAB%/tools/lab}
 CACHE=$(realpath -m "${NPU_LAB_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/npu-lab}")
 JOBS=${NPU_LAB_JOBS:-$(nproc)}
+# shellcheck disable=SC2034 # for enter and setup
+LAB_MOUNTS=(--bind "$CACHE" /lab --bind "$TOP" /lab/checkout --setenv NPU_LAB_INSIDE 1
+	--setenv NPU_LAB_JOBS "$JOBS")
 
 say() {
 	printf 'lab: %s\n' "$*" >&2
@@ -28,21 +31,25 @@ digest() {
 sandbox_basics() {
 	local name
 
-	sandbox=(--dev /dev --proc /proc --bind "$CACHE" /lab --bind "$TOP" /lab/checkout
-		--clearenv --setenv LANG C.UTF-8 --setenv NPU_LAB_INSIDE 1
-		--setenv NPU_LAB_JOBS "$JOBS")
+	sandbox=(--dev /dev --proc /proc --clearenv --setenv LANG C.UTF-8)
 	for name in http_proxy https_proxy no_proxy; do
 		[[ -z ${!name:-} ]] || sandbox+=(--setenv "$name" "${!name}")
 	done
 }
 
-# administer ROOT CMD...: runs CMD as the administrator of a writable root, with the network.
+# administer ROOT [BWRAP ARGUMENT]... -- CMD...
+# Runs CMD as the administrator of a writable root, with the network.
 # For an ordinary user that is a user namespace of one ID, and fakeroot hides that from dpkg.
 administer() {
 	local root=$1 sandbox pretend=() namespace=()
 	shift
 
 	sandbox_basics
+	while [[ $1 != -- ]]; do
+		sandbox+=("$1")
+		shift
+	done
+	shift
 	if ((EUID)); then
 		namespace=(--unshare-user --uid 0 --gid 0)
 		pretend=(env FAKEROOTDONTTRYCHOWN=1 fakeroot)
