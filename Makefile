@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-# The project's front door. All but "modules" and "install" run in the lab: see docs/lab.md.
+# The project's front door. All but "modules" runs in the lab: see docs/lab.md.
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
 
@@ -10,7 +10,7 @@ TEST_OPTIONS = $(QEMU:%=--qemu %) $(T:%='%') $(if $(ARGS),-- $(ARGS))
 	fuzz bench lint format modules package install clean
 
 all: ## build the tools, QEMU and the module [KERNEL=]
-	@tools/lab/build -k $(if $(V),V=1) tools qemu module-$(or $(KERNEL),stable)
+	@tools/lab/build -k $(if $(V),V=1) installable qemu module-$(or $(KERNEL),stable)
 
 help: ## list these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14
@@ -53,6 +53,17 @@ format: ## apply clang-format [FILES=]
 
 modules: ## plain Kbuild, without the lab, into build/module/native [KDIR=]
 	@+tools/lab/build-module "$(KDIR)" build/module/native
+
+package: ## Debian packages, into build/packages
+	@tools/lab/build debs
+
+test-package: package ## install the packages in a clean root, and use them
+	@tools/package/test
+
+# Under sudo this copies what "make" built as the user, whose cache holds the lab.
+install: ## the library, its headers, the tools and the module's source [PREFIX=] [DESTDIR=]
+	@[ -n "$$SUDO_USER" ] || tools/lab/build installable
+	@tools/package/install libnpu1 libnpu-dev npu-tools npu-dkms
 
 clean: ## remove build/; the lab's cache stays
 	rm -rf build
