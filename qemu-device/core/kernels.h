@@ -42,15 +42,6 @@ static inline const uint8_t *npu_tap(uint8_t *sram, const struct npu_window *w, 
 	return row < w->in_h && col < w->in_w ? npu_pixel(sram, &w->in, row, col) : NULL;
 }
 
-/* The first tap of output pixel (@y, @x), or NULL if any of its taps is padding. */
-static inline const uint8_t *npu_unpadded_window(uint8_t *sram, const struct npu_window *w,
-						 uint32_t y, uint32_t x)
-{
-	if (!npu_tap(sram, w, y, x, w->kernel_h - 1, w->kernel_w - 1))
-		return NULL;
-	return npu_tap(sram, w, y, x, 0, 0);
-}
-
 /* The result of POOL_AVG. */
 static inline int8_t npu_average(int64_t sum, uint32_t taps_inside, const struct npu_window *w)
 {

@@ -55,43 +55,70 @@ SIMD_INLINE uint8_t *patch_pad(uint8_t *to, vec zeros, size_t count)
 	return to + count * ELEMENT_BYTES;
 }
 
+/* Is each row of taps one run of bytes? */
+SIMD_INLINE bool taps_are_dense(const struct npu_window *w)
+{
+	return w->kernel_w == 1 || (w->dilation_w == 1 && w->in.pixel_stride == w->in_c);
+}
+
 SIMD_FN void patch_by_taps(const struct conv *c, uint8_t *to, uint32_t y, uint32_t x)
 {
 	const struct npu_window w = c->batch.task->window;
+	const bool dense = taps_are_dense(&w);
 	uint8_t *sram = c->batch.sram;
 
 	for (uint32_t i = 0; i < w.kernel_h; i++) {
-		for (uint32_t j = 0; j < w.kernel_w; j++) {
+		for (uint32_t j = 0, taps; j < w.kernel_w; j += taps) {
 			const uint8_t *pixel = npu_tap(sram, &w, y, x, i, j);
 
+			taps = 1;
+			if (pixel && dense)
+				taps = npu_min(w.kernel_w - j,
+					       w.in_w - (x * w.stride_w + j - w.pad_left));
 			if (pixel)
-				to = patch_copy(to, pixel, w.in_c, w.in_zero);
+				to = patch_copy(to, pixel, (size_t)taps * w.in_c, w.in_zero);
 			else
 				to = patch_pad(to, c->zeros, w.in_c);
 		}
 	}
 }
 
-SIMD_FN void gather_patches(const struct conv *c)
+/* The patches of a span without padding, from @rows dense rows of taps each. */
+SIMD_INLINE void patches_by_rows(const struct conv *c, uint8_t *patches, struct span span,
+				 size_t rows)
 {
 	const struct npu_window w = c->batch.task->window;
-	const bool dense = w.kernel_w == 1 || (w.dilation_w == 1 && w.in.pixel_stride == w.in_c);
-	const size_t row_elements = (size_t)w.kernel_w * w.in_c;
+	const size_t row_elements = (size_t)w.kernel_w * w.in_c, patch_bytes = 4 * c->steps;
 	const size_t row_step = (size_t)w.dilation_h * w.in.row_stride;
-	const size_t count = c->batch.count, patch_bytes = 4 * c->steps;
-	uint8_t *sram = c->batch.sram, *patches = c->patches;
+	const size_t pixel_step = (size_t)w.stride_w * w.in.pixel_stride;
 
-	for (size_t p = 0; p < count; p++) {
-		uint32_t y = c->batch.place[p].y, x = c->batch.place[p].x;
-		const uint8_t *corner = dense ? npu_unpadded_window(sram, &w, y, x) : NULL;
+	for (size_t p = 0; p < span.count; p++) {
+		const uint8_t *from = span.first_tap + p * pixel_step;
 		uint8_t *to = patches + p * patch_bytes;
 
-		if (!corner) {
-			patch_by_taps(c, to, y, x);
-			continue;
+		for (size_t i = 0; i < rows; i++)
+			to = patch_copy(to, from + i * row_step, row_elements, w.in_zero);
+	}
+}
+
+SIMD_FN void gather_patches(const struct conv *c)
+{
+	const struct npu_window *w = &c->batch.task->window;
+	const size_t patch_bytes = 4 * c->steps;
+	uint8_t *to = c->patches;
+
+	for (size_t i = 0; i < c->batch.nr_spans; i++) {
+		const struct span span = c->batch.spans[i];
+
+		if (!span.first_tap || !taps_are_dense(w)) {
+			for (size_t p = 0; p < span.count; p++)
+				patch_by_taps(c, to + p * patch_bytes, span.y, span.x + p);
+		} else if (w->kernel_h == 1) {
+			patches_by_rows(c, to, span, 1);
+		} else {
+			patches_by_rows(c, to, span, w->kernel_h);
 		}
-		for (size_t i = 0; i < w.kernel_h; i++)
-			to = patch_copy(to, corner + i * row_step, row_elements, w.in_zero);
+		to += span.count * patch_bytes;
 	}
 }
 

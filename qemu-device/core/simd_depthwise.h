@@ -25,30 +25,42 @@ struct depthwise {
 	vec acc[NPU_SIMD_DEPTHWISE_PIXELS];
 };
 
-SIMD_INLINE void point_at_taps(const struct depthwise *d, size_t nr_taps)
+SIMD_INLINE void point_at_padded_taps(const struct depthwise *d, const uint8_t **taps,
+				      struct span span)
 {
 	const struct npu_window w = d->batch.task->window;
-	const size_t *offset = d->tap_offset;
-	const uint8_t **tap = d->taps;
 	uint8_t *sram = d->batch.sram;
 
-	for (size_t p = 0; p < d->batch.count; p++) {
-		uint32_t y = d->batch.place[p].y, x = d->batch.place[p].x;
-		const uint8_t *corner = npu_unpadded_window(sram, &w, y, x);
-
-		if (corner) {
-			SIMD_UNROLL
-			for (size_t t = 0; t < nr_taps; t++)
-				*tap++ = corner + offset[t];
-			continue;
-		}
+	for (uint32_t x = span.x; x < span.x + span.count; x++) {
 		for (uint32_t i = 0; i < w.kernel_h; i++) {
 			for (uint32_t j = 0; j < w.kernel_w; j++) {
-				const uint8_t *pixel = npu_tap(sram, &w, y, x, i, j);
+				const uint8_t *pixel = npu_tap(sram, &w, span.y, x, i, j);
 
-				*tap++ = pixel ? pixel : d->padding;
+				*taps++ = pixel ? pixel : d->padding;
 			}
 		}
+	}
+}
+
+SIMD_INLINE void point_at_taps(const struct depthwise *d, size_t nr_taps)
+{
+	const struct npu_window *w = &d->batch.task->window;
+	const size_t pixel_step = (size_t)w->stride_w * w->in.pixel_stride;
+	const size_t *offset = d->tap_offset;
+	const uint8_t **taps = d->taps;
+
+	for (size_t i = 0; i < d->batch.nr_spans; i++) {
+		const struct span span = d->batch.spans[i];
+
+		if (span.first_tap) {
+			for (size_t p = 0; p < span.count; p++)
+				for (size_t t = 0; t < nr_taps; t++)
+					taps[p * nr_taps + t] = span.first_tap + p * pixel_step +
+								offset[t];
+		} else {
+			point_at_padded_taps(d, taps, span);
+		}
+		taps += span.count * nr_taps;
 	}
 }
 

@@ -10,16 +10,25 @@
 
 #define BATCH_PIXELS 240
 
+/* Pixels side by side in a row of the output. Either all of them have padding taps or none has. */
+struct span {
+	const uint8_t *first_tap; /* of the first pixel; NULL with padding */
+	uint16_t y;
+	uint16_t x;
+	uint16_t count;
+};
+
 /* Pixels @first to @first + @count - 1 of the output, in row-major order. */
 struct batch {
 	const struct npu_task *task;
 	uint8_t *sram;
+	/* Output columns from @inner_x to @inner_end - 1 reach neither side of the input. */
+	uint32_t inner_x;
+	uint32_t inner_end;
 	size_t first;
 	size_t count;
-	struct {
-		uint16_t y;
-		uint16_t x;
-	} place[BATCH_PIXELS];
+	size_t nr_spans;
+	struct span spans[BATCH_PIXELS];
 	uint32_t out[BATCH_PIXELS];
 	uint32_t addend[BATCH_PIXELS];
 	struct vec_arith add;
@@ -35,36 +44,66 @@ struct channels {
 
 SIMD_INLINE void batch_init(struct batch *b, const struct npu_task *task, uint8_t *sram)
 {
+	const struct npu_window *w = &task->window;
+	int64_t room = w->in_w + w->pad_left - (w->kernel_w - INT64_C(1)) * w->dilation_w;
+
 	b->task = task;
 	b->sram = sram;
+	b->inner_x = (w->pad_left + w->stride_w - 1) / w->stride_w;
+	b->inner_end = room > 0 ? (room + w->stride_w - 1) / w->stride_w : 0;
 	b->first = 0;
 	b->count = 0;
 	if (task->flags & NPU_TASK_ADD)
-		vec_arith_init(&b->add, &task->window.add);
+		vec_arith_init(&b->add, &w->add);
 }
 
-/* The address of a pixel. It wraps only for an image that the task does not use. */
-SIMD_INLINE uint32_t image_address(struct npu_image image, uint32_t y, uint32_t x)
+/* The longest span from (@y, @x) on of at most @limit pixels. */
+SIMD_INLINE struct span span_at(const struct batch *b, uint32_t y, uint32_t x, uint32_t limit)
 {
-	return image.addr + y * image.row_stride + x * image.pixel_stride;
+	const struct npu_window *w = &b->task->window;
+	struct span span = { .y = y, .x = x };
+	uint32_t end = npu_min(w->out_w, x + limit);
+
+	if (x < b->inner_x) {
+		end = npu_min(end, b->inner_x);
+	} else if (x < b->inner_end) {
+		end = npu_min(end, b->inner_end);
+		if (npu_tap(b->sram, w, y, x, w->kernel_h - 1, 0))
+			span.first_tap = npu_tap(b->sram, w, y, x, 0, 0);
+	}
+	span.count = end - x;
+	return span;
+}
+
+SIMD_INLINE void span_addresses(uint32_t *to, struct npu_image image, struct span span)
+{
+	uint32_t address = image.addr + span.y * image.row_stride + span.x * image.pixel_stride;
+
+	for (size_t i = 0; i < span.count; i++, address += image.pixel_stride)
+		to[i] = address;
 }
 
 /* Move on to the next pixels, at most @limit of them. False when there are none. */
 SIMD_FN bool batch_next(struct batch *b, uint32_t limit)
 {
-	const struct npu_window w = b->task->window;
+	const struct npu_window *w = &b->task->window;
 	uint32_t y, x;
 
 	b->first += b->count;
-	b->count = npu_min((size_t)w.out_h * w.out_w - b->first, limit);
-	y = b->first / w.out_w;
-	x = b->first % w.out_w;
-	for (size_t i = 0; i < b->count; i++) {
-		b->place[i].y = y;
-		b->place[i].x = x;
-		b->out[i] = image_address(w.out, y, x);
-		b->addend[i] = image_address(w.addend, y, x);
-		if (++x == w.out_w) {
+	b->count = npu_min((size_t)w->out_h * w->out_w - b->first, limit);
+	b->nr_spans = 0;
+	y = b->first / w->out_w;
+	x = b->first % w->out_w;
+	for (size_t done = 0; done < b->count;) {
+		struct span span = span_at(b, y, x, b->count - done);
+
+		b->spans[b->nr_spans++] = span;
+		span_addresses(b->out + done, w->out, span);
+		if (b->task->flags & NPU_TASK_ADD)
+			span_addresses(b->addend + done, w->addend, span);
+		done += span.count;
+		x += span.count;
+		if (x == w->out_w) {
 			x = 0;
 			y++;
 		}
