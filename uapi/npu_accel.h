@@ -14,8 +14,8 @@ extern "C" {
  * DOC: Extension rules
  *
  * - Structures grow only at the end, and zero in a new field means the old
- *   behaviour. The kernel zero-extends a shorter structure. An array element
- *   longer than the kernel knows must end in zeroes, or the call gets E2BIG.
+ *   behaviour. The kernel zero-extends a shorter structure. An argument or array
+ *   element longer than the kernel knows must end in zeroes, or the call gets E2BIG.
  * - Unknown flags and non-zero padding get EINVAL.
  * - Every field has a fixed size and its natural alignment, and pointers are
  *   __u64, so 32-bit and 64-bit processes share one layout.
@@ -64,6 +64,8 @@ enum drm_npu_ioctl_id {
 #define DRM_NPU_MAX_UNCOLLECTED		4096		/* of a client; the oldest go */
 #define DRM_NPU_MAX_BATCH		256		/* requests or results in one call */
 #define DRM_NPU_MAX_SYNCS		64		/* of a request */
+#define DRM_NPU_MAX_RESERVED		1024		/* unused request IDs of a client */
+#define DRM_NPU_MAX_STRIDE		4096		/* of an array */
 #define DRM_NPU_NAME_SIZE		64		/* of a model, with its NUL */
 
 /**

@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The module, its DRM driver and the table of ioctls. */
+
+#include <linux/module.h>
+#include <linux/nospec.h>
+#include <linux/pci.h>
+#include <linux/uaccess.h>
+
+#include <drm/drm_accel.h>
+#include <drm/drm_gem.h>
+#include <drm/drm_ioctl.h>
+
+#include "npu_client.h"
+#include "npu_compat.h"
+#include "npu_device.h"
+#include "npu_drv.h"
+#include "npu_gem.h"
+#include "npu_model.h"
+#include "npu_request.h"
+
+static const struct drm_ioctl_desc npu_ioctls[] = {
+	DRM_IOCTL_DEF_DRV(NPU_QUERY, npu_query_ioctl, 0),
+	DRM_IOCTL_DEF_DRV(NPU_BO_CREATE, npu_bo_create_ioctl, 0),
+	DRM_IOCTL_DEF_DRV(NPU_BO_MMAP_OFFSET, npu_bo_mmap_offset_ioctl, 0),
+	DRM_IOCTL_DEF_DRV(NPU_MODEL_CREATE, npu_model_create_ioctl, 0),
+	DRM_IOCTL_DEF_DRV(NPU_MODEL_DESTROY, npu_model_destroy_ioctl, 0),
+	DRM_IOCTL_DEF_DRV(NPU_SUBMIT, npu_submit_ioctl, 0),
+	DRM_IOCTL_DEF_DRV(NPU_WAIT, npu_wait_ioctl, 0),
+	DRM_IOCTL_DEF_DRV(NPU_CANCEL, npu_cancel_ioctl, 0),
+	DRM_IOCTL_DEF_DRV(NPU_RESERVE, npu_reserve_ioctl, 0),
+	DRM_IOCTL_DEF_DRV(NPU_LOG_LOOKUP, npu_log_lookup_ioctl, 0),
+	DRM_IOCTL_DEF_DRV(NPU_LOG_OPEN, npu_log_open_ioctl, 0),
+	DRM_IOCTL_DEF_DRV(NPU_ANNOTATE_OPEN, npu_annotate_open_ioctl, 0),
+};
+
+/* DRM ignores the end of a longer structure, where a newer caller may be asking for more. */
+static long npu_ioctl(struct file *filp, unsigned int cmd, unsigned long arg)
+{
+	unsigned int nr = DRM_IOCTL_NR(cmd) - DRM_COMMAND_BASE;
+	size_t known;
+	int ret;
+
+	if (DRM_IOCTL_TYPE(cmd) == DRM_IOCTL_BASE && nr < ARRAY_SIZE(npu_ioctls)) {
+		known = _IOC_SIZE(npu_ioctls[array_index_nospec(nr, ARRAY_SIZE(npu_ioctls))].cmd);
+		if (_IOC_SIZE(cmd) > known) {
+			ret = check_zeroed_user((void __user *)arg + known, _IOC_SIZE(cmd) - known);
+			if (ret <= 0)
+				return ret ?: -E2BIG;
+		}
+	}
+
+	return drm_ioctl(filp, cmd, arg);
+}
+
+#ifdef CONFIG_COMPAT
+static long npu_compat_ioctl(struct file *filp, unsigned int cmd, unsigned long arg)
+{
+	if (DRM_IOCTL_NR(cmd) >= DRM_COMMAND_BASE && DRM_IOCTL_NR(cmd) < DRM_COMMAND_END)
+		return compat_ptr_ioctl(filp, cmd, arg);
+
+	return drm_compat_ioctl(filp, cmd, arg);
+}
+#endif
+
+static const struct file_operations npu_fops = {
+	.owner = THIS_MODULE,
+	.open = accel_open,
+	.release = drm_release,
+	.unlocked_ioctl = npu_ioctl,
+#ifdef CONFIG_COMPAT
+	.compat_ioctl = npu_compat_ioctl,
+#endif
+	.poll = npu_results_poll,
+	.llseek = noop_llseek,
+	.mmap = drm_gem_mmap,
+	.show_fdinfo = drm_show_fdinfo,
+	.fop_flags = FOP_UNSIGNED_OFFSET,
+};
+
+const struct drm_driver npu_drm_driver = {
+	.driver_features = DRIVER_COMPUTE_ACCEL | DRIVER_GEM | DRIVER_SYNCOBJ |
+			   DRIVER_SYNCOBJ_TIMELINE,
+	.open = npu_client_open,
+	.postclose = npu_client_close,
+	.show_fdinfo = npu_client_show_fdinfo,
+	.gem_create_object = npu_gem_create_object,
+	.gem_prime_import = npu_gem_prime_import,
+	.ioctls = npu_ioctls,
+	.num_ioctls = ARRAY_SIZE(npu_ioctls),
+	.fops = &npu_fops,
+	.name = KBUILD_MODNAME,
+	.desc = "Observable neural processing unit",
+	.major = 1,
+	.minor = 0,
+};
+
+static int __init npu_init(void)
+{
+	int ret;
+
+	ret = npu_request_cache_init();
+	if (ret)
+		return ret;
+
+	ret = npu_observe_init();
+	if (ret)
+		goto err_cache_fini;
+
+	ret = pci_register_driver(&npu_pci_driver);
+	if (ret)
+		goto err_observe_exit;
+
+	return 0;
+
+err_observe_exit:
+	npu_observe_exit();
+err_cache_fini:
+	npu_request_cache_fini();
+	return ret;
+}
+module_init(npu_init);
+
+static void __exit npu_exit(void)
+{
+	pci_unregister_driver(&npu_pci_driver);
+	npu_observe_exit();
+	npu_request_cache_fini();
+}
+module_exit(npu_exit);
+
+MODULE_DESCRIPTION("Driver and PMU for an observable neural processing unit");
+MODULE_LICENSE("GPL");
+NPU_IMPORT_NS("DMA_BUF");

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef NPU_DRV_H
+#define NPU_DRV_H
+
+#include <linux/cleanup.h>
+
+#include <drm/drm_drv.h>
+#include <drm/drm_print.h>
+
+extern const struct drm_driver npu_drm_driver;
+
+/* Refuse a caller's input with @err, and say why to whoever has drm.debug on. */
+#define npu_refuse(drm, err, fmt, ...)				\
+({								\
+	drm_dbg_driver(drm, fmt "\n", ##__VA_ARGS__);		\
+	(err);							\
+})
+
+static inline int npu_dev_enter(struct drm_device *drm)
+{
+	int idx;
+
+	return drm_dev_enter(drm, &idx) ? idx : -ENODEV;
+}
+
+/* Holds off removal for a scope. The variable is negative if the device has gone. */
+DEFINE_CLASS(npu_present, int, if (_T >= 0) drm_dev_exit(_T), npu_dev_enter(drm),
+	     struct drm_device *drm)
+
+int npu_query_ioctl(struct drm_device *drm, void *data, struct drm_file *file);
+
+#endif /* NPU_DRV_H */

@@ -1,0 +1,396 @@
+// SPDX-License-Identifier: GPL-2.0-only
+
+/**
+ * DOC: The end of a request
+ *
+ * Finish: the scheduler hands a request over, usually in the interrupt handler.
+ *
+ * Retire: its task records are checked, the observers are told, and only then
+ * does its fence signal and its result become visible. That is too much for an
+ * interrupt handler. A thread that is waiting for the client's results does it
+ * on waking, so that a round trip takes one wake-up; otherwise a worker does.
+ * Fences do not depend on how a user thread is scheduled, so they always get
+ * the worker too.
+ *
+ * Reap: its buffers and model are released. This takes locks that are held
+ * across allocations, so it is kept apart from the signalling of fences.
+ *
+ * Collect: DRM_IOCTL_NPU_WAIT copies out the result.
+ */
+
+#include <linux/dma-fence.h>
+#include <linux/sched/signal.h>
+#include <linux/wait_bit.h>
+
+#include "npu_array.h"
+#include "npu_client.h"
+#include "npu_device.h"
+#include "npu_drv.h"
+#include "npu_gem.h"
+#include "npu_model.h"
+#include "npu_request.h"
+
+static int npu_request_cmp(const void *id, const struct rb_node *node)
+{
+	u64 a = *(const u64 *)id, b = rb_entry(node, struct npu_request, id_node)->result.id;
+
+	return a < b ? -1 : a > b;
+}
+
+static bool npu_request_less(struct rb_node *a, const struct rb_node *b)
+{
+	return npu_request_cmp(&rb_entry(a, struct npu_request, id_node)->result.id, b) < 0;
+}
+
+static struct npu_request *npu_results_find(struct npu_results *results, u64 id)
+{
+	lockdep_assert_held(&results->lock);
+
+	return rb_entry_safe(rb_find(&id, &results->by_id, npu_request_cmp), struct npu_request,
+			     id_node);
+}
+
+static void npu_results_remove(struct npu_results *results, struct npu_request *req)
+{
+	rb_erase(&req->id_node, &results->by_id);
+	list_del(&req->retired_node);
+	results->nr_retired--;
+}
+
+bool npu_results_full(struct npu_results *results)
+{
+	guard(spinlock)(&results->lock);
+	return results->usage.in_flight >= DRM_NPU_MAX_IN_FLIGHT;
+}
+
+void npu_results_usage(struct npu_results *results, struct npu_usage *usage)
+{
+	guard(spinlock)(&results->lock);
+	*usage = results->usage;
+}
+
+struct npu_request *npu_results_get_in_flight(struct npu_results *results, u64 id)
+{
+	struct npu_request *req;
+
+	guard(spinlock)(&results->lock);
+
+	req = npu_results_find(results, id);
+	if (!req || !list_empty(&req->retired_node))
+		return NULL;
+
+	kref_get(&req->ref);
+	return req;
+}
+
+void npu_results_accept(struct npu_request *req)
+{
+	struct npu_results *results = &req->client->results;
+
+	kref_get(&req->ref);
+	INIT_LIST_HEAD(&req->retired_node);
+	atomic_inc(&results->nr_unreaped);
+	atomic_inc(&req->client->ndev->nr_active);
+
+	guard(spinlock)(&results->lock);
+	rb_add(&req->id_node, &results->by_id, npu_request_less);
+	results->usage.accepted++;
+	results->usage.in_flight++;
+}
+
+/* Called under the scheduler's lock, which keeps the client from being freed. */
+void npu_results_finish(struct npu_request *req)
+{
+	struct npu_results *results = &req->client->results;
+	bool fenced = req->fence;
+
+	/* Whoever was told of the first request in the list takes the rest with it. */
+	if (!llist_add(&req->finished_node, &results->finished) && !fenced)
+		return;
+
+	/* llist_add() is a full barrier, which pairs with that of npu_results_sleep(). */
+	if (!fenced && atomic_read(&results->nr_waiters))
+		wake_up(&results->waiters);
+	else
+		queue_work(system_highpri_wq, &results->retire_work);
+}
+
+/* Copy the records out of the device's reach, then see that they add up to the counters. */
+static bool npu_request_copy_records(struct npu_request *req)
+{
+	const u64 *counters = req->result.counters.v;
+	const struct npu_task *program = npu_model_tasks(req->model);
+	struct npu_task_record *record = req->observed.tasks;
+	struct npu_task_record *end = record + counters[NPU_COUNTER_TASKS];
+	u64 sums[NPU_NR_TASK_COUNTERS] = {};
+	u32 nr_tasks = req->model->nr_tasks;
+
+	if (record == end)
+		return true;
+
+	memcpy(record, req->frame->records->bo->vaddr, (end - record) * sizeof(*record));
+	for (; record < end; record++) {
+		if (record->index >= nr_tasks || record->opcode != program[record->index].opcode ||
+		    record->engine >= NPU_NR_ENGINES || record->cycles > NPU_MAX_TASK_CYCLES ||
+		    record->macs > NPU_MAX_TASK_WORK || record->stall_cycles > record->busy_cycles ||
+		    record->start > (u64)nr_tasks * NPU_MAX_TASK_CYCLES)
+			return false;
+		npu_task_record_add(record, sums);
+	}
+
+	return !memcmp(sums, counters, sizeof(sums));
+}
+
+static void npu_request_settle(struct npu_request *req)
+{
+	struct drm_npu_result *result = &req->result;
+	bool records = req->observed.tasks && npu_request_copy_records(req);
+
+	/* A request that a reset ended keeps that as its status. */
+	if (req->observed.tasks && !records && req->run.status) {
+		drm_err_ratelimited(&req->client->ndev->drm,
+				    "request %llu has task records that do not add up\n",
+				    result->id);
+		result->status = DRM_NPU_STATUS_DEVICE_ERROR;
+	}
+
+	result->counters.v[NPU_COUNTER_REQUESTS] = 1;
+	result->counters.v[NPU_COUNTER_ERRORS] = result->status != DRM_NPU_STATUS_OK;
+	npu_observe_retire(&req->observed, result, records);
+	atomic_dec(&req->client->ndev->nr_active);
+}
+
+/* Under one lock, so that whoever sees the fence or the result finds the other too. */
+static void npu_results_publish(struct npu_results *results, struct npu_request *req)
+{
+	struct npu_request *oldest = NULL;
+
+	scoped_guard(spinlock, &results->lock) {
+		results->usage.in_flight--;
+		results->usage.busy_ns += req->result.counters.v[NPU_COUNTER_BUSY_NS];
+		results->usage.busy_cycles += req->result.counters.v[NPU_COUNTER_BUSY_CYCLES];
+		if (req->fence)
+			npu_fence_signal(req->fence, req->result.status);
+
+		list_add_tail(&req->retired_node, &results->retired);
+		if (++results->nr_retired > DRM_NPU_MAX_UNCOLLECTED) {
+			oldest = list_first_entry(&results->retired, struct npu_request,
+						  retired_node);
+			npu_results_remove(results, oldest);
+		}
+	}
+
+	if (oldest)
+		npu_request_put(oldest);
+}
+
+static void npu_results_wake(struct npu_results *results)
+{
+	if (wq_has_sleeper(&results->waiters))
+		wake_up(&results->waiters);
+	if (wq_has_sleeper(&results->pollers))
+		wake_up_poll(&results->pollers, EPOLLIN | EPOLLRDNORM);
+}
+
+static void npu_results_retire(struct npu_results *results)
+{
+	struct npu_request *req, *next;
+	struct llist_node *batch;
+	bool cookie;
+
+	cookie = dma_fence_begin_signalling();
+	scoped_guard(mutex, &results->retire_lock) {
+		batch = llist_reverse_order(llist_del_all(&results->finished));
+		llist_for_each_entry_safe(req, next, batch, finished_node) {
+			npu_request_settle(req);
+			npu_results_publish(results, req);
+			llist_add(&req->finished_node, &results->spent);
+		}
+	}
+	dma_fence_end_signalling(cookie);
+
+	npu_results_wake(results);
+}
+
+static void npu_results_reap(struct npu_results *results)
+{
+	struct npu_request *req, *next;
+	int count = 0;
+
+	llist_for_each_entry_safe(req, next, llist_del_all(&results->spent), finished_node) {
+		npu_request_unbind(req);
+		npu_request_put(req);
+		count++;
+	}
+
+	if (atomic_sub_and_test(count, &results->nr_unreaped))
+		wake_up_var(&results->nr_unreaped);
+}
+
+static void npu_results_retire_work(struct work_struct *work)
+{
+	struct npu_results *results = container_of(work, struct npu_results, retire_work);
+
+	npu_results_retire(results);
+	queue_work(system_highpri_wq, &results->reap_work);
+}
+
+static void npu_results_reap_work(struct work_struct *work)
+{
+	npu_results_reap(container_of(work, struct npu_results, reap_work));
+}
+
+/* The retired request that a wait for @id is after, NULL if it is yet to come, or an error. */
+static struct npu_request *npu_results_peek(struct npu_results *results, u64 id)
+{
+	struct npu_request *req;
+
+	if (id) {
+		req = npu_results_find(results, id);
+		if (!req)
+			return ERR_PTR(-ENOENT);
+		return list_empty(&req->retired_node) ? NULL : req;
+	}
+
+	req = list_first_entry_or_null(&results->retired, struct npu_request, retired_node);
+	return req || results->usage.in_flight ? req : ERR_PTR(-ENOENT);
+}
+
+/* Return 1 if a result was collected, 0 if none is there yet, or an error. */
+static int npu_results_collect(struct npu_results *results, struct drm_npu_wait *args)
+{
+	struct npu_request *req;
+
+	scoped_guard(spinlock, &results->lock) {
+		req = npu_results_peek(results, args->id);
+		if (IS_ERR_OR_NULL(req))
+			return PTR_ERR_OR_ZERO(req);
+		npu_results_remove(results, req);
+	}
+
+	if (npu_array_write(&args->results, args->count, &req->result, sizeof(req->result))) {
+		scoped_guard(spinlock, &results->lock) {
+			rb_add(&req->id_node, &results->by_id, npu_request_less);
+			list_add(&req->retired_node, &results->retired);
+			results->nr_retired++;
+		}
+		npu_results_wake(results);
+		return -EFAULT;
+	}
+
+	npu_observe_collect(&req->observed, &req->result);
+	npu_request_put(req);
+	args->count++;
+	return 1;
+}
+
+static bool npu_results_have_news(struct npu_results *results, u64 id)
+{
+	guard(spinlock)(&results->lock);
+	return !llist_empty(&results->finished) || npu_results_peek(results, id);
+}
+
+/* The caller must go on to retire whatever has finished. */
+static void npu_results_sleep(struct npu_results *results, const struct drm_npu_wait *args)
+{
+	ktime_t deadline = args->deadline_ns;
+	DEFINE_WAIT(wait);
+
+	atomic_inc(&results->nr_waiters);
+	prepare_to_wait(&results->waiters, &wait, TASK_INTERRUPTIBLE);
+	if (!npu_results_have_news(results, args->id))
+		schedule_hrtimeout_range(args->deadline_ns < KTIME_MAX ? &deadline : NULL,
+					 current->timer_slack_ns, HRTIMER_MODE_ABS);
+	finish_wait(&results->waiters, &wait);
+
+	atomic_dec(&results->nr_waiters);
+	/* Either npu_results_finish() sees no waiter or the caller sees its request. */
+	smp_mb__after_atomic();
+}
+
+int npu_wait_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
+{
+	struct npu_client *client = file->driver_priv;
+	struct npu_results *results = &client->results;
+	struct drm_npu_wait *args = data;
+	int ret;
+
+	args->count = 0;
+	if (args->flags || !args->results.count)
+		return npu_refuse(drm, -EINVAL, "wait with flags or without room for a result");
+	ret = npu_array_check(&args->results, DRM_NPU_MAX_BATCH);
+	if (ret)
+		return npu_refuse(drm, ret, "bad count or stride of results");
+
+	for (;;) {
+		if (!llist_empty(&results->finished)) {
+			npu_results_retire(results);
+			npu_results_reap(results);
+		}
+		if (READ_ONCE(drm->unplugged))
+			return -ENODEV;
+
+		do {
+			ret = npu_results_collect(results, args);
+		} while (ret > 0 && !args->id && args->count < args->results.count);
+
+		if (args->count)
+			return 0;
+		if (ret)
+			return ret;
+		if (args->deadline_ns < KTIME_MAX && args->deadline_ns <= ktime_get_ns())
+			return -ETIME;
+		if (signal_pending(current))
+			return -ERESTARTSYS;
+
+		npu_results_sleep(results, args);
+	}
+}
+
+__poll_t npu_results_poll(struct file *filp, poll_table *wait)
+{
+	struct drm_file *file = filp->private_data;
+	struct npu_client *client = file->driver_priv;
+
+	poll_wait(filp, &client->results.pollers, wait);
+	if (drm_dev_is_unplugged(&client->ndev->drm))
+		return EPOLLERR | EPOLLHUP;
+
+	guard(spinlock)(&client->results.lock);
+	return client->results.nr_retired ? EPOLLIN | EPOLLRDNORM : 0;
+}
+
+void npu_results_init(struct npu_results *results)
+{
+	mutex_init(&results->retire_lock);
+	INIT_WORK(&results->retire_work, npu_results_retire_work);
+	INIT_WORK(&results->reap_work, npu_results_reap_work);
+	init_waitqueue_head(&results->waiters);
+	init_waitqueue_head(&results->pollers);
+	spin_lock_init(&results->lock);
+	INIT_LIST_HEAD(&results->retired);
+}
+
+/* Wait until every request has been reaped. No more are being submitted. */
+void npu_results_drain(struct npu_client *client)
+{
+	struct npu_results *results = &client->results;
+
+	wait_var_event(&results->nr_unreaped, !atomic_read_acquire(&results->nr_unreaped));
+
+	/* npu_results_finish() may still be on its way out. */
+	scoped_guard(spinlock_irq, &client->ndev->sched.lock)
+		wake_up_all(&results->pollers);
+
+	cancel_work_sync(&results->retire_work);
+	cancel_work_sync(&results->reap_work);
+}
+
+void npu_results_fini(struct npu_results *results)
+{
+	struct npu_request *req, *next;
+
+	list_for_each_entry_safe(req, next, &results->retired, retired_node)
+		npu_request_put(req);
+	mutex_destroy(&results->retire_lock);
+}

@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef NPU_RESULTS_H
+#define NPU_RESULTS_H
+
+#include <linux/llist.h>
+#include <linux/mutex.h>
+#include <linux/poll.h>
+#include <linux/rbtree.h>
+#include <linux/workqueue.h>
+
+struct drm_device;
+struct drm_file;
+struct npu_client;
+struct npu_request;
+
+/**
+ * struct npu_usage - What a client has asked of the device.
+ * @accepted: Requests accepted.
+ * @in_flight: Those that have not yet retired.
+ * @busy_ns: The sum over those that have.
+ * @busy_cycles: Likewise.
+ */
+struct npu_usage {
+	u64 accepted;
+	u64 in_flight;
+	u64 busy_ns;
+	u64 busy_cycles;
+};
+
+/**
+ * struct npu_results - A client's requests from acceptance to collection.
+ * @finished: Requests that the scheduler is done with, newest first.
+ * @retire_lock: Held to retire them, which keeps them in order.
+ * @retire_work: Retires them when no thread is waiting to.
+ * @spent: Retired requests that still hold their buffers.
+ * @reap_work: Releases those.
+ * @nr_unreaped: Accepted requests that still hold their buffers.
+ * @nr_waiters: Threads in DRM_IOCTL_NPU_WAIT that will look at @finished again.
+ * @waiters: Where they sleep.
+ * @pollers: Where poll() sleeps.
+ * @lock: Covers the rest.
+ * @by_id: Requests that have not been collected.
+ * @retired: Those of them that have retired, oldest first.
+ * @nr_retired: Their number.
+ * @usage: Statistics.
+ */
+struct npu_results {
+	struct llist_head finished;
+	struct mutex retire_lock;
+	struct work_struct retire_work;
+	struct llist_head spent;
+	struct work_struct reap_work;
+	atomic_t nr_unreaped;
+	atomic_t nr_waiters;
+	wait_queue_head_t waiters;
+	wait_queue_head_t pollers;
+
+	spinlock_t lock;
+	struct rb_root by_id;
+	struct list_head retired;
+	unsigned int nr_retired;
+	struct npu_usage usage;
+};
+
+void npu_results_init(struct npu_results *results);
+void npu_results_drain(struct npu_client *client);
+void npu_results_fini(struct npu_results *results);
+
+bool npu_results_full(struct npu_results *results);
+void npu_results_usage(struct npu_results *results, struct npu_usage *usage);
+struct npu_request *npu_results_get_in_flight(struct npu_results *results, u64 id);
+
+void npu_results_accept(struct npu_request *req);
+void npu_results_finish(struct npu_request *req);
+
+int npu_wait_ioctl(struct drm_device *drm, void *data, struct drm_file *file);
+__poll_t npu_results_poll(struct file *filp, poll_table *wait);
+
+#endif /* NPU_RESULTS_H */

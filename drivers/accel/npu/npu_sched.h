@@ -1,0 +1,120 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef NPU_SCHED_H
+#define NPU_SCHED_H
+
+#include <linux/hrtimer.h>
+#include <linux/rbtree.h>
+#include <linux/spinlock.h>
+
+#include "npu_accel.h"
+
+struct npu_client;
+struct npu_request;
+
+/**
+ * struct npu_queue - A client's requests of one priority. Under the scheduler's lock.
+ * @issued: Requests that have gone to the device, oldest first.
+ * @waiting: The requests after those.
+ * @node: In its level's tree, while the first of @waiting can be issued.
+ * @priority: The level that it belongs to.
+ * @level: The level that it is at, which ageing makes higher for a while.
+ * @active: It has requests that are issued or can be.
+ * @vtime: The device time that it has had, on each level's scale.
+ * @planned_ns: The time that @issued is expected to take.
+ * @boost_ns: The time that it may still have above its own level.
+ */
+struct npu_queue {
+	struct list_head issued;
+	struct list_head waiting;
+	struct rb_node node;
+	unsigned int priority;
+	unsigned int level;
+	bool active;
+	s64 vtime[DRM_NPU_NR_PRIORITIES];
+	s64 planned_ns;
+	s64 boost_ns;
+};
+
+/**
+ * struct npu_level - The queues that share one submission ring.
+ * @runnable: Those that have a request to issue, by virtual time.
+ * @issued: The requests in the ring, oldest first.
+ * @nr_issued: Their number.
+ * @planned_ns: The time that they are expected to take.
+ * @nr_active: Active queues.
+ * @vclock: The virtual time at which its latest run began.
+ * @served_ns: When it last got work done, or became active.
+ * @shared_ns: Since when it has had more than one active queue.
+ * @joined: A queue has become active since the ring was filled.
+ * @halted: A preemption has halted the ring.
+ */
+struct npu_level {
+	struct rb_root_cached runnable;
+	struct list_head issued;
+	unsigned int nr_issued;
+	s64 planned_ns;
+	unsigned int nr_active;
+	s64 vclock;
+	u64 served_ns;
+	u64 shared_ns;
+	bool joined;
+	bool halted;
+};
+
+enum npu_sched_mode {
+	NPU_SCHED_OFF,		/* requests wait, and the registers are out of bounds */
+	NPU_SCHED_ON,
+	NPU_SCHED_STOPPING,	/* nothing more is issued */
+	NPU_SCHED_RESETTING,	/* like OFF, on the way back to ON */
+	NPU_SCHED_DEAD,		/* requests fail */
+};
+
+/**
+ * struct npu_sched - The device's scheduler.
+ * @lock: Covers the rest, every queue and the scheduler's part of every request.
+ * @mode: What it may do with the hardware.
+ * @dead_status: What requests fail with when it is dead.
+ * @levels: One for each priority.
+ * @nr_active: Active queues on all levels.
+ * @tick: Runs while queues compete.
+ * @ticking: Whether @tick is set or running.
+ * @watched: The watchdog is running, and holds the device awake.
+ * @now: The time, read once for each operation.
+ */
+struct npu_sched {
+	spinlock_t lock;
+	enum npu_sched_mode mode;
+	enum drm_npu_status dead_status;
+	struct npu_level levels[DRM_NPU_NR_PRIORITIES];
+	unsigned int nr_active;
+	struct hrtimer tick;
+	bool ticking;
+	bool watched;
+	u64 now;
+};
+
+void npu_queue_init(struct npu_queue *queue, unsigned int priority);
+void npu_sched_init(struct npu_sched *sched);
+
+void npu_sched_enqueue(struct npu_sched *sched, struct npu_request *req, bool kick);
+void npu_sched_unblock(struct npu_sched *sched, struct npu_request *req, bool failed);
+void npu_sched_kick(struct npu_sched *sched);
+void npu_sched_interrupt(struct npu_sched *sched);
+bool npu_sched_stop_request(struct npu_sched *sched, struct npu_request *req,
+			    enum drm_npu_status status);
+unsigned int npu_sched_stop_client(struct npu_sched *sched, struct npu_client *client,
+				   enum drm_npu_status status);
+
+enum drm_npu_state npu_sched_state(struct npu_sched *sched);
+bool npu_sched_is_running(struct npu_sched *sched, struct npu_client *client);
+
+/* For the watchdog and for resets, under the lock. */
+struct npu_request *npu_sched_poll(struct npu_sched *sched, bool progress);
+void npu_sched_dispatch(struct npu_sched *sched);
+bool npu_sched_stop(struct npu_sched *sched, struct npu_request *req, enum drm_npu_status status);
+struct npu_request *npu_sched_first_issued(struct npu_sched *sched);
+void npu_sched_recall(struct npu_sched *sched);
+void npu_sched_fail(struct npu_sched *sched, struct npu_request *req, enum drm_npu_status status);
+void npu_sched_kill(struct npu_sched *sched, enum drm_npu_status status);
+
+#endif /* NPU_SCHED_H */
