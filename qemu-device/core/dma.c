@@ -59,8 +59,10 @@ static enum npu_fault move_runs(struct transfer *t, const struct npu_dma *dma, u
 {
 	for (uint64_t i = 0; i < dma->count[0]; i++) {
 		for (uint64_t j = 0; j < dma->count[1]; j++) {
-			uint64_t dram = dma->offset + i * dma->dram_stride[0] + j * dma->dram_stride[1];
-			uint64_t sram = dma->sram + i * dma->sram_stride[0] + j * dma->sram_stride[1];
+			uint64_t dram = dma->offset + i * dma->dram_stride[0] +
+					j * dma->dram_stride[1];
+			uint64_t sram = dma->sram + i * dma->sram_stride[0] +
+					j * dma->sram_stride[1];
 
 			for (uint32_t k = 0; k < dma->count[2]; k++) {
 				enum npu_fault fault;

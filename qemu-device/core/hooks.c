@@ -30,7 +30,8 @@ bool npu_hook_hang(struct npu_core *core)
 {
 	const struct npu_machine *m = &core->machine;
 
-	core->run.hung = armed(core, NPU_HOOK_HANG) && (!m->has_task || m->seq.next >= argument(core));
+	core->run.hung = armed(core, NPU_HOOK_HANG) &&
+			 (!m->has_task || m->seq.next >= argument(core));
 	return core->run.hung;
 }
 

@@ -5,7 +5,8 @@
 #include "dma.h"
 #include "machine.h"
 
-_Static_assert(sizeof(struct npu_sequencer) <= NPU_HW_CONTEXT_SIZE, "the context area is too small");
+_Static_assert(sizeof(struct npu_sequencer) <= NPU_HW_CONTEXT_SIZE,
+	       "the context area is too small");
 
 bool npu_machine_init(struct npu_machine *m, const struct npu_target *target, bool portable,
 		      npu_access_fn *access, void *opaque)

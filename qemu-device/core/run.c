@@ -47,11 +47,11 @@ static void load(struct npu_core *core)
 	};
 
 	npu_mmu_attach(&core->mmu, core->host, request->page_table);
-	if (!npu_machine_load(m, &program) || (request->flags & ~REQUEST_FLAGS) || request->reserved)
+	if (!npu_machine_load(m, &program) || (request->flags & ~REQUEST_FLAGS) ||
+	    request->reserved)
 		npu_machine_fail(m, NPU_FAULT_REQUEST, NPU_NO_TASK, NPU_NO_SLOT, 0);
-	else if (program.nr_slots &&
-		 !core->host->dma(core->host->opaque, request->slots, m->slots,
-				  program.nr_slots * sizeof(*m->slots), false))
+	else if (program.nr_slots && !core->host->dma(core->host->opaque, request->slots, m->slots,
+						      program.nr_slots * sizeof(*m->slots), false))
 		npu_machine_fail(m, NPU_FAULT_BUS, NPU_NO_TASK, NPU_NO_SLOT, 0);
 }
 
@@ -83,8 +83,8 @@ static bool start(struct npu_core *core, uint64_t now_ns)
 	if (m->fault.code || !request.nr_tasks)
 		enter_tasks(core, now_ns);
 	else if (request.flags & NPU_HW_REQUEST_RESUME)
-		core->run.preempt_cycles =
-			context_cycles(m) + m->target.mac_rows + m->target.mac_cols;
+		core->run.preempt_cycles = context_cycles(m) + m->target.mac_rows +
+					   m->target.mac_cols;
 	return true;
 }
 
@@ -180,8 +180,10 @@ enum npu_core_state npu_core_poll(struct npu_core *core, uint64_t now_ns, uint64
 		case NPU_PHASE_SAVE:
 			return NPU_CORE_WORK;
 		case NPU_PHASE_TASKS:
-			if (npu_hook_hang(core))
+			if (npu_hook_hang(core)) {
+				report_progress(core, now_ns);
 				return NPU_CORE_IDLE;
+			}
 			check_stop(core);
 			if (run->phase != NPU_PHASE_TASKS)
 				break;

@@ -30,7 +30,8 @@ uint64_t npu_sequencer_start(const struct npu_sequencer *seq, const struct npu_t
 	for (unsigned int i = 0; i < NPU_NR_ENGINES; i++) {
 		const struct npu_task_record *other = &seq->running[i];
 
-		if (other->cycles && end_of(other) > start && (i == engine || waits_for(task, other)))
+		if (other->cycles && end_of(other) > start &&
+		    (i == engine || waits_for(task, other)))
 			start = end_of(other);
 	}
 	return start;

@@ -72,7 +72,8 @@ void npu_ring_write(struct npu_core *core, unsigned int n, uint32_t reg, uint32_
 /* The submission ring to take from next, or -1. */
 int npu_rings_next(const struct npu_core *core);
 bool npu_rings_take(struct npu_core *core, unsigned int n, struct npu_hw_request *request);
-void npu_rings_complete(struct npu_core *core, struct npu_hw_completion *completion, bool interrupt);
+void npu_rings_complete(struct npu_core *core, struct npu_hw_completion *completion,
+			bool interrupt);
 void npu_rings_progress(struct npu_core *core, const struct npu_hw_progress *progress);
 
 /* hooks.c */

@@ -9,10 +9,10 @@
 
 #include "rig.h"
 
-#define RAM_SIZE ((size_t)32 * NPU_PAGE_SIZE)
-#define SRAM_BYTES 2048
-#define BUFFER_BYTES 1024
-#define NR_TASKS 6
+#define RAM_SIZE       ((size_t)32 * NPU_PAGE_SIZE)
+#define SRAM_BYTES     2048
+#define BUFFER_BYTES   1024
+#define NR_TASKS       6
 #define TURNS_PER_MOVE 8
 
 struct move {
@@ -22,7 +22,18 @@ struct move {
 	uint32_t value;
 };
 
-enum { WRITE, READ, POKE, POKE_BYTE, SUBMIT, RESUME, COLLECT, HOOK, ENABLE, NR_KINDS };
+enum {
+	WRITE,
+	READ,
+	POKE,
+	POKE_BYTE,
+	SUBMIT,
+	RESUME,
+	COLLECT,
+	HOOK,
+	ENABLE,
+	NR_KINDS
+};
 
 static struct npu_hw_request prepare(struct rig *rig)
 {
@@ -35,8 +46,8 @@ static struct npu_hw_request prepare(struct rig *rig)
 	for (int i = 0; i < NR_TASKS; i += 3) {
 		npu_task_init_dma(&tasks[i], NPU_OPCODE_LOAD, NPU_SLOT_WEIGHTS, 0, 0, BUFFER_BYTES);
 		npu_task_init_copy(&tasks[i + 1], BUFFER_BYTES, 0, BUFFER_BYTES);
-		npu_task_init_dma(&tasks[i + 2], NPU_OPCODE_STORE, NPU_SLOT_SCRATCH, 0, BUFFER_BYTES,
-				  BUFFER_BYTES);
+		npu_task_init_dma(&tasks[i + 2], NPU_OPCODE_STORE, NPU_SLOT_SCRATCH, 0,
+				  BUFFER_BYTES, BUFFER_BYTES);
 		tasks[i + 2].after[0] = i + 2;
 	}
 	return rig_request(rig, tasks, NR_TASKS, SRAM_BYTES, slots, NPU_SLOT_SCRATCH + 1);

@@ -9,8 +9,8 @@
 #include "kselftest_harness.h"
 #include "rig.h"
 
-#define BYTES 6400
-#define INPUT NPU_SLOT_FIRST_IO
+#define BYTES  6400
+#define INPUT  NPU_SLOT_FIRST_IO
 #define OUTPUT (INPUT + 1)
 
 FIXTURE(core)
@@ -28,9 +28,10 @@ FIXTURE_SETUP(core)
 	rig_init(&self->rig, NULL, 1 << 20);
 	for (int i = 0; i < BYTES; i++)
 		self->input[i] = 1 + i % 251;
-	self->slots[INPUT] = (struct npu_hw_slot){ rig_map(&self->rig, self->input, BYTES), BYTES, 0 };
-	self->slots[OUTPUT] =
-		(struct npu_hw_slot){ rig_map(&self->rig, NULL, BYTES), BYTES, NPU_HW_SLOT_WRITE };
+	self->slots[INPUT] = (struct npu_hw_slot){ rig_map(&self->rig, self->input, BYTES), BYTES,
+						   0 };
+	self->slots[OUTPUT] = (struct npu_hw_slot){ rig_map(&self->rig, NULL, BYTES), BYTES,
+						    NPU_HW_SLOT_WRITE };
 
 	npu_task_init_dma(&self->tasks[0], NPU_OPCODE_LOAD, INPUT, 0, 0, BYTES);
 	npu_task_init_copy(&self->tasks[1], BYTES, 0, BYTES);
@@ -46,8 +47,8 @@ FIXTURE_TEARDOWN(core)
 
 static struct npu_hw_request describe(FIXTURE_DATA(core) * self, uint32_t tag)
 {
-	struct npu_hw_request request =
-		rig_request(&self->rig, self->tasks, 3, 2 * BYTES, self->slots, OUTPUT + 1);
+	struct npu_hw_request request = rig_request(&self->rig, self->tasks, 3, 2 * BYTES,
+						    self->slots, OUTPUT + 1);
 
 	request.tag = tag;
 	return request;
@@ -71,20 +72,20 @@ static bool output_is(FIXTURE_DATA(core) * self, const uint8_t *expected)
 
 static const uint8_t zeroes[BYTES];
 
-#define EXPECT_COMPLETION(expected_tag, expected_status)         \
-	do {                                                     \
-		ASSERT_TRUE(rig_wait(&self->rig, &self->done));  \
-		EXPECT_EQ(expected_tag, self->done.tag);         \
-		EXPECT_EQ(expected_status, self->done.status);   \
+#define EXPECT_COMPLETION(expected_tag, expected_status)        \
+	do {                                                    \
+		ASSERT_TRUE(rig_wait(&self->rig, &self->done)); \
+		EXPECT_EQ(expected_tag, self->done.tag);        \
+		EXPECT_EQ(expected_status, self->done.status);  \
 	} while (0)
 
-#define EXPECT_FAULT(code, task, slot, address)                  \
-	do {                                                     \
-		EXPECT_COMPLETION(1, NPU_HW_FAULTED);            \
-		EXPECT_EQ(NPU_FAULT_##code, self->done.fault);   \
-		EXPECT_EQ(task, self->done.fault_task);          \
-		EXPECT_EQ(slot, self->done.fault_slot);          \
-		EXPECT_EQ(address, self->done.fault_address);    \
+#define EXPECT_FAULT(code, task, slot, address)                \
+	do {                                                   \
+		EXPECT_COMPLETION(1, NPU_HW_FAULTED);          \
+		EXPECT_EQ(NPU_FAULT_##code, self->done.fault); \
+		EXPECT_EQ(task, self->done.fault_task);        \
+		EXPECT_EQ(slot, self->done.fault_slot);        \
+		EXPECT_EQ(address, self->done.fault_address);  \
 	} while (0)
 
 #define COUNTER(NAME) (self->done.counters[NPU_COUNTER_##NAME])
@@ -180,12 +181,15 @@ TEST_F(core, strided_flipping_dma_gathers_and_scatters)
 
 	/* Two bytes from each of 3 x 4 places, packed, then spread out every 500 bytes. */
 	npu_task_init_dma(&self->tasks[0], NPU_OPCODE_LOAD, INPUT, 5, 0, 2);
-	self->tasks[0].dma = (struct npu_dma){ INPUT, 5, 0, 2, { 3, 1, 4 }, { 2000, 0, 10 }, { 8, 0, 2 } };
-	self->tasks[2].dma = (struct npu_dma){ OUTPUT, 1, BYTES, 2, { 1, 12, 1 }, { 0, 500, 0 }, { 0, 2, 0 } };
+	self->tasks[0].dma = (struct npu_dma){ INPUT,		5,	    0, 2, { 3, 1, 4 },
+					       { 2000, 0, 10 }, { 8, 0, 2 } };
+	self->tasks[2].dma = (struct npu_dma){ OUTPUT,	      1,	  BYTES, 2, { 1, 12, 1 },
+					       { 0, 500, 0 }, { 0, 2, 0 } };
 	self->tasks[2].flags = NPU_TASK_FLIP;
 	for (int run = 0; run < 12; run++) {
 		for (int i = 0; i < 2; i++)
-			expected[1 + run * 500 + i] = self->input[5 + run / 4 * 2000 + run % 4 * 10 + i] ^ 0x80;
+			expected[1 + run * 500 + i] =
+				self->input[5 + run / 4 * 2000 + run % 4 * 10 + i] ^ 0x80;
 	}
 	submit(self, NPU_RING_NORMAL, 1);
 	EXPECT_COMPLETION(1, NPU_HW_DONE);
@@ -313,7 +317,8 @@ TEST_F(core, high_priority_waits_for_the_task_in_flight_and_one_save)
 
 	/* The request behind the preempted one must not overtake it. */
 	EXPECT_FALSE(rig_wait(&self->rig, &self->done));
-	EXPECT_EQ(NPU_RING_HALTED, rig_read(&self->rig, NPU_REG_RING(NPU_RING_LOW, NPU_RING_COMMAND)));
+	EXPECT_EQ(NPU_RING_HALTED,
+		  rig_read(&self->rig, NPU_REG_RING(NPU_RING_LOW, NPU_RING_COMMAND)));
 
 	rig_resume(&self->rig, NPU_RING_LOW, &low);
 	EXPECT_COMPLETION(1, NPU_HW_DONE);
@@ -407,7 +412,8 @@ TEST_F(core, the_other_hooks_act_once)
 	submit(self, NPU_RING_NORMAL, 1);
 	EXPECT_FAULT(BUS, 2, OUTPUT, 0);
 
-	npu_core_set_hook(self->rig.core, NPU_HOOK_NONSENSE | NPU_NONSENSE_TAG << NPU_HOOK_ARG_SHIFT);
+	npu_core_set_hook(self->rig.core,
+			  NPU_HOOK_NONSENSE | NPU_NONSENSE_TAG << NPU_HOOK_ARG_SHIFT);
 	submit(self, NPU_RING_NORMAL, 1);
 	EXPECT_COMPLETION(~1U, NPU_HW_DONE);
 

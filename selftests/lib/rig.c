@@ -101,7 +101,8 @@ uint64_t *rig_pte(struct rig *rig, uint64_t address)
 	uint64_t table = rig->page_table;
 
 	for (int level = NPU_PT_LEVELS - 1;; level--) {
-		uint64_t index = (address >> (NPU_PAGE_SHIFT + level * NPU_PT_BITS)) % NPU_PT_ENTRIES;
+		uint64_t index = (address >> (NPU_PAGE_SHIFT + level * NPU_PT_BITS)) %
+				 NPU_PT_ENTRIES;
 		uint64_t *pte = (uint64_t *)(rig->ram + table) + index;
 
 		if (!level)
