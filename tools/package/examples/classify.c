@@ -22,6 +22,7 @@ int main(int argc, char **argv)
 	scores = npu_request_output(request, 0);
 	for (size_t i = 0; i < npu_model_output(model, 0)->device_bytes; i++)
 		best = scores[i] > scores[best] ? i : best;
-	printf("class %zu in %llu cycles\n", best, npu_request_result(request)->counters.v[NPU_COUNTER_BUSY_CYCLES]);
+	printf("class %zu in %llu cycles\n", best,
+	       npu_request_result(request)->counters.v[NPU_COUNTER_BUSY_CYCLES]);
 	return 0;
 }
