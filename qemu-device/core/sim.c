@@ -70,3 +70,8 @@ enum npu_fault npu_sim_run(struct npu_sim *sim, const struct npu_sim_program *pr
 	memcpy(result->counters, m->seq.counters, sizeof(result->counters));
 	return m->fault.code;
 }
+
+bool npu_sim_use(struct npu_sim *sim, enum npu_kernels kernels)
+{
+	return npu_compute_use(sim->machine.compute, kernels);
+}

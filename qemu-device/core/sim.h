@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "npu_isa.h"
+#include "compute.h"
 
 struct npu_sim;
 
@@ -36,6 +36,9 @@ struct npu_sim_result {
 /* With @portable, the arithmetic uses no vector extension. NULL when out of memory. */
 struct npu_sim *npu_sim_create(const struct npu_target *target, bool portable);
 void npu_sim_destroy(struct npu_sim *sim);
+
+/* See npu_compute_use(). */
+bool npu_sim_use(struct npu_sim *sim, enum npu_kernels kernels);
 
 enum npu_fault npu_sim_run(struct npu_sim *sim, const struct npu_sim_program *program,
 			   struct npu_sim_result *result);
