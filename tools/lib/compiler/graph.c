@@ -218,8 +218,8 @@ static int resolve_float_input(const struct npu_graph *graph, struct npu_edge *e
 		}
 	}
 	if (found != 1)
-		return npu_fail(-EOPNOTSUPP, "float input %u goes to %u QUANTIZE operators, not one",
-				i, found);
+		return npu_fail(-EOPNOTSUPP,
+				"float input %u goes to %u QUANTIZE operators, not one", i, found);
 	return 0;
 }
 
@@ -288,8 +288,8 @@ static int resolve_outputs(struct npu_graph *graph, const int32_t *outputs, cons
 		else if (tensor->type != NPU_TYPE_FLOAT32)
 			graph->outputs[i] = (struct npu_edge){ outputs[i], outputs[i] };
 		else
-			return npu_fail(-EOPNOTSUPP, "float output %u does not come from DEQUANTIZE",
-					i);
+			return npu_fail(-EOPNOTSUPP,
+					"float output %u does not come from DEQUANTIZE", i);
 	}
 	return 0;
 }

@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "graph_check.h"
+#include "npu_isa.h"
 #include "util/util.h"
 
 static int keep_shape(struct npu_check *c)
@@ -233,8 +234,8 @@ int npu_check_softmax(struct npu_check *c)
 		return err;
 	if (!c->x->rank)
 		return npu_fail(-EINVAL, "its input is a scalar");
-	if (!isnormal(c->desc.beta) || c->desc.beta < 0)
-		return npu_fail(-EOPNOTSUPP, "its beta is %g, not positive", c->desc.beta);
+	if (!isfinite(c->desc.beta) || (double)c->desc.beta * c->x->scale <= 0x1p-26)
+		return npu_fail(-EOPNOTSUPP, "its beta of %g is out of range", c->desc.beta);
 	if (c->out.zero_point != lowest || fabsf(c->out.scale * 256 - 1) > 0.001F)
 		return npu_fail(-EOPNOTSUPP,
 				"its output needs a scale of 1/256 and a zero point of %d", lowest);
@@ -302,10 +303,16 @@ int npu_check_reduce(struct npu_check *c)
 
 int npu_check_arg_max(struct npu_check *c)
 {
+	int err;
+
 	if (!npu_tensor_is_int(&c->out))
 		return npu_fail(-EINVAL, "its output is %s, not int32 or int64",
 				npu_type_name(c->out.type));
-	return npu_check_quantised(c->x, "input") ?: reduce_shape(c, 1, 1);
+	err = npu_check_quantised(c->x, "input") ?: reduce_shape(c, 1, 1);
+	if (!err && c->x->shape[__builtin_ctz(c->op.reduce.axes)] > NPU_ARGMAX_POSITIONS)
+		return npu_fail(-E2BIG, "its axis is longer than the limit of %u",
+				NPU_ARGMAX_POSITIONS);
+	return err;
 }
 
 int npu_check_resize(struct npu_check *c)
@@ -320,6 +327,11 @@ int npu_check_resize(struct npu_check *c)
 	if (c->op.type == NPU_OP_RESIZE_BILINEAR && c->desc.align_corners &&
 	    c->desc.half_pixel_centers)
 		return npu_fail(-EINVAL, "it has both align_corners and half_pixel_centers");
+
+	for (int i = 1; i <= 2; i++)
+		if (shape[i] > NPU_MAX_RESIZE || c->x->shape[i] > NPU_MAX_RESIZE)
+			return npu_fail(-E2BIG, "a height or width is above the limit of %d",
+					NPU_MAX_RESIZE);
 
 	c->op.resize.align_corners = c->desc.align_corners;
 	c->op.resize.half_pixel_centers = c->desc.half_pixel_centers;

@@ -134,7 +134,7 @@ static int check_pad_value(struct npu_check *c)
 	else if (!value->data)
 		return npu_fail(-EOPNOTSUPP, "its value is not constant");
 	else if (value->type == NPU_TYPE_INT8)
-		c->op.pad.value = (int32_t) * (const int8_t *)value->data;
+		c->op.pad.value = (int32_t)*(const int8_t *)value->data;
 	else
 		c->op.pad.value = *(const uint8_t *)value->data;
 	return 0;

@@ -31,7 +31,8 @@ static int check_limits(const struct npu_model *model)
 
 	for (size_t i = 0; i < ARRAY_SIZE(limits); i++)
 		if (limits[i].value > limits[i].limit)
-			return npu_fail(-E2BIG, "the model needs %" PRIu64 " %s; the limit is %" PRIu64,
+			return npu_fail(-E2BIG,
+					"the model needs %" PRIu64 " %s; the limit is %" PRIu64,
 					limits[i].value, limits[i].what, limits[i].limit);
 	return 0;
 }

@@ -172,21 +172,24 @@ static int read_header(struct npu_file_header *header, const void *data, size_t 
 	memcpy(header, data, size < sizeof(*header) ? size : sizeof(*header));
 
 	if (header->major > NPU_FILE_MAJOR)
-		return npu_fail(-EOPNOTSUPP,
-				"the compiled model has format version %u.%u, and this libnpu reads "
-				"version %d. Update libnpu, or compile the model again",
-				header->major, header->minor, NPU_FILE_MAJOR);
+		return npu_fail(
+			-EOPNOTSUPP,
+			"the compiled model has format version %u.%u, and this libnpu reads "
+			"version %d. Update libnpu, or compile the model again",
+			header->major, header->minor, NPU_FILE_MAJOR);
 	if (size < sizeof(*header) || size < header->file_bytes)
-		return npu_fail(-EBADMSG,
-				"the compiled model is truncated, at %zu bytes. Copy or compile it again",
-				size);
+		return npu_fail(
+			-EBADMSG,
+			"the compiled model is truncated, at %zu bytes. Copy or compile it again",
+			size);
 	if (size > header->file_bytes || header->checksum != npu_model_file_checksum(data, size))
 		return npu_fail(-EINVAL, "its checksum is wrong");
 	if (header->isa_version != NPU_ISA_VERSION)
-		return npu_fail(-EOPNOTSUPP,
-				"the model is compiled for instruction set %u, and this libnpu knows "
-				"%d. Compile the model again",
-				header->isa_version, NPU_ISA_VERSION);
+		return npu_fail(
+			-EOPNOTSUPP,
+			"the model is compiled for instruction set %u, and this libnpu knows "
+			"%d. Compile the model again",
+			header->isa_version, NPU_ISA_VERSION);
 	return 0;
 }
 

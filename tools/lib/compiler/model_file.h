@@ -15,7 +15,7 @@
 #define NPU_FILE_MAJOR 1
 #define NPU_FILE_MINOR 0
 
-#define NPU_FILE_STRIPPED (1U << 0)
+#define NPU_FILE_STRIPPED     (1U << 0)
 #define NPU_FILE_KEEP_TENSORS (1U << 1)
 
 enum npu_file_section_id {

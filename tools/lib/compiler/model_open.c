@@ -23,7 +23,9 @@ static const struct {
 	MISTAKE("version https://git-lfs",
 		"a Git LFS pointer, not the model itself. Fetch the model with 'git lfs pull'"),
 	MISTAKE("\x1f\x8b", "compressed with gzip. Unpack it first"),
-	MISTAKE("\xfd" "7zXZ", "compressed with xz. Unpack it first"),
+	MISTAKE("\xfd"
+		"7zXZ",
+		"compressed with xz. Unpack it first"),
 	MISTAKE("\x28\xb5\x2f\xfd", "compressed with zstd. Unpack it first"),
 	MISTAKE("PK\x03\x04", "a ZIP archive, as Keras and PyTorch models are. Unpack the .tflite "
 			      "file from it, or convert the model to a quantised .tflite file"),
@@ -45,12 +47,14 @@ static int fail_not_a_model(const void *data, size_t size)
 	if (!size)
 		return npu_fail(-ENOEXEC, "the file is empty. Copy or convert the model again");
 	for (size_t i = 0; i < ARRAY_SIZE(mistakes); i++)
-		if (size >= mistakes[i].length && !memcmp(data, mistakes[i].magic, mistakes[i].length))
+		if (size >= mistakes[i].length &&
+		    !memcmp(data, mistakes[i].magic, mistakes[i].length))
 			return npu_fail(-ENOEXEC, "the file is %s", mistakes[i].message);
 	if (looks_like_onnx(data, size))
 		return npu_fail(-ENOEXEC, "the file looks like an ONNX model. " CONVERT_IT);
 	if (size < 8)
-		return npu_fail(-EBADMSG, "the file is truncated: no model has only %zu bytes", size);
+		return npu_fail(-EBADMSG, "the file is truncated: no model has only %zu bytes",
+				size);
 	return npu_fail(-ENOEXEC, "the file is neither a TensorFlow Lite model (.tflite) nor a "
 				  "compiled one (.npu)");
 }

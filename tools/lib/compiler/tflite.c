@@ -16,22 +16,67 @@
 #define SCHEMA_VERSION 3
 
 /* The fields of the schema's tables. */
-enum { MODEL_VERSION, MODEL_OPERATOR_CODES, MODEL_SUBGRAPHS, MODEL_BUFFERS = 4 };
-enum { SUBGRAPH_TENSORS, SUBGRAPH_INPUTS, SUBGRAPH_OUTPUTS, SUBGRAPH_OPERATORS };
-enum { CODE_DEPRECATED_BUILTIN, CODE_CUSTOM, CODE_BUILTIN = 3 };
-enum { OPERATOR_CODE, OPERATOR_INPUTS, OPERATOR_OUTPUTS, OPERATOR_OPTIONS = 4 };
-enum { TENSOR_SHAPE, TENSOR_TYPE, TENSOR_BUFFER, TENSOR_NAME, TENSOR_QUANTIZATION };
-enum { TENSOR_IS_VARIABLE = 5, TENSOR_SPARSITY };
-enum { QUANTIZATION_SCALE = 2, QUANTIZATION_ZERO_POINT, QUANTIZATION_DIMENSION = 6 };
-enum { BUFFER_DATA, BUFFER_OFFSET, BUFFER_SIZE };
-enum { RESHAPE_NEW_SHAPE };
+enum {
+	MODEL_VERSION,
+	MODEL_OPERATOR_CODES,
+	MODEL_SUBGRAPHS,
+	MODEL_BUFFERS = 4
+};
+enum {
+	SUBGRAPH_TENSORS,
+	SUBGRAPH_INPUTS,
+	SUBGRAPH_OUTPUTS,
+	SUBGRAPH_OPERATORS
+};
+enum {
+	CODE_DEPRECATED_BUILTIN,
+	CODE_CUSTOM,
+	CODE_BUILTIN = 3
+};
+enum {
+	OPERATOR_CODE,
+	OPERATOR_INPUTS,
+	OPERATOR_OUTPUTS,
+	OPERATOR_OPTIONS = 4
+};
+enum {
+	TENSOR_SHAPE,
+	TENSOR_TYPE,
+	TENSOR_BUFFER,
+	TENSOR_NAME,
+	TENSOR_QUANTIZATION
+};
+enum {
+	TENSOR_IS_VARIABLE = 5,
+	TENSOR_SPARSITY
+};
+enum {
+	QUANTIZATION_SCALE = 2,
+	QUANTIZATION_ZERO_POINT,
+	QUANTIZATION_DIMENSION = 6
+};
+enum {
+	BUFFER_DATA,
+	BUFFER_OFFSET,
+	BUFFER_SIZE
+};
+enum {
+	RESHAPE_NEW_SHAPE
+};
 
-enum { TYPE_FLOAT32, TYPE_FLOAT16, TYPE_INT32, TYPE_UINT8, TYPE_INT64, TYPE_INT8 = 9 };
+enum {
+	TYPE_FLOAT32,
+	TYPE_FLOAT16,
+	TYPE_INT32,
+	TYPE_UINT8,
+	TYPE_INT64,
+	TYPE_INT8 = 9
+};
 
 static const char *const type_names[] = {
-	"float32",  "float16", "int32",	    "uint8",  "int64",	 "string",     "bool",
-	"int16",    "complex64", "int8",    "float64", "complex128", "uint64", "resource",
-	"variant",  "uint32",  "uint16",    "int4",   "bfloat16",
+	"float32", "float16",	"int32",  "uint8",   "int64",	   "string", "bool",
+	"int16",   "complex64", "int8",	  "float64", "complex128", "uint64", "resource",
+	"variant", "uint32",	"uint16", "int4",    "bfloat16",
 };
 
 /**
@@ -82,7 +127,8 @@ static int fail_invalid(int err)
 static int spend(struct reader *r, uint64_t bytes)
 {
 	if (bytes > r->budget)
-		return npu_fail(-E2BIG, "names and scales pass the limit of 4 times the file's size");
+		return npu_fail(-E2BIG,
+				"names and scales pass the limit of 4 times the file's size");
 	r->budget -= bytes;
 	return 0;
 }

@@ -6,7 +6,7 @@
 #include "tflite.h"
 #include "util/util.h"
 
-#define HOW_TO_QUANTISE                                                                        \
+#define HOW_TO_QUANTISE                                                                         \
 	"The NPU computes in 8-bit integers: convert the model with full integer quantisation " \
 	"(give the converter a representative_dataset)"
 

@@ -16,11 +16,12 @@ extern "C" {
 #endif
 
 #define NPU_MAX_GRAPH_TENSORS 65536
-#define NPU_MAX_GRAPH_OPS 16384
-#define NPU_MAX_OP_INPUTS 1024
-#define NPU_MAX_GRAPH_EDGES 1024 /* inputs, and likewise outputs */
-#define NPU_MAX_WINDOW 65535	 /* a window's dilated size, and its stride */
-#define NPU_MAX_TENSOR_NAME 4095 /* a longer name is cut */
+#define NPU_MAX_GRAPH_OPS     16384
+#define NPU_MAX_OP_INPUTS     1024
+#define NPU_MAX_GRAPH_EDGES   1024  /* inputs, and likewise outputs */
+#define NPU_MAX_WINDOW	      65535 /* a window's dilated size, and its stride */
+#define NPU_MAX_RESIZE	      65535 /* height and width, before and after */
+#define NPU_MAX_TENSOR_NAME   4095  /* a longer name is cut */
 
 /* Stands for an optional input that is left out. */
 #define NPU_NO_TENSOR (-1)
@@ -66,7 +67,10 @@ struct npu_graph;
 
 #define NPU_OP_ENUMERATOR(name) NPU_OP_##name,
 
-enum npu_op_type { NPU_OP_INVALID, NPU_OP_TYPES(NPU_OP_ENUMERATOR) NPU_NR_OP_TYPES };
+enum npu_op_type {
+	NPU_OP_INVALID,
+	NPU_OP_TYPES(NPU_OP_ENUMERATOR) NPU_NR_OP_TYPES
+};
 
 enum npu_activation {
 	NPU_ACTIVATION_NONE,

@@ -20,8 +20,8 @@
 extern "C" {
 #endif
 
-#define NPU_MAX_RANK 6
-#define NPU_MAX_TENSOR_BYTES (1u << 30)
+#define NPU_MAX_RANK		 6
+#define NPU_MAX_TENSOR_BYTES	 (1u << 30)
 #define NPU_MAX_MODEL_FILE_BYTES (2000u << 20)
 
 /* Room for what npu_target_format() writes. */

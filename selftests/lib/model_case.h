@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Run a model on the device's core, with no guest, and compare with reference outputs.
+ *
+ * A case is a folder with model.tflite and, for runs K = 0, 1..., inputK.bin and
+ * outputK.bin. Several tensors stand end to end in that file, or in files
+ * outputK.0.bin, outputK.1.bin and so on.
+ *
+ * All return 0 or a negative errno, and say why in npu_last_error().
+ */
+#ifndef SELFTESTS_MODEL_CASE_H
+#define SELFTESTS_MODEL_CASE_H
+
+#include <string.h>
+
+#include <npu/model.h>
+
+/* In a test: @call succeeds; or it fails with @error and a message that contains @text. */
+#define ASSERT_NPU_OK(call) ASSERT_EQ(0, (call)) TH_LOG("%s", npu_last_error())
+#define EXPECT_NPU_ERROR(error, text, call)                                                     \
+	do {                                                                                    \
+		EXPECT_EQ(-(error), (call)) TH_LOG("%s", npu_last_error());                     \
+		EXPECT_NE(NULL, strstr(npu_last_error(), text)) TH_LOG("%s", npu_last_error()); \
+	} while (0)
+
+/* The size of all inputs, or of all outputs, end to end. */
+size_t model_input_bytes(const struct npu_model *model);
+size_t model_output_bytes(const struct npu_model *model);
+
+/* @counters is NULL, or has NPU_NR_TASK_COUNTERS entries. */
+int model_simulate(const struct npu_model *model, const void *inputs, void *outputs,
+		   uint64_t *counters);
+
+/* Check @model against every run in @folder. */
+int model_case_compare(const struct npu_model *model, const char *folder);
+
+/* Compile the folder's model for @target, such as "sram-kib=16" or NULL, and compare. */
+int model_case_check(const char *folder, const char *target);
+
+#endif /* SELFTESTS_MODEL_CASE_H */
