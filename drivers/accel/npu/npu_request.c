@@ -17,7 +17,7 @@ static struct kmem_cache *npu_request_cache;
 
 int npu_request_cache_init(void)
 {
-	npu_request_cache = KMEM_CACHE(npu_request, SLAB_ACCOUNT);
+	npu_request_cache = KMEM_CACHE_USERCOPY(npu_request, SLAB_ACCOUNT, result);
 
 	return npu_request_cache ? 0 : -ENOMEM;
 }
