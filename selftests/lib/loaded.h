@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* A model on a device through libnpu, with one request. Errors are libnpu's. */
+#ifndef SELFTESTS_LOADED_H
+#define SELFTESTS_LOADED_H
+
+#include <npu/profile.h>
+#include <npu/runtime.h>
+
+/* For the harness: a libnpu call that must give 0, or an error whose message has @text. */
+#define ASSERT_NPU(call) ASSERT_EQ(0, call) TH_LOG("%s", npu_last_error())
+#define EXPECT_NPU_ERROR(err, text, call)                                                    \
+	do {                                                                                 \
+		EXPECT_EQ(err, call);                                                        \
+		EXPECT_NE(NULL, strstr(npu_last_error(), text)) TH_LOG("%s", npu_last_error()); \
+	} while (0)
+
+/* Start from all zeroes. */
+struct loaded {
+	struct npu_device *device;
+	struct npu_model *model;
+	struct npu_program *program;
+	struct npu_request *request;
+};
+
+/* Compile a model of reference.h for the device. @opts may be NULL, and its target is not used. */
+int loaded_open(struct loaded *loaded, int device, const char *name,
+		const struct npu_compile_opts *opts);
+
+/* The same for a model that is open, which loaded_close() then closes. */
+int loaded_adopt(struct loaded *loaded, int device, struct npu_model *model);
+void loaded_close(struct loaded *loaded);
+
+/* Run the request. Tensors stand end to end, and @loaded is void so that this is a model_run_fn. */
+int loaded_run(void *loaded, const void *inputs, void *outputs);
+
+/* Check that a profile's tasks, and its layers, each add up to the request. */
+int profile_check_sums(const struct npu_profile *profile);
+
+#endif /* SELFTESTS_LOADED_H */
