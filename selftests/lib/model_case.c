@@ -150,7 +150,8 @@ static int compare_outputs(const struct npu_model *model, const uint8_t *got, co
 	return 0;
 }
 
-static int compare_run(const struct npu_model *model, const char *folder, int run)
+static int compare_run(const struct npu_model *model, const char *folder, int run,
+		       model_run_fn execute, void *context)
 {
 	char *inputs = malloc(model_input_bytes(model) ?: 1);
 	void *want = calloc(model_output_bytes(model) ?: 1, 1);
@@ -162,7 +163,7 @@ static int compare_run(const struct npu_model *model, const char *folder, int ru
 	if (!err)
 		err = read_tensors(folder, "output", run, model->outputs, model->nr_outputs, want);
 	if (!err)
-		err = model_simulate(model, inputs, got, NULL) ?: compare_outputs(model, got, want);
+		err = execute(context, inputs, got) ?: compare_outputs(model, got, want);
 	free(inputs);
 	free(want);
 	free(got);
@@ -178,14 +179,25 @@ static bool has_run(const char *folder, int run)
 	return !access(whole, F_OK) || !access(part, F_OK);
 }
 
-int model_case_compare(const struct npu_model *model, const char *folder)
+int model_case_compare_with(const struct npu_model *model, const char *folder, model_run_fn run,
+			    void *context)
 {
-	int run = 0, err;
+	int number = 0, err;
 
 	do
-		err = compare_run(model, folder, run++);
-	while (!err && has_run(folder, run));
+		err = compare_run(model, folder, number++, run, context);
+	while (!err && has_run(folder, number));
 	return err;
+}
+
+static int simulate(void *model, const void *inputs, void *outputs)
+{
+	return model_simulate(model, inputs, outputs, NULL);
+}
+
+int model_case_compare(const struct npu_model *model, const char *folder)
+{
+	return model_case_compare_with(model, folder, simulate, (void *)model);
 }
 
 int model_case_check(const char *folder, const char *target)

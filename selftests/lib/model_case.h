@@ -34,6 +34,11 @@ int model_simulate(const struct npu_model *model, const void *inputs, void *outp
 /* Check @model against every run in @folder. */
 int model_case_compare(const struct npu_model *model, const char *folder);
 
+/* The same, with @run in the place of model_simulate(). */
+typedef int (*model_run_fn)(void *context, const void *inputs, void *outputs);
+int model_case_compare_with(const struct npu_model *model, const char *folder, model_run_fn run,
+			    void *context);
+
 /* Compile the folder's model for @target, such as "sram-kib=16" or NULL, and compare. */
 int model_case_check(const char *folder, const char *target);
 
