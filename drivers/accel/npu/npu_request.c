@@ -187,7 +187,7 @@ static int npu_request_prepare(struct npu_request *req, const struct drm_npu_req
 
 /* Accept the request. It may have been collected and freed when this returns. */
 static void npu_request_commit(struct npu_request *req, const struct drm_npu_request *args,
-			       struct npu_syncs *syncs, bool last)
+			       struct npu_syncs *syncs)
 {
 	struct npu_client *client = req->client;
 
@@ -207,7 +207,7 @@ static void npu_request_commit(struct npu_request *req, const struct drm_npu_req
 	npu_observe_submit(&req->observed);
 	npu_results_accept(req);
 	npu_syncs_publish(syncs, req);
-	npu_sched_enqueue(&client->ndev->sched, req, last);
+	npu_sched_enqueue(&client->ndev->sched, req);
 	npu_syncs_push(syncs);
 }
 
@@ -243,7 +243,7 @@ static int npu_submit_one(struct npu_client *client, const struct drm_npu_array 
 		return ret;
 	}
 
-	npu_request_commit(req, &args, &syncs, i + 1 == requests->count);
+	npu_request_commit(req, &args, &syncs);
 	return 0;
 }
 
@@ -282,9 +282,11 @@ int npu_submit_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 	if (!args->submitted)
 		return ret;
 
-	/* The doorbell is rung for the last request of a batch, which did not come. */
-	if (ret)
-		npu_sched_kick(sched);
+	/* One doorbell for the batch. What the device finishes at once needs no worker. */
+	npu_results_attend(&client->results);
+	npu_sched_kick(sched);
+	npu_sched_interrupt(sched);
+	npu_results_leave(&client->results);
 	return 0;
 }
 

@@ -8,7 +8,7 @@
  * Retire: its task records are checked, the observers are told, and only then
  * does its fence signal and its result become visible. That is too much for an
  * interrupt handler. A thread that is waiting for the client's results does it
- * on waking, so that a round trip takes one wake-up; otherwise a worker does.
+ * on waking, so a round trip takes one wake-up at most; otherwise a worker does.
  * Fences do not depend on how a user thread is scheduled, so they always get
  * the worker too.
  *
@@ -108,7 +108,7 @@ void npu_results_finish(struct npu_request *req)
 	if (!llist_add(&req->finished_node, &results->finished) && !fenced)
 		return;
 
-	/* llist_add() is a full barrier, which pairs with that of npu_results_sleep(). */
+	/* llist_add() is a full barrier, which pairs with that of npu_results_leave(). */
 	if (!fenced && atomic_read(&results->nr_waiters))
 		wake_up(&results->waiters);
 	else
@@ -240,6 +240,29 @@ static void npu_results_reap_work(struct work_struct *work)
 	npu_results_reap(container_of(work, struct npu_results, reap_work));
 }
 
+static void npu_results_catch_up(struct npu_results *results)
+{
+	if (llist_empty(&results->finished))
+		return;
+
+	npu_results_retire(results);
+	npu_results_reap(results);
+}
+
+/* Promise to retire what finishes from now until npu_results_leave(). */
+void npu_results_attend(struct npu_results *results)
+{
+	atomic_inc(&results->nr_waiters);
+}
+
+void npu_results_leave(struct npu_results *results)
+{
+	atomic_dec(&results->nr_waiters);
+	/* Either npu_results_finish() sees no waiter or this sees its request. */
+	smp_mb__after_atomic();
+	npu_results_catch_up(results);
+}
+
 /* The retired request that a wait for @id is after, NULL if it is yet to come, or an error. */
 static struct npu_request *npu_results_peek(struct npu_results *results, u64 id)
 {
@@ -290,22 +313,22 @@ static bool npu_results_have_news(struct npu_results *results, u64 id)
 	return !llist_empty(&results->finished) || npu_results_peek(results, id);
 }
 
-/* The caller must go on to retire whatever has finished. */
-static void npu_results_sleep(struct npu_results *results, const struct drm_npu_wait *args)
+static void npu_results_sleep(struct npu_client *client, const struct drm_npu_wait *args)
 {
+	struct npu_results *results = &client->results;
 	ktime_t deadline = args->deadline_ns;
 	DEFINE_WAIT(wait);
 
-	atomic_inc(&results->nr_waiters);
+	npu_results_attend(results);
+	npu_sched_interrupt(&client->ndev->sched);
+
 	prepare_to_wait(&results->waiters, &wait, TASK_INTERRUPTIBLE);
 	if (!npu_results_have_news(results, args->id))
 		schedule_hrtimeout_range(args->deadline_ns < KTIME_MAX ? &deadline : NULL,
 					 current->timer_slack_ns, HRTIMER_MODE_ABS);
 	finish_wait(&results->waiters, &wait);
 
-	atomic_dec(&results->nr_waiters);
-	/* Either npu_results_finish() sees no waiter or the caller sees its request. */
-	smp_mb__after_atomic();
+	npu_results_leave(results);
 }
 
 int npu_wait_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
@@ -322,11 +345,8 @@ int npu_wait_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 	if (ret)
 		return npu_refuse(drm, ret, "bad count or stride of results");
 
+	npu_results_catch_up(results);
 	for (;;) {
-		if (!llist_empty(&results->finished)) {
-			npu_results_retire(results);
-			npu_results_reap(results);
-		}
 		if (READ_ONCE(drm->unplugged))
 			return -ENODEV;
 
@@ -343,7 +363,7 @@ int npu_wait_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 		if (signal_pending(current))
 			return -ERESTARTSYS;
 
-		npu_results_sleep(results, args);
+		npu_results_sleep(client, args);
 	}
 }
 

@@ -35,7 +35,7 @@ struct npu_usage {
  * @spent: Retired requests that still hold their buffers.
  * @reap_work: Releases those.
  * @nr_unreaped: Accepted requests that still hold their buffers.
- * @nr_waiters: Threads in DRM_IOCTL_NPU_WAIT that will look at @finished again.
+ * @nr_waiters: Threads between npu_results_attend() and npu_results_leave().
  * @waiters: Where they sleep.
  * @pollers: Where poll() sleeps.
  * @lock: Covers the rest.
@@ -70,6 +70,8 @@ bool npu_results_full(struct npu_results *results);
 void npu_results_usage(struct npu_results *results, struct npu_usage *usage);
 struct npu_request *npu_results_get_in_flight(struct npu_results *results, u64 id);
 
+void npu_results_attend(struct npu_results *results);
+void npu_results_leave(struct npu_results *results);
 void npu_results_accept(struct npu_request *req);
 void npu_results_finish(struct npu_request *req);
 

@@ -213,18 +213,31 @@ static void npu_rings_complete(struct npu_rings *rings, const struct npu_hw_comp
 	rings->advances++;
 }
 
+static struct npu_hw_completion *npu_rings_next_completion(struct npu_rings *rings)
+{
+	u32 head = rings->completion_head;
+	struct npu_hw_completion *entry = &rings->memory->completions[head % NPU_COMPLETION_ENTRIES];
+
+	return le32_to_cpu(READ_ONCE(entry->sequence)) == head + 1 ? entry : NULL;
+}
+
+/* Whether npu_rings_poll() would find anything. */
+bool npu_rings_pending(struct npu_rings *rings)
+{
+	guard(raw_spinlock_irqsave)(&rings->lock);
+
+	return rings->enabled && (npu_rings_next_completion(rings) ||
+				  !list_empty(&rings->completed) || rings->broken);
+}
+
 static void npu_rings_read_completions(struct npu_rings *rings)
 {
 	struct npu_hw_completion *entry, done;
-	unsigned int budget;
+	unsigned int budget = NPU_COMPLETION_ENTRIES;
 
 	lockdep_assert_held(&rings->lock);
 
-	for (budget = NPU_COMPLETION_ENTRIES; budget; budget--) {
-		entry = &rings->memory->completions[rings->completion_head % NPU_COMPLETION_ENTRIES];
-		if (le32_to_cpu(READ_ONCE(entry->sequence)) != rings->completion_head + 1)
-			break;
-
+	while (budget-- && (entry = npu_rings_next_completion(rings))) {
 		dma_rmb();
 		memcpy(&done, entry, offsetof(struct npu_hw_completion, reserved));
 		barrier();

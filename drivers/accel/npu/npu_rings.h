@@ -90,6 +90,7 @@ u32 npu_rings_status(struct npu_rings *rings);
 void npu_rings_dump(struct npu_rings *rings, struct drm_npu_coredump *dump);
 
 /* Any context. */
+bool npu_rings_pending(struct npu_rings *rings);
 void npu_rings_sync(struct npu_rings *rings);
 u64 npu_rings_synced_ns(struct npu_rings *rings);
 

@@ -492,8 +492,12 @@ static enum hrtimer_restart npu_sched_tick(struct hrtimer *timer)
 	return HRTIMER_NORESTART;
 }
 
+/* The interrupt's work. A thread may do it first, rather than wait for another CPU to. */
 void npu_sched_interrupt(struct npu_sched *sched)
 {
+	if (!npu_rings_pending(npu_sched_rings(sched)))
+		return;
+
 	guard(spinlock_irqsave)(&sched->lock);
 
 	if (npu_sched_has_hardware(sched)) {
@@ -585,8 +589,8 @@ static enum hrtimer_restart npu_request_expire(struct hrtimer *timer)
 	return HRTIMER_NORESTART;
 }
 
-/* Add @req to its queue. Without @kick, more will follow and the device is not yet told. */
-void npu_sched_enqueue(struct npu_sched *sched, struct npu_request *req, bool kick)
+/* Add @req to its queue. Follow the last of a batch with npu_sched_kick(). */
+void npu_sched_enqueue(struct npu_sched *sched, struct npu_request *req)
 {
 	struct npu_queue *queue = req->sched.queue;
 
@@ -611,8 +615,6 @@ void npu_sched_enqueue(struct npu_sched *sched, struct npu_request *req, bool ki
 		npu_queue_update(sched, queue);
 
 	npu_recovery_watch(npu_sched_device(sched));
-	if (kick)
-		npu_sched_dispatch(sched);
 }
 
 /* The fences that @req waited for have signalled, or it has been stopped. */

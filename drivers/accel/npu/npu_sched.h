@@ -96,7 +96,7 @@ struct npu_sched {
 void npu_queue_init(struct npu_queue *queue, unsigned int priority);
 void npu_sched_init(struct npu_sched *sched);
 
-void npu_sched_enqueue(struct npu_sched *sched, struct npu_request *req, bool kick);
+void npu_sched_enqueue(struct npu_sched *sched, struct npu_request *req);
 void npu_sched_unblock(struct npu_sched *sched, struct npu_request *req, bool failed);
 void npu_sched_kick(struct npu_sched *sched);
 void npu_sched_interrupt(struct npu_sched *sched);
