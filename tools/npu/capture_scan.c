@@ -48,7 +48,7 @@ uint64_t metric_of(const struct npu_capture_event *request, int metric)
 void metric_need_layers(struct argp_state *state, int metric)
 {
 	if (metric >= NPU_NR_TASK_COUNTERS)
-		argp_error(state,
+		cli_usage_error(state,
 			   "layers have no %s; choose a compute or memory counter, such as busy_cycles",
 			   metric_name(metric));
 }
@@ -76,7 +76,7 @@ static error_t parse_selection(int key, char *arg, struct argp_state *state)
 	case KEY_END:
 		selection->end_ns = cli_parse_duration(state, "--end", arg);
 		if (!selection->end_ns)
-			argp_error(state, "--end must be above zero");
+			cli_usage_error(state, "--end must be above zero");
 		break;
 	case KEY_SKIP:
 		selection->skip = cli_parse_u64(state, "--skip", arg, 0, UINT64_MAX);
@@ -86,7 +86,7 @@ static error_t parse_selection(int key, char *arg, struct argp_state *state)
 		break;
 	case ARGP_KEY_END:
 		if (selection->end_ns && selection->end_ns <= selection->start_ns)
-			argp_error(state, "--end must be after --start");
+			cli_usage_error(state, "--end must be after --start");
 		break;
 	default:
 		return ARGP_ERR_UNKNOWN;

@@ -77,9 +77,9 @@ struct recorder {
 static void check_options(struct argp_state *state, const struct options *options)
 {
 	if (!options->path)
-		argp_error(state, "name the capture file with -o");
+		cli_usage_error(state, "name the capture file with -o");
 	if (!!options->pid + !!options->cgroup + options->all > 1)
-		argp_error(state, "choose one of --pid, --cgroup and --all");
+		cli_usage_error(state, "choose one of --pid, --cgroup and --all");
 }
 
 static error_t parse_option(int key, char *arg, struct argp_state *state)
@@ -109,12 +109,12 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	case KEY_DURATION:
 		options->duration_ns = cli_parse_duration(state, "--duration", arg);
 		if (!options->duration_ns)
-			argp_error(state, "--duration must be above zero");
+			cli_usage_error(state, "--duration must be above zero");
 		break;
 	case KEY_MAX_SIZE:
 		options->max_size = cli_parse_size(state, "--max-size", arg);
 		if (options->max_size < NPU_CAPTURE_MIN_SIZE)
-			argp_error(state, "--max-size must be at least %uK",
+			cli_usage_error(state, "--max-size must be at least %uK",
 				   NPU_CAPTURE_MIN_SIZE >> 10);
 		break;
 	case KEY_LEVEL:

@@ -65,16 +65,16 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		break;
 	case ARGP_KEY_ARG:
 		if (options->path)
-			argp_error(state, "name one capture; npu diff compares two");
+			cli_usage_error(state, "name one capture; npu diff compares two");
 		options->path = arg;
 		break;
 	case ARGP_KEY_END:
 		if (!options->path)
-			argp_error(state, "name a capture file from npu record");
+			cli_usage_error(state, "name a capture file from npu record");
 		if (options->view == VIEW_LAYER || options->view == VIEW_OP)
 			metric_need_layers(state, options->selection.metric);
 		if (options->format == FORMAT_CSV && options->slowest > 0)
-			argp_error(state, "CSV holds one table; for --slowest, use text or json");
+			cli_usage_error(state, "CSV holds one table; for --slowest, use text or json");
 		break;
 	default:
 		return ARGP_ERR_UNKNOWN;

@@ -173,7 +173,7 @@ static uint32_t define_tasks(struct npu_capture_writer *writer, struct model *mo
 static size_t make_context(struct context *context, const struct drm_npu_request_record *record)
 {
 	const char *cgroup = npu_record_text(&record->header, &record->cgroup);
-	size_t length = strnlen(cgroup, MAX_CGROUP_BYTES - 1), padded = roundup(length + 1, 8);
+	size_t length = MIN(strlen(cgroup), MAX_CGROUP_BYTES - 1), padded = roundup(length + 1, 8);
 	struct drm_npu_request_record *fixed = &context->record;
 	struct drm_npu_result *result = &fixed->result;
 
