@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* NEAREST, BILINEAR and BILINEAR_F32. */
+#include <math.h>
 #include <string.h>
 
 #include "kernels.h"
@@ -55,9 +56,9 @@ static float rounded(float x)
 	return stored;
 }
 
-static float term(int8_t element, float v, float u)
+static float weigh(int8_t element, float v)
 {
-	return rounded(rounded((float)(element + 128) * v) * u);
+	return rounded((float)(element + 128) * v);
 }
 
 static void blend_real(uint8_t *out, struct corners in, size_t channels, float v, float u)
@@ -65,11 +66,11 @@ static void blend_real(uint8_t *out, struct corners in, size_t channels, float v
 	float rest_v = rounded(1 - v), rest_u = rounded(1 - u);
 
 	for (size_t c = 0; c < channels; c++) {
-		float s = term(in.top_left[c], rest_v, rest_u);
+		float s = rounded(weigh(in.bottom_left[c], v) * rest_u);
 
-		s = rounded(s + term(in.bottom_left[c], v, rest_u));
-		s = rounded(s + term(in.top_right[c], rest_v, u));
-		s = rounded(s + term(in.bottom_right[c], v, u));
+		s = fmaf(weigh(in.top_left[c], rest_v), rest_u, s);
+		s = fmaf(weigh(in.top_right[c], rest_v), u, s);
+		s = fmaf(weigh(in.bottom_right[c], v), u, s);
 		s = rounded(s + 0.5F);
 		/* NaN fails this comparison too. */
 		if (!(s > 0))
