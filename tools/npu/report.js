@@ -1,0 +1,180 @@
+// SPDX-License-Identifier: MIT
+// Fills the HTML report in from its data.
+
+const LAYER_NAME_LENGTH = 34;
+
+const COST_COLUMNS = [
+	["Requests", "count", "count"], ["Total", "total", "short"], ["Share", "share", "share"],
+	["Mean", "mean", "short"], ["p50", "p50", "short"], ["p99", "p99", "short"], ["Max", "max", "short"],
+];
+
+function showSummary() {
+	const { total, devices } = data;
+	const sum = (key) => devices.reduce((result, device) => result + device[key], 0);
+	const seconds = sum("modelled_ns") / 1e9;
+	const dram = total.dram_read_bytes + total.dram_write_bytes;
+	const date = new Date(1000 * data.unix_time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "long" });
+	const cards = [
+		["Requests", format.count(total.requests), `${format.count(total.errors)} failed, ${format.count(data.lost)} lost`],
+		["Busy cycles", format.short(total.busy_cycles), `${format.ns(1e9 * seconds)} modelled`],
+		["Utilisation", format.share(sum("busy_ns") / sum("span_ns")), `${format.ns(total.busy_ns)} observed`],
+		["Speed while busy", format.short(2 * total.macs / seconds) + "OPS", `${format.short(total.macs)} MACs`],
+		["DRAM traffic", format.bytes(dram), `${format.short(dram / seconds)}B/s while busy`],
+		["Waiting for DMA", format.share(total.stall_cycles / total.busy_cycles), "of busy cycles"],
+		["Mean queue time", format.ns(total.queue_ns / total.requests), `${format.count(total.preemptions)} preemptions`],
+	];
+
+	document.title = "NPU report: " + visible(data.file);
+	$("file").textContent = visible(data.file);
+	$("description").textContent =
+		visible([data.description, format.ns(data.duration_ns), date].filter(Boolean).join(" \u00b7 "));
+	$("summary").append(...cards.map(([name, value, note]) =>
+		element("div", "card", element("span", "", name), element("b", "", value), element("span", "", note))));
+}
+
+function showNotices(timeline) {
+	const n = format.count;
+	const notices = [
+		!data.total.requests && "This capture has no requests.",
+		!data.complete && "The capture is incomplete or damaged. This is the part that is intact.",
+		data.damaged && `${n(data.damaged)} requests cannot be read.`,
+		(data.lost || data.lost_annotations) &&
+			`The recorder lost ${n(data.lost)} requests and ${n(data.lost_annotations)} annotations, before the red lines of the timeline.`,
+		data.aged_out && `The oldest ${n(data.aged_out)} requests made room under --max-size.`,
+		data.without_tasks && `${n(data.without_tasks)} requests were recorded without tasks, and count as Unknown.`,
+		"cut_ns" in data.timeline &&
+			`The timeline ends at ${format.ns(data.timeline.cut_ns)}; the tables cover everything. Export another part with --start and --end.`,
+		data.timeline.lacks_programs && "The timeline has room for the layers and tasks of only some requests.",
+		timeline.hiddenThreads && `The timeline leaves out the ${n(timeline.hiddenThreads)} quietest threads. Export one with --pid.`,
+	];
+
+	$("notices").append(...notices.filter(Boolean).map((text) => element("p", "notice", text)));
+}
+
+// The first of TensorFlow's joined names, less as many of its outer scopes as it takes to fit.
+function shortLayerName(name) {
+	const parts = (name.split(";")[0] || name).split("/");
+
+	while (parts.length > 2 && parts.join("/").length > LAYER_NAME_LENGTH)
+		parts.shift();
+	return parts.join("/");
+}
+
+function layersOf({ layers, total, target }) {
+	return layers.filter((layer) => layer.id >= 0 || layer.tasks).map((layer) => {
+		const dram = layer.dram_read_bytes + layer.dram_write_bytes;
+
+		return {
+			...layer,
+			short: shortLayerName(layer.name),
+			note: layer.status === "executed" ? layer.bound : layer.status.replace("_", " "),
+			cycles: layer.busy_cycles / total.requests,
+			share: layer.busy_cycles / total.busy_cycles,
+			dram: dram / total.requests,
+			use: layer.macs / (layer.mac_cycles * target.mac_rows * target.mac_cols),
+			intensity: 2 * layer.macs / dram,
+			speed: 2e6 * layer.macs / layer.busy_cycles * target.clock_mhz,
+		};
+	});
+}
+
+function showLayers() {
+	const models = [...data.models].sort((a, b) => b.total.busy_cycles - a.total.busy_cycles);
+	const table = new Table($("layers"), [
+		["ID", "id", "id"], ["Layer", "name", "text", (layer) => layer.short],
+		["Operator", "op", "text", (layer) => (layer.op ? withDot("op", layer.op) : "")],
+		["Output", "output", "text"], ["Cycles", "cycles", "count"], ["Share", "share", "share"],
+		["DRAM", "dram", "bytes"], ["MAC use", "use", "share"], ["Bound", "note", "text"],
+	], "cycles", (line, layer) => {
+		line.addEventListener("pointerenter", () => layer.point?.classList.add("chosen"));
+		line.addEventListener("pointerleave", () => layer.point?.classList.remove("chosen"));
+	});
+	let layers = [];
+
+	function filter() {
+		const word = $("layer-filter").value.toLowerCase();
+
+		table.show(layers.filter((layer) => `${layer.name} ${layer.op}`.toLowerCase().includes(word)));
+	}
+
+	function choose() {
+		const model = models[$("model-choice").selectedIndex];
+		const { target } = model;
+
+		layers = layersOf(model);
+		$("target").textContent = `${target.mac_rows}\u00d7${target.mac_cols} MACs at ${target.clock_mhz} MHz`;
+		drawRoofline($("roofline"), target, layers);
+		filter();
+	}
+
+	$("model-pair").hidden = !models.length;
+	if (!models.length)
+		return;
+	for (const model of models) {
+		const ambiguous = models.some((other) => other !== model && other.name === model.name);
+
+		$("model-choice").append(element("option", "", model.name + (ambiguous ? ` (${model.hash.slice(0, 8)})` : "")));
+	}
+	$("model-choice").addEventListener("change", choose);
+	$("layer-filter").addEventListener("input", filter);
+	choose();
+}
+
+function showGroups() {
+	new Table($("processes"), [["Process", "name", "text"], ["PID", "pid", "id"], ...COST_COLUMNS], "total")
+		.show(data.process.rows, data.process.more);
+	new Table($("models"), [["Model", "name", "text", (row) => withDot("model", visible(row.name))], ...COST_COLUMNS], "total")
+		.show(data.model.rows, data.model.more);
+	new Table($("ranges"), [
+		["Range", "name", "text"], ["Calls", "calls", "count"], ["Total time", "wall_ns", "ns"],
+		["Mean", "wall_mean_ns", "ns"], ["p50", "wall_p50_ns", "ns"], ["p99", "wall_p99_ns", "ns"],
+		["Max", "wall_max_ns", "ns"], ["Requests", "count", "count"], ["Busy cycles", "total", "short"],
+		["Share", "share", "share"],
+	], "wall_ns").show(data.range.rows, data.range.more);
+}
+
+function showDevices() {
+	new Table($("devices"), [
+		["Device", "name", "text"], ["Busy", "busy_ns", "ns"], ["Utilisation", "utilization", "share"],
+		["Emulation", "emulation_ns", "ns"], ["Idle", "idle_ns", "ns"], ["Gaps", "gaps", "count"],
+		["Gap p50", "gap_p50_ns", "ns"], ["Gap max", "gap_max_ns", "ns"],
+	], "busy_ns").show(data.devices);
+	new Table($("engines"), [
+		["Device", "device", "text"], ["Engine", "name", "text"], ["Cycles", "cycles", "short"],
+		["Of busy", "share", "share"], ["With DMA", "with_dma_cycles", "short"],
+		["With MAC", "with_mac_cycles", "short"], ["With vector", "with_vector_cycles", "short"],
+	], "cycles").show(data.engines);
+}
+
+function showSlowest(timeline) {
+	const describe = (other) => `${other.comm} (${other.pid}): ${other.requests} \u00d7 ${other.model}, ${format.ns(other.busy_ns)}`;
+	const rows = data.slowest.map((slow) => ({
+		...slow, wakeup_ns: slow.wakeup_ns || null, blockers: slow.ahead.map(describe).join("; "),
+	}));
+
+	new Table($("slowest"), [
+		["Request", "id", "id"], ["Process", "comm", "text"], ["PID", "pid", "id"], ["Model", "model", "text"],
+		["Latency", "latency_ns", "ns"], ["Submit", "submit_ns", "ns"], ["Queue", "queue_ns", "ns"],
+		["Run", "run_ns", "ns"], ["Preempted", "preempted_ns", "ns"], ["Wake-up", "wakeup_ns", "ns"],
+		["Ran ahead", "blockers", "text"],
+	], "latency_ns", (line, slow) => {
+		line.classList.add("link");
+		line.addEventListener("click", () => {
+			timeline.showAround(slow.offset_ns, slow.offset_ns + slow.latency_ns);
+			$("overview").parentNode.scrollIntoView({ behavior: "smooth" });
+		});
+	}).show(rows);
+}
+
+const timeline = new Timeline($("timeline"), $("overview"));
+
+$("zoom-in").addEventListener("click", () => timeline.zoom(0.5));
+$("zoom-out").addEventListener("click", () => timeline.zoom(2));
+$("zoom-request").addEventListener("click", () => timeline.showNearestRequest());
+$("zoom-all").addEventListener("click", () => timeline.showAll());
+showSummary();
+showNotices(timeline);
+showLayers();
+showGroups();
+showDevices();
+showSlowest(timeline);
