@@ -21,10 +21,7 @@ void export_html(struct scan *scan, FILE *out, enum detail detail);
 /* Write the value of the HTML report's key "timeline". This reads @scan to its end. */
 void export_timeline(struct scan *scan, struct json *json, enum detail detail);
 
-/* Define @name as the text of @file, which lies beside the source. */
-#define EMBED(name, file)                                                          \
-	__asm__(".pushsection .rodata\n" #name ": .incbin \"" file "\"\n.byte 0\n" \
-		".popsection");                                                    \
-	extern const char name[] __attribute__((visibility("hidden")))
+/* The text of the files that export_assets.c builds in. */
+extern const char flamegraph_script[], report_page[], report_style[], report_script[];
 
 #endif /* NPU_EXPORT_H */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A flame graph in SVG. It is complete as an image; in a browser, its .incbin script zooms it. */
+/* A flame graph in SVG. It is complete as an image; in a browser, its script zooms it. */
 #include <string.h>
 
 #include "capture_stacks.h"
@@ -15,8 +15,6 @@
 
 /* Narrower frames are left out, which bounds the size of the image. */
 #define MIN_SHARE 2e-5
-
-EMBED(flamegraph_script, "flamegraph.js");
 
 static const struct {
 	const char *name;

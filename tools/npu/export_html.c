@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The HTML report: the page's sources, built in with .incbin, around the capture's data in JSON. */
+/* The HTML report: the page, its style and its script around the capture's data in JSON. */
 #include <string.h>
 #include <sys/param.h>
 
@@ -12,13 +12,6 @@
 #define TABLE_ROWS 200
 #define NR_SLOWEST 10
 #define LOAD_BUCKETS 1000
-
-EMBED(report_page, "report.html");
-EMBED(report_style, "report.css");
-EMBED(report_common, "report_common.js");
-EMBED(report_timeline, "report_timeline.js");
-EMBED(report_roofline, "report_roofline.js");
-EMBED(report_script, "report.js");
 
 static const enum view views[] = { VIEW_PROCESS, VIEW_MODEL, VIEW_RANGE };
 
@@ -191,6 +184,6 @@ void export_html(struct scan *scan, FILE *out, enum detail detail)
 	rest = copy_to_mark(out, rest, "/* data */");
 	put_data(scan, out, detail);
 	rest = copy_to_mark(out, rest, "/* script */");
-	fprintf(out, "%s%s%s%s%s", report_common, report_timeline, report_roofline, report_script,
-		rest);
+	fputs(report_script, out);
+	fputs(rest, out);
 }

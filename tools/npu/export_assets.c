@@ -1,0 +1,14 @@
+// SPDX-License-Identifier: MIT
+/* Builds the sources of the HTML report and the flame graph into the command. */
+#include "export.h"
+
+#define TEXT_OF(file) ".incbin \"" file "\"\n"
+
+#define EMBED(name, text) \
+	__asm__(".pushsection .rodata\n.globl " #name "\n" #name ":\n" text ".byte 0\n.popsection")
+
+EMBED(flamegraph_script, TEXT_OF("flamegraph.js"));
+EMBED(report_page, TEXT_OF("report.html"));
+EMBED(report_style, TEXT_OF("report.css"));
+EMBED(report_script, TEXT_OF("report_common.js") TEXT_OF("report_timeline.js")
+			     TEXT_OF("report_roofline.js") TEXT_OF("report.js"));
