@@ -11,7 +11,7 @@ from typing import Any
 import keras_models
 import operators
 import reference
-from builder import Quant, Shape, Tensor
+from builder import Quant, Shape, Tensor, options
 from operators import GROUPS, OPERATORS, RandomModel
 
 TYPES = ("int8", "uint8")
@@ -107,6 +107,19 @@ def random_cases(seed: int, count: int) -> Iterator[Case]:
             yield f"keras-{make.__name__}-{edges}", *keras_models.quantised(make, edges)
 
 
+def fused_multiply_add_case() -> Case:
+    """Ties that round the other way if a multiplication and an addition are not fused."""
+    m = RandomModel("ties")
+    quant = Quant("uint8", 0.0590617247, 0)
+    for shape, size, centres in ((1, 16, 4, 4), (32, 5), False), ((1, 3, 8, 15), (6, 13), True):
+        inputs = [m.input(shape, quant), m.constant(size)]
+        table = options("ResizeBilinear", halfPixelCenters=centres)
+        m.outputs.append(m.op("RESIZE_BILINEAR", inputs, (1, *size, shape[3]), quant, table))
+    half = m.input((64,), Quant("uint8", quant.scale / 2, 98))
+    m.outputs.append(m.op("CONCATENATION", [half, half], (128,), quant, options("Concatenation")))
+    return "fused_multiply_add", m.finish(), m.draw_inputs()
+
+
 def committed_cases() -> Iterator[Case]:
     """Few and small files: each model holds many operators side by side."""
     adders = {
@@ -121,6 +134,7 @@ def committed_cases() -> Iterator[Case]:
             for dtype in TYPES:
                 add(m, dtype=dtype)
         yield group, m.finish(outside=group == "arithmetic"), m.draw_inputs()
+    yield fused_multiply_add_case()
     for make in keras_models.SUPPORTED:
         yield f"keras_{make.__name__}", *keras_models.quantised(make, "float32")
 
