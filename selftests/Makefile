@@ -6,7 +6,7 @@ SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
 FLAGS_asan := -O1 -g $(SANITIZE)
 FLAGS_fuzz := -O1 -g $(SANITIZE) -fsanitize=fuzzer-no-link -Wno-error
 FLAGS_coverage := -O0 -g --coverage
-FLAGS_m32 := -m32 -O2 -g -Wno-error
+FLAGS_m32 := -m32 -O2 -g
 $(foreach v,asan coverage m32,$(eval $(call variant,$(v),gcc,$$(FLAGS_$(v)))))
 $(eval $(call variant,fuzz,clang,$$(FLAGS_fuzz)))
 
@@ -26,8 +26,6 @@ $(O)/obj/%/libnpu.a: $$(call objects,$$*,$(LIB_SOURCES)) $(LIB_DIRS)
 $(O)/obj/%/libcore.a: $$(call objects,$$*,$(CORE_SOURCES)) qemu-device/core
 	$(archive)
 $(O)/obj/%/libhelpers.a: $$(call objects,$$*,$(HELPER_SOURCES)) selftests/lib
-	$(archive)
-$(O)/obj/m32/libnpu.a: $(call objects,m32,$(filter tools/lib/runtime/% tools/lib/util/%,$(LIB_SOURCES)))
 	$(archive)
 
 # Host tests, and the npu command that their scripts run
@@ -49,8 +47,7 @@ $(eval $(call host_programs,coverage,$(O)/selftests/coverage,selftests/lib/leak_
 # Guest tests: selftests/guest/Makefile builds the programs in GUEST, or all of them.
 
 .PHONY: guest-tests
-guest-tests: $(call archives,release) $(if $(filter %_32,$(or $(GUEST),_32)), \
-		$(O)/obj/m32/libhelpers.a $(O)/obj/m32/libnpu.a)
+guest-tests: $(call archives,release) $(call objects,m32,selftests/lib/raw.c)
 	$(Q)$(MAKE) -C selftests/guest KSELFTEST=$(KSELFTEST) TFLITE_INCLUDE=$(TFLITE_INCLUDE) \
 		WERROR=$(WERROR) $(GUEST:%=../../$(O)/selftests/guest/%)
 

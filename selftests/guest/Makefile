@@ -4,7 +4,7 @@
 TOP := ../..
 OUTPUT := $(TOP)/build/selftests/guest
 ARCHIVES := $(addprefix $(TOP)/build/obj/release/,libhelpers.a libcore.a libnpu.a)
-ARCHIVES_32 := $(addprefix $(TOP)/build/obj/m32/,libhelpers.a libnpu.a)
+RAW_32 := $(TOP)/build/obj/m32/selftests/lib/raw.o
 
 TEST_GEN_PROGS := $(basename $(wildcard *_test.c)) $(patsubst %.c,%_32,$(wildcard compat32_test.c))
 TEST_GEN_PROGS_EXTENDED := $(basename $(filter-out %_test.c,$(wildcard *.c)))
@@ -31,7 +31,7 @@ $(filter-out %_32,$(TEST_GEN_PROGS)) $(TEST_GEN_PROGS_EXTENDED): %: %.o $(ARCHIV
 	$(call show,LD)
 	$(Q)rm -f $@ && $(CC) $^ -Wl,--as-needed -lpapi $(TEST_LIBS) -o $@
 
-$(filter %_32,$(TEST_GEN_PROGS)): %: %.o $(ARCHIVES_32)
+$(filter %_32,$(TEST_GEN_PROGS)): %: %.o $(RAW_32)
 	$(call show,LD)
 	$(Q)$(CC) -m32 $^ -lm -pthread -o $@
 
