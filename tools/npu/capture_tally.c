@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* Groups the events of a capture into rows. */
-#include <inttypes.h>
-#include <string.h>
-
 #include "capture_tally.h"
 
 #define NONE "(none)"
@@ -107,6 +104,7 @@ static struct row *layer_row(struct tally *tally, const struct npu_capture_event
 	if (!row->op) {
 		row->op = index_text(&tally->texts, layer->op);
 		row->status = layer->status;
+		tally->several_models |= row->hash != ((struct row *)tally->rows.items[0])->hash;
 	}
 	return row;
 }

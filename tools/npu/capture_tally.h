@@ -53,6 +53,7 @@ struct tally {
 	struct index texts;
 	uint64_t total;
 	uint64_t dropped_rows;
+	bool several_models; /* in the view by layer */
 };
 
 /* @event is the one that @scan has just given. */

@@ -9,6 +9,9 @@
 #include "capture_tally.h"
 #include "table.h"
 
+/* Names up to this long are worth more than the optional columns. */
+#define MAX_WHOLE_NAME 32
+
 /* The two distributions have the same six fields, in this order. */
 enum statistic { STAT_COUNT, STAT_TOTAL, STAT_MEAN, STAT_P50, STAT_P99, STAT_MAX, NR_STATS };
 
@@ -82,15 +85,17 @@ static bool has_field(const struct tally *tally, enum field field)
 	return fields[field].views & (1U << tally->view);
 }
 
-static bool has_one_model(const struct tally *tally)
+static enum column_kind kind_of_names(const struct tally *tally)
 {
 	const struct row *row;
 
+	if (tally->view == VIEW_LAYER)
+		return COLUMN_LAYER;
 	index_for_each(row, &tally->rows) {
-		if (row->hash != ((const struct row *)tally->rows.items[0])->hash)
-			return false;
+		if (row->name && strlen(row->name) > MAX_WHOLE_NAME)
+			return COLUMN_NAME;
 	}
-	return true;
+	return COLUMN_WORD;
 }
 
 static struct column column_of(const struct tally *tally, enum field field)
@@ -101,14 +106,14 @@ static struct column column_of(const struct tally *tally, enum field field)
 
 	if (field == FIELD_NAME) {
 		column.heading = name_headings[tally->view];
-		column.kind = tally->view == VIEW_LAYER ? COLUMN_LAYER : COLUMN_NAME;
+		column.kind = kind_of_names(tally);
 	}
 	if (field > FIELD_COST && field < FIELD_SHARE)
 		column.kind = !strcmp(unit, "ns")    ? COLUMN_NS :
 			      !strcmp(unit, "bytes") ? COLUMN_BYTES :
 						       COLUMN_COUNT;
 	if (!(fields[field].text & view) ||
-	    (field == FIELD_MODEL && tally->view == VIEW_LAYER && has_one_model(tally)))
+	    (field == FIELD_MODEL && tally->view == VIEW_LAYER && !tally->several_models))
 		column.heading = NULL;
 	if (fields[field].optional & view)
 		column.flags |= COLUMN_OPTIONAL;

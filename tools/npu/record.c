@@ -368,15 +368,14 @@ static int copy_records(struct recorder *recorder)
 static void show_progress(struct recorder *recorder)
 {
 	const struct npu_capture_info *info = npu_capture_writer_info(recorder->writer);
-	char count[TEXT_NUMBER_SIZE], size[TEXT_NUMBER_SIZE];
 
 	/* A command has the terminal to itself. */
 	if (recorder->options->command || !isatty(STDERR_FILENO))
 		return;
 	progress_update(&recorder->progress, "%" PRIu64 " s, %s requests, %" PRIu64 " lost, %s",
 			(npu_now_ns() - recorder->start_ns) / 1000000000,
-			text_format_count(count, info->requests), info->lost_requests,
-			text_format_bytes(size, info->bytes));
+			TEXT_COUNT(info->requests), info->lost_requests,
+			TEXT_BYTES(info->bytes));
 }
 
 static int stream(struct recorder *recorder)
@@ -409,11 +408,10 @@ static int stream(struct recorder *recorder)
 static void print_summary(struct recorder *recorder)
 {
 	const struct npu_capture_info *info = npu_capture_writer_info(recorder->writer);
-	char size[TEXT_NUMBER_SIZE];
 
 	fprintf(stderr, "%s: captured %" PRIu64 " requests and lost %" PRIu64 "; %s in ",
 		program_invocation_short_name, info->requests, info->lost_requests,
-		text_format_bytes(size, info->bytes));
+		TEXT_BYTES(info->bytes));
 	text_print(stderr, recorder->options->path);
 	fputc('\n', stderr);
 	if (info->lost_requests || info->lost_annotations)

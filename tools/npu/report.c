@@ -143,19 +143,15 @@ static void gather(struct report *report)
 
 static void print_heading(const struct scan *scan)
 {
-	char count[TEXT_NUMBER_SIZE], time[TEXT_NUMBER_SIZE];
+	const struct npu_capture_info *info = scan->info;
 	const __u64 *total = scan->total.v;
 
-	text_print(stdout, scan->path);
-	if (scan->info->description[0]) {
-		fputs(": ", stdout);
-		text_print(stdout, scan->info->description);
-	}
-	printf("\n%s requests in %s", text_format_count(count, total[NPU_COUNTER_REQUESTS]),
-	       text_format_ns(time, scan->info->end_ns - scan->info->start_ns));
-	printf(", %s failed", text_format_count(count, total[NPU_COUNTER_ERRORS]));
-	printf(", %s lost", text_format_count(count, scan->info->lost_requests));
-	printf("; %s busy cycles\n", text_format_count(count, total[NPU_COUNTER_BUSY_CYCLES]));
+	text_print_fact(stdout, "Recorded", "%s, for %s", info->description,
+			TEXT_NS(info->end_ns - info->start_ns));
+	text_print_fact(stdout, "Requests", "%s (%s failed), and %s lost",
+			TEXT_COUNT(total[NPU_COUNTER_REQUESTS]), TEXT_COUNT(total[NPU_COUNTER_ERRORS]),
+			TEXT_COUNT(info->lost_requests));
+	text_print_fact(stdout, "Busy", "%s cycles", TEXT_COUNT(total[NPU_COUNTER_BUSY_CYCLES]));
 }
 
 static void print_tally(const struct tally *tally, const struct scan *scan, struct json *json)
