@@ -13,7 +13,7 @@
 
 #include "kselftest_harness.h"
 
-#define NR_THREADS 4
+#define NR_THREADS	  4
 #define RANGES_PER_THREAD 100
 
 static struct npu_log *listen_to_us(void)
@@ -42,7 +42,8 @@ static const char *story(struct npu_log *log)
 	text[0] = '\0';
 	while ((note = next(log)) && used < sizeof(text))
 		used += snprintf(text + used, sizeof(text) - used, "%s%c%s", used ? " " : "",
-				 "??<>.|="[note->kind], npu_record_text(&note->header, &note->text));
+				 "  <>.|="[note->kind],
+				 npu_record_text(&note->header, &note->text));
 	return text;
 }
 
@@ -96,9 +97,10 @@ TEST(nothing_happens_without_permission)
 	ASSERT_NE(NULL, log);
 	child = fork();
 	if (!child) {
+		dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO);
 		execlp("setpriv", "setpriv", "--reuid=user3", "--regid=user3", "--clear-groups",
-		       "npu", "compile", "selftests/models/sample_dscnn/model.tflite", "-o", "/dev/null",
-		       NULL);
+		       "npu", "compile", "selftests/models/sample_dscnn/model.tflite", "-o",
+		       "/dev/null", NULL);
 		_exit(127);
 	}
 	EXPECT_EQ(0, status_of(child));

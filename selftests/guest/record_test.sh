@@ -162,9 +162,9 @@ killed_recorder_leaves_its_chunks() {
 
 full_disk_leaves_its_chunks() {
 	mkdir small
-	mount -t tmpfs -o size=4k tmpfs small
+	busybox mount -t tmpfs -o size=4k tmpfs small
 	(
-		trap 'umount -l small' EXIT
+		trap 'busybox umount -l small' EXIT
 		start_app app "$MODEL"
 		npu record -o small/full.cap 2>log &
 		recorder=$!

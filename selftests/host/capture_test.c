@@ -42,7 +42,7 @@ FIXTURE_TEARDOWN(capture)
 	close(self->fd);
 }
 
-static int create(FIXTURE_DATA(capture) *self, uint64_t max_size)
+static int create(FIXTURE_DATA(capture) * self, uint64_t max_size)
 {
 	NPU_OPTS(npu_capture_opts, opts, .max_size = max_size, .overwrite = true);
 
@@ -50,7 +50,7 @@ static int create(FIXTURE_DATA(capture) *self, uint64_t max_size)
 		       forge_model(self->writer, &model);
 }
 
-static off_t file_size(const FIXTURE_DATA(capture) *self)
+static off_t file_size(const FIXTURE_DATA(capture) * self)
 {
 	return lseek(self->fd, 0, SEEK_END);
 }
@@ -69,7 +69,11 @@ static struct forge_request request_number(uint64_t id)
 	uint64_t noise = XXH3_64bits(&id, sizeof(id)), start = id * 1000000 + noise % 9999;
 
 	return (struct forge_request){
-		.model = &model, .who = who, .id = id, .range = 1, .step = id / 4,
+		.model = &model,
+		.who = who,
+		.id = id,
+		.range = 1,
+		.step = id / 4,
 		.submit_ns = start - 3000 - (noise >> 16) % 9999,
 		.runs = { { start, start + (noise >> 32) % 99999 } },
 	};
@@ -145,7 +149,8 @@ TEST_F(capture, gives_back_every_field)
 	ASSERT_EQ(1, npu_capture_next(self->reader, &event));
 	got = event->request;
 	EXPECT_EQ(0, npu_record_check(&got->header, got->header.size));
-	EXPECT_EQ(0, memcmp(&want->flags, &got->flags, (char *)&want->cgroup - (char *)&want->flags));
+	EXPECT_EQ(0,
+		  memcmp(&want->flags, &got->flags, (char *)&want->cgroup - (char *)&want->flags));
 	EXPECT_EQ(0, memcmp(&want->result, &got->result, sizeof(want->result)));
 	EXPECT_STREQ("/a/b", npu_record_text(&got->header, &got->cgroup));
 	ASSERT_EQ(2, got->runs.count);
@@ -154,7 +159,8 @@ TEST_F(capture, gives_back_every_field)
 	ASSERT_EQ(9, event->nr_tasks);
 	EXPECT_EQ(0, memcmp(npu_record_element(&want->header, &want->tasks, 0), event->tasks,
 			    9 * sizeof(*event->tasks)));
-	EXPECT_EQ(260, npu_capture_layer_costs(self->reader)[1].counters.v[NPU_COUNTER_BUSY_CYCLES]);
+	EXPECT_EQ(260,
+		  npu_capture_layer_costs(self->reader)[1].counters.v[NPU_COUNTER_BUSY_CYCLES]);
 	EXPECT_EQ(0, npu_capture_next(self->reader, &event));
 	EXPECT_TRUE(npu_capture_info(self->reader)->complete);
 }

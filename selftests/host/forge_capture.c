@@ -21,8 +21,8 @@
 
 #include "forge_log.h"
 
-#define START_NS 1000000000ULL
-#define FRAMES 100
+#define START_NS    1000000000ULL
+#define FRAMES	    100
 #define AUDIO_FRAME 50
 
 static struct npu_capture_writer *writer;

@@ -6,7 +6,7 @@
 
 #include "forge_log.h"
 
-#define MAX_TASKS (FORGE_MAX_LAYERS * FORGE_TASKS_PER_LAYER)
+#define MAX_TASKS		    (FORGE_MAX_LAYERS * FORGE_TASKS_PER_LAYER)
 #define HEADER(kind, whole, record) { sizeof(whole), DRM_NPU_RECORD_##kind, sizeof(record) }
 #define SPAN(whole, member, count) \
 	{ offsetof(typeof(whole), member), count, sizeof((whole).member[0]) }
@@ -50,19 +50,20 @@ static void add_layer(struct whole_model *whole, const struct forge_model *model
 int forge_model(struct npu_capture_writer *writer, const struct forge_model *model)
 {
 	struct whole_model whole = { .record = {
-		.header = HEADER(MODEL, whole, whole.record),
-		.id = model->id,
-		.hash = model->hash,
-		.nr_tasks = model->nr_layers * FORGE_TASKS_PER_LAYER,
-		.layers = SPAN(whole, layers, model->nr_layers),
-		.map = SPAN(whole, map, 0),
-		.strings = SPAN(whole, strings, 0),
-	} };
+					     .header = HEADER(MODEL, whole, whole.record),
+					     .id = model->id,
+					     .hash = model->hash,
+					     .nr_tasks = model->nr_layers * FORGE_TASKS_PER_LAYER,
+					     .layers = SPAN(whole, layers, model->nr_layers),
+					     .map = SPAN(whole, map, 0),
+					     .strings = SPAN(whole, strings, 0),
+				     } };
 
 	snprintf(whole.record.name, sizeof(whole.record.name), "%s", model->name);
 	for (int id = 0; id < model->nr_layers; id++)
 		add_layer(&whole, model, id);
-	whole.record.header.size = roundup(whole.record.strings.offset + whole.record.strings.count, 8);
+	whole.record.header.size = roundup(whole.record.strings.offset + whole.record.strings.count,
+					   8);
 	return npu_capture_write(writer, &whole.record.header);
 }
 
@@ -71,18 +72,28 @@ static void make_tasks(const struct forge_model *model, struct npu_task_record *
 	uint64_t start = 0;
 
 	for (uint32_t layer = 0, index = 0; layer < model->nr_layers; layer++) {
-		uint32_t mac = 100 * (layer + 1) + (layer + 1 == model->nr_layers ? model->extra_cycles : 0);
+		uint32_t mac = 100 * (layer + 1) +
+			       (layer + 1 == model->nr_layers ? model->extra_cycles : 0);
 
 		tasks[index] = (struct npu_task_record){
-			.start = start, .cycles = 100, .busy_cycles = 40, .stall_cycles = 40,
-			.engine = NPU_ENGINE_DMA, .dram_read_bytes = 1600,
+			.start = start,
+			.cycles = 100,
+			.busy_cycles = 40,
+			.stall_cycles = 40,
+			.engine = NPU_ENGINE_DMA,
+			.dram_read_bytes = 1600,
 		};
 		tasks[index + 1] = (struct npu_task_record){
-			.start = start + 40, .cycles = mac, .busy_cycles = mac,
-			.engine = NPU_ENGINE_MAC, .macs = 512ULL * mac,
+			.start = start + 40,
+			.cycles = mac,
+			.busy_cycles = mac,
+			.engine = NPU_ENGINE_MAC,
+			.macs = 512ULL * mac,
 		};
 		tasks[index + 2] = (struct npu_task_record){
-			.start = start + 30 + mac, .cycles = 30, .busy_cycles = 20,
+			.start = start + 30 + mac,
+			.cycles = 30,
+			.busy_cycles = 20,
 			.engine = NPU_ENGINE_VECTOR,
 		};
 		for (int i = 0; i < FORGE_TASKS_PER_LAYER; i++, index++) {
@@ -107,8 +118,8 @@ static void set_times(struct drm_npu_request_record *record, const struct forge_
 	counters[NPU_COUNTER_REQUESTS] = 1;
 	counters[NPU_COUNTER_PREEMPTIONS] = record->runs.count - 1;
 	counters[NPU_COUNTER_QUEUE_NS] = result->start_ns - result->queued_ns;
-	counters[NPU_COUNTER_BUSY_NS] =
-		runs[0].end_ns - runs[0].start_ns + runs[1].end_ns - runs[1].start_ns;
+	counters[NPU_COUNTER_BUSY_NS] = runs[0].end_ns - runs[0].start_ns + runs[1].end_ns -
+					runs[1].start_ns;
 }
 
 const struct drm_npu_request_record *forge_request_record(const struct forge_request *request)

@@ -16,7 +16,7 @@
 #include <npu/capture.h>
 
 #define FORGE_TASKS_PER_LAYER 3
-#define FORGE_MAX_LAYERS 64
+#define FORGE_MAX_LAYERS      64
 
 struct forge_model {
 	uint64_t id;
@@ -24,9 +24,9 @@ struct forge_model {
 	const char *name;
 	uint32_t nr_layers;
 	const char *layer_name; /* "layer" by default; a layer's number follows it */
-	const char *op; /* by default, "CONV_2D" for even layers and "ADD" for odd ones */
-	bool fused; /* layers 0 and 1 share their tasks equally */
-	uint32_t extra_cycles; /* on the MAC array, in the last layer */
+	const char *op;		/* by default, "CONV_2D" for even layers and "ADD" for odd ones */
+	bool fused;		/* layers 0 and 1 share their tasks equally */
+	uint32_t extra_cycles;	/* on the MAC array, in the last layer */
 };
 
 struct forge_request {
@@ -37,7 +37,7 @@ struct forge_request {
 	uint32_t device;
 	uint64_t range;
 	uint64_t step;
-	uint64_t submit_ns; /* it is queued 2 us later, and collected 5 us after its end */
+	uint64_t submit_ns;	    /* it is queued 2 us later, and collected 5 us after its end */
 	struct drm_npu_run runs[2]; /* the second is optional */
 	bool no_tasks;
 };

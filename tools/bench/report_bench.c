@@ -15,11 +15,11 @@
 #include "bench.h"
 #include "forge_log.h"
 
-#define NPU "build/bin/npu"
-#define TASKS 10000000
-#define LAYERS 20
+#define NPU	  "build/bin/npu"
+#define TASKS	  10000000
+#define LAYERS	  20
 #define PROCESSES 8
-#define REPEATS 3
+#define REPEATS	  3
 
 struct cost {
 	double seconds;
@@ -32,7 +32,8 @@ static void die(const char *why)
 	exit(EXIT_FAILURE);
 }
 
-static void add_frame(struct npu_capture_writer *writer, const struct forge_model *model, uint64_t id)
+static void add_frame(struct npu_capture_writer *writer, const struct forge_model *model,
+		      uint64_t id)
 {
 	uint64_t start = id * 200000, jitter = id * 2654435761U % 50000;
 	struct forge_request request = {
@@ -44,7 +45,10 @@ static void add_frame(struct npu_capture_writer *writer, const struct forge_mode
 		.runs = { { start + 5000 + jitter / 7, start + 100000 + jitter } },
 	};
 	struct drm_npu_annotation_record range = {
-		.kind = DRM_NPU_ANNOTATION_BEGIN, .time_ns = start, .id = id, .who = request.who,
+		.kind = DRM_NPU_ANNOTATION_BEGIN,
+		.time_ns = start,
+		.id = id,
+		.who = request.who,
 	};
 
 	forge_annotation(writer, range, "frame");
@@ -120,7 +124,8 @@ static void measure_growth(const char *small, const char *large, const char *wha
 {
 	struct cost before = report(small, "--by=layer"), after = report(large, "--by=layer");
 
-	bench_sample(after.seconds / before.seconds, "x", "<=12", "report --by=layer, %s: time", what);
+	bench_sample(after.seconds / before.seconds, "x", "<=12", "report --by=layer, %s: time",
+		     what);
 	bench_sample(after.megabytes / before.megabytes, "x", "<=1.1",
 		     "report --by=layer, %s: memory", what);
 }

@@ -27,7 +27,8 @@ struct device {
 
 	struct interval *pending; /* when it had work: disjoint, ascending */
 	size_t nr_pending;
-	struct interval settled; /* from the start of the first to the end of the last that has left */
+	struct interval
+		settled; /* from the start of the first to the end of the last that has left */
 	struct distribution gaps;
 };
 
@@ -99,8 +100,8 @@ void activity_add(struct activity *activity, const struct npu_capture_event *eve
 {
 	const struct drm_npu_request_record *request = event->request;
 	const struct drm_npu_result *result = &request->result;
-	struct device *device =
-		index_get(&activity->devices, (struct key){ request->device }, sizeof(*device), NULL);
+	struct device *device = index_get(&activity->devices, (struct key){ request->device },
+					  sizeof(*device), NULL);
 
 	if (!device->pending)
 		device->pending = cli_calloc(MAX_PENDING, sizeof(*device->pending));
@@ -112,7 +113,8 @@ void activity_add(struct activity *activity, const struct npu_capture_event *eve
 		return;
 	device->cycles_with_tasks += result->counters.v[NPU_COUNTER_BUSY_CYCLES];
 	for (int engine = 0; engine < NPU_NR_ENGINES; engine++)
-		device->overlap[engine] += engines_overlap(event, engine, (engine + 1) % NPU_NR_ENGINES);
+		device->overlap[engine] += engines_overlap(event, engine,
+							   (engine + 1) % NPU_NR_ENGINES);
 }
 
 static uint64_t cycles_to_ns(const struct device *device, uint64_t cycles)

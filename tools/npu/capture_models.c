@@ -31,7 +31,8 @@ static void find_groups(struct model_sum *model, const struct npu_capture_event 
 
 	for (uint32_t i = 0; i < event->nr_tasks; i++) {
 		const struct npu_layer_share *shares;
-		uint32_t count = npu_layer_map_shares(event->layers, event->tasks[i].index, &shares);
+		uint32_t count = npu_layer_map_shares(event->layers, event->tasks[i].index,
+						      &shares);
 
 		while (--count)
 			sets_join(sets, shares[0].row, shares[count].row);
@@ -79,7 +80,8 @@ void model_sums_add(struct model_sums *sums, struct scan *scan,
 	costs = npu_capture_layer_costs(scan->capture) + first_row;
 	counters_add(model->counters.v, request->result.counters.v, NPU_NR_COUNTERS);
 	for (uint32_t i = 0; i < model->nr_layers; i++)
-		counters_add(model->layers[i].counters.v, costs[i].counters.v, NPU_NR_TASK_COUNTERS);
+		counters_add(model->layers[i].counters.v, costs[i].counters.v,
+			     NPU_NR_TASK_COUNTERS);
 }
 
 static void release_model(void *item)

@@ -48,9 +48,10 @@ uint64_t metric_of(const struct npu_capture_event *request, int metric)
 void metric_need_layers(struct argp_state *state, int metric)
 {
 	if (metric >= NPU_NR_TASK_COUNTERS)
-		cli_usage_error(state,
-			   "layers have no %s; choose a compute or memory counter, such as busy_cycles",
-			   metric_name(metric));
+		cli_usage_error(
+			state,
+			"layers have no %s; choose a compute or memory counter, such as busy_cycles",
+			metric_name(metric));
 }
 
 static error_t parse_selection(int key, char *arg, struct argp_state *state)

@@ -19,7 +19,7 @@ struct selection {
 	bool one_device;
 	uint32_t device;
 	uint64_t start_ns; /* since the recording began */
-	uint64_t end_ns; /* 0 for its end */
+	uint64_t end_ns;   /* 0 for its end */
 	uint64_t skip;
 	int metric;
 };

@@ -156,9 +156,12 @@ static void print_phases(const struct slowest *slowest, struct json *json)
 static void print_blockers(const struct slowest *slowest, struct json *json)
 {
 	static const struct column columns[] = {
-		{ NULL, "AHEAD OF", COLUMN_ID, COLUMN_KEY }, { NULL, "PID", COLUMN_ID },
-		{ NULL, "COMMAND", COLUMN_NAME },	     { NULL, "MODEL", COLUMN_NAME },
-		{ NULL, "REQUESTS", COLUMN_COUNT },	     { NULL, "LAST", COLUMN_ID },
+		{ NULL, "AHEAD OF", COLUMN_ID, COLUMN_KEY },
+		{ NULL, "PID", COLUMN_ID },
+		{ NULL, "COMMAND", COLUMN_NAME },
+		{ NULL, "MODEL", COLUMN_NAME },
+		{ NULL, "REQUESTS", COLUMN_COUNT },
+		{ NULL, "LAST", COLUMN_ID },
 		{ NULL, "HELD THE DEVICE", COLUMN_NS },
 	};
 	struct table *table = NULL;

@@ -38,7 +38,8 @@ static struct frame *descend_named(struct frame *parent, struct key key, uint64_
 static struct frame *descend_process(struct frame *root, const struct drm_npu_identity *who,
 				     uint64_t value)
 {
-	struct frame *frame = descend(root, (struct key){ FRAME_PROCESS, who->pid, who->comm }, value);
+	struct frame *frame = descend(root, (struct key){ FRAME_PROCESS, who->pid, who->comm },
+				      value);
 
 	if (!frame->name) {
 		char *name = cli_asprintf("%s (%u)", who->comm, who->pid);
@@ -62,7 +63,8 @@ static struct frame *descend_ranges(struct frame *frame, const struct npu_captur
 	return frame;
 }
 
-static void add_layers(struct frame *model, struct scan *scan, const struct npu_capture_event *event)
+static void add_layers(struct frame *model, struct scan *scan,
+		       const struct npu_capture_event *event)
 {
 	const struct npu_layer_cost *costs = npu_capture_layer_costs(scan->capture);
 
@@ -122,10 +124,12 @@ struct frame *stacks_build(struct scan *scan, bool with_layers)
 		if (!value)
 			continue;
 		root->total += value;
-		frame = descend_ranges(descend_process(root, event->who, value), event->range, value);
-		frame = descend_named(
-			frame, (struct key){ FRAME_MODEL, request->model_hash, request->model_name },
-			value);
+		frame = descend_ranges(descend_process(root, event->who, value), event->range,
+				       value);
+		frame = descend_named(frame,
+				      (struct key){ FRAME_MODEL, request->model_hash,
+						    request->model_name },
+				      value);
 		if (with_layers && metric < NPU_NR_TASK_COUNTERS)
 			add_layers(frame, scan, event);
 		else

@@ -5,11 +5,17 @@
 
 #include "capture_scan.h"
 
-enum frame_kind { FRAME_ROOT, FRAME_PROCESS, FRAME_RANGE, FRAME_MODEL, FRAME_LAYER };
+enum frame_kind {
+	FRAME_ROOT,
+	FRAME_PROCESS,
+	FRAME_RANGE,
+	FRAME_MODEL,
+	FRAME_LAYER
+};
 
 struct frame {
 	struct key key; /* its kind, and what tells it from others of that kind */
-	char *name; /* escaped, and without a semicolon */
+	char *name;	/* escaped, and without a semicolon */
 	uint64_t total;
 	uint64_t self;
 	struct frame *parent;

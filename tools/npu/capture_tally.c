@@ -44,7 +44,8 @@ static struct row *get_row(struct tally *tally, const struct npu_capture_event *
 static struct row *step_row(struct tally *tally, const struct npu_capture_event *event,
 			    uint64_t step)
 {
-	return get_row(tally, event, (struct key){ event->who->pid, step }, step ? NULL : NONE, step);
+	return get_row(tally, event, (struct key){ event->who->pid, step }, step ? NULL : NONE,
+		       step);
 }
 
 static struct row *range_row(struct tally *tally, const struct npu_capture_event *event)
@@ -66,10 +67,11 @@ static struct row *request_row(struct tally *tally, const struct npu_capture_eve
 	case VIEW_CGROUP:
 		return get_row(tally, event, (struct key){ .text = cgroup }, cgroup, 0);
 	case VIEW_DEVICE:
-		return get_row(tally, event, (struct key){ request->device }, NULL, request->device);
+		return get_row(tally, event, (struct key){ request->device }, NULL,
+			       request->device);
 	case VIEW_MODEL:
-		return get_row(tally, event, (struct key){ request->model_hash }, request->model_name,
-			       0);
+		return get_row(tally, event, (struct key){ request->model_hash },
+			       request->model_name, 0);
 	case VIEW_STEP:
 		return step_row(tally, event, request->step);
 	case VIEW_RANGE:
@@ -109,7 +111,8 @@ static struct row *layer_row(struct tally *tally, const struct npu_capture_event
 	return row;
 }
 
-static void add_layers(struct tally *tally, struct scan *scan, const struct npu_capture_event *event)
+static void add_layers(struct tally *tally, struct scan *scan,
+		       const struct npu_capture_event *event)
 {
 	const struct npu_layer_cost *cost = npu_capture_layer_costs(scan->capture);
 	uint32_t nr_rows = npu_layer_map_nr_rows(event->layers);
@@ -120,7 +123,8 @@ static void add_layers(struct tally *tally, struct scan *scan, const struct npu_
 
 		/* A layer that did not run would only pull its percentiles down. */
 		if (cost->nr_shares || counters[NPU_COUNTER_TASKS] || counters[tally->metric])
-			add_cost(row, event, counters, NPU_NR_TASK_COUNTERS, counters[tally->metric]);
+			add_cost(row, event, counters, NPU_NR_TASK_COUNTERS,
+				 counters[tally->metric]);
 	}
 }
 

@@ -46,7 +46,7 @@ struct row {
 struct tally {
 	enum view view;
 	int metric;
-	size_t top; /* how many rows to print; 0 for all */
+	size_t top;    /* how many rows to print; 0 for all */
 	bool in_order; /* rather than by cost */
 
 	struct index rows;

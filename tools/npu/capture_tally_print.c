@@ -13,7 +13,15 @@
 #define MAX_WHOLE_NAME 32
 
 /* The two distributions have the same six fields, in this order. */
-enum statistic { STAT_COUNT, STAT_TOTAL, STAT_MEAN, STAT_P50, STAT_P99, STAT_MAX, NR_STATS };
+enum statistic {
+	STAT_COUNT,
+	STAT_TOTAL,
+	STAT_MEAN,
+	STAT_P50,
+	STAT_P99,
+	STAT_MAX,
+	NR_STATS
+};
 
 enum field {
 	FIELD_NAME,
@@ -36,9 +44,9 @@ enum field {
 };
 
 #define V(view) (1U << VIEW_##view)
-#define ALL ((1U << NR_VIEWS) - 1)
-#define HOST (V(STEP) | V(RANGE))
-#define MANY (ALL & ~V(REQUEST))
+#define ALL	((1U << NR_VIEWS) - 1)
+#define HOST	(V(STEP) | V(RANGE))
+#define MANY	(ALL & ~V(REQUEST))
 #define KERNELS (V(MODEL) | V(LAYER) | V(OP))
 
 /* The views that have a field, those that show it in text, and those that show it if it fits. */
@@ -171,8 +179,9 @@ static void put_field(struct table *table, const struct tally *tally, const stru
 	case FIELD_HASH:
 		return table_u64(table, row->hash);
 	case FIELD_STATUS:
-		return put_word(table, tally->view == VIEW_LAYER ? npu_layer_status_name(row->status) :
-								   npu_status_name(row->status));
+		return put_word(table, tally->view == VIEW_LAYER ?
+					       npu_layer_status_name(row->status) :
+					       npu_status_name(row->status));
 	case FIELD_SHARE:
 		return table_double(table, ratio(row->cost.sum, tally->total));
 	case FIELD_QUEUE:
@@ -180,9 +189,10 @@ static void put_field(struct table *table, const struct tally *tally, const stru
 	case FIELD_LATENCY:
 		return table_u64(table, row->latency_ns);
 	case FIELD_MAC_USE:
-		return table_double(table, row->mac_slots > 0 ?
-						   (double)counters->v[NPU_COUNTER_MACS] / row->mac_slots :
-						   NAN);
+		return table_double(table,
+				    row->mac_slots > 0 ?
+					    (double)counters->v[NPU_COUNTER_MACS] / row->mac_slots :
+					    NAN);
 	case FIELD_BOUND:
 		return put_word(table, npu_bound_name(counters));
 	default:

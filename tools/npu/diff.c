@@ -7,10 +7,14 @@
 #include "table.h"
 #include "text.h"
 
-#define NO_MATCH UINT32_MAX
+#define NO_MATCH      UINT32_MAX
 #define DEFAULT_FLOOR 0.1
 
-enum side { BEFORE, AFTER, NR_SIDES };
+enum side {
+	BEFORE,
+	AFTER,
+	NR_SIDES
+};
 
 enum {
 	KEY_THRESHOLD = CLI_KEY_FIRST,
@@ -37,7 +41,7 @@ struct pair {
 	uint32_t nr_before;
 	uint32_t count;
 	uint32_t *match; /* the same layer on the other side */
-	uint32_t *next; /* in its set: the layers that are matched or fused, on either side */
+	uint32_t *next;	 /* in its set: the layers that are matched or fused, on either side */
 	uint32_t *sets;
 };
 
@@ -51,18 +55,12 @@ struct line {
 };
 
 static const struct column columns[] = {
-	{ "model", "MODEL", COLUMN_NAME },
-	{ "name", "LAYER", COLUMN_LAYER, COLUMN_KEY },
-	{ "ids", "ID", COLUMN_NAME },
-	{ "op", "OP", COLUMN_NAME, COLUMN_OPTIONAL },
-	{ "before", NULL, COLUMN_REAL },
-	{ "after", NULL, COLUMN_REAL },
-	{ "change", NULL, COLUMN_SHARE },
-	{ NULL, "BEFORE", COLUMN_COUNT },
-	{ NULL, "AFTER", COLUMN_COUNT },
-	{ NULL, "CHANGE", COLUMN_SHARE },
-	{ "note", "NOTE", COLUMN_WORD },
-	{ "verdict", "VERDICT", COLUMN_WORD },
+	{ "model", "MODEL", COLUMN_NAME }, { "name", "LAYER", COLUMN_LAYER, COLUMN_KEY },
+	{ "ids", "ID", COLUMN_NAME },	   { "op", "OP", COLUMN_NAME, COLUMN_OPTIONAL },
+	{ "before", NULL, COLUMN_REAL },   { "after", NULL, COLUMN_REAL },
+	{ "change", NULL, COLUMN_SHARE },  { NULL, "BEFORE", COLUMN_COUNT },
+	{ NULL, "AFTER", COLUMN_COUNT },   { NULL, "CHANGE", COLUMN_SHARE },
+	{ "note", "NOTE", COLUMN_WORD },   { "verdict", "VERDICT", COLUMN_WORD },
 };
 
 static error_t parse_option(int key, char *arg, struct argp_state *state)
@@ -138,7 +136,8 @@ static void print_line(struct diff *diff, const struct pair *pair, const struct 
 	bool regressed = line->gated && growth * 100 > diff->threshold * line->value[BEFORE];
 
 	if (regressed && line->ids)
-		regressed = growth * 100 >= diff->floor * per_request(diff, before, &before->counters);
+		regressed = growth * 100 >=
+			    diff->floor * per_request(diff, before, &before->counters);
 	diff->nr_regressions += regressed;
 
 	table_string(table, (after ? after : before)->key.text);
@@ -170,7 +169,12 @@ static const struct layer_sum *layer_of(const struct pair *pair, uint32_t number
 					  &pair->models[AFTER]->layers[number - pair->nr_before];
 }
 
-enum rule { SAME_ID_AND_NAME, SAME_NAME, SAME_ID_AND_OP, NR_RULES };
+enum rule {
+	SAME_ID_AND_NAME,
+	SAME_NAME,
+	SAME_ID_AND_OP,
+	NR_RULES
+};
 
 /* Pair the layers that are still single and are alone on their side in having some key. */
 static void match_layers(struct pair *pair, enum rule rule)
@@ -258,7 +262,8 @@ static void join_text(char **text, const char *more)
 /* One line for the whole set of @first, or for that layer and its match. */
 static void print_layers(struct diff *diff, const struct pair *pair, uint32_t first, bool whole_set)
 {
-	struct line line = { .name = layer_of(pair, first)->layer.name, .gated = !diff->total_only };
+	struct line line = { .name = layer_of(pair, first)->layer.name,
+			     .gated = !diff->total_only };
 	bool present[NR_SIDES] = {};
 	char *ids = NULL, *op = NULL;
 
@@ -277,7 +282,9 @@ static void print_layers(struct diff *diff, const struct pair *pair, uint32_t fi
 		i = whole_set ? pair->next[i] : i == first ? pair->match[i] : NO_MATCH;
 	}
 	if (whole_set)
-		line.note = !present[BEFORE] ? "added" : !present[AFTER] ? "removed" : "fusion differs";
+		line.note = !present[BEFORE] ? "added" :
+			    !present[AFTER]  ? "removed" :
+					       "fusion differs";
 	line.ids = ids;
 	line.op = op;
 	print_line(diff, pair, &line);
@@ -326,7 +333,13 @@ static void compare_models(struct diff *diff, const struct model_sum *before,
 	print_line(diff, &pair, &total);
 }
 
-enum likeness { SAME_MODEL, SAME_MODEL_NAME, SAME_PROGRAM, ONLY_MODELS, NR_LIKENESSES };
+enum likeness {
+	SAME_MODEL,
+	SAME_MODEL_NAME,
+	SAME_PROGRAM,
+	ONLY_MODELS,
+	NR_LIKENESSES
+};
 
 static bool is_like(const struct diff *diff, const struct model_sum *a, const struct model_sum *b,
 		    enum likeness likeness)
@@ -410,7 +423,8 @@ static int compare(struct diff *diff)
 }
 
 static const struct argp_option option_table[] = {
-	{ "threshold", KEY_THRESHOLD, "PERCENT", 0, "Exit with 1 if a cost grew by more than this" },
+	{ "threshold", KEY_THRESHOLD, "PERCENT", 0,
+	  "Exit with 1 if a cost grew by more than this" },
 	{ "gate", KEY_GATE, "WHAT", 0,
 	  "Apply it to each layer and total (layer, the default), or to each model's total" },
 	{ "floor", KEY_FLOOR, "PERCENT", 0,

@@ -13,7 +13,13 @@ enum {
 	KEY_LEVEL,
 };
 
-enum target { TO_TRACE, TO_FOLDED, TO_FLAMEGRAPH, TO_HTML, TO_NOTHING };
+enum target {
+	TO_TRACE,
+	TO_FOLDED,
+	TO_FLAMEGRAPH,
+	TO_HTML,
+	TO_NOTHING
+};
 
 struct options {
 	const char *path;

@@ -6,12 +6,12 @@
 #include "export.h"
 #include "text.h"
 
-#define WIDTH 1200
-#define MARGIN 12
-#define HEADING_HEIGHT 60
-#define ROW_HEIGHT 22
+#define WIDTH		1200
+#define MARGIN		12
+#define HEADING_HEIGHT	60
+#define ROW_HEIGHT	22
 #define CHARACTER_WIDTH 7.3
-#define PADDING 4
+#define PADDING		4
 
 /* Narrower frames are left out, which bounds the size of the image. */
 #define MIN_SHARE 2e-5

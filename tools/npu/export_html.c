@@ -9,8 +9,8 @@
 #include "capture_tally.h"
 #include "export.h"
 
-#define TABLE_ROWS 200
-#define NR_SLOWEST 10
+#define TABLE_ROWS   200
+#define NR_SLOWEST   10
 #define LOAD_BUCKETS 1000
 
 static const enum view views[] = { VIEW_PROCESS, VIEW_MODEL, VIEW_RANGE };
@@ -54,8 +54,8 @@ static uint64_t bucket_ns(const struct scan *scan)
 
 static void add_load(struct page *page, const struct drm_npu_request_record *request)
 {
-	struct load *load =
-		index_get(&page->loads, (struct key){ request->device }, sizeof(*load), NULL);
+	struct load *load = index_get(&page->loads, (struct key){ request->device }, sizeof(*load),
+				      NULL);
 	uint64_t first = page->scan->first_ns, width = bucket_ns(page->scan);
 
 	for (uint32_t i = 0; i < request->runs.count; i++) {
@@ -89,7 +89,8 @@ static void put_loads(struct page *page, struct json *json)
 	const struct scan *scan = page->scan;
 	const struct load *load;
 
-	json_put_i64(json, "first_ns", scan->last_ns ? (int64_t)(scan->first_ns - scan->info->start_ns) : 0);
+	json_put_i64(json, "first_ns",
+		     scan->last_ns ? (int64_t)(scan->first_ns - scan->info->start_ns) : 0);
 	json_put_u64(json, "span_ns", bucket_ns(scan) * LOAD_BUCKETS);
 	index_sort(&page->loads, NULL);
 	json_begin_array(json, "loads");

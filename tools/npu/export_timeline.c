@@ -23,10 +23,10 @@
 #include "text.h"
 
 /* These keep the page to some 15 MB. The tables cover the whole capture whatever its size. */
-#define MAX_EVENTS 200000
+#define MAX_EVENTS	  200000
 #define MAX_PROGRAM_TASKS 200000
 
-#define LABEL_WIDTH 48
+#define LABEL_WIDTH 120
 
 struct timeline {
 	struct json *json;

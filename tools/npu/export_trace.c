@@ -18,10 +18,15 @@
 #define PIDS_PER_DEVICE 10
 
 /* By default a trace has about this many slices of tasks or layers at most: some 200 MB. */
-#define MAX_SLICES 1000000
+#define MAX_SLICES  1000000
 #define LABEL_WIDTH 48
 
-enum track { TRACK_REQUESTS, TRACK_LAYERS, TRACK_ENGINES, NR_TRACKS = TRACK_ENGINES + NPU_NR_ENGINES };
+enum track {
+	TRACK_REQUESTS,
+	TRACK_LAYERS,
+	TRACK_ENGINES,
+	NR_TRACKS = TRACK_ENGINES + NPU_NR_ENGINES
+};
 
 struct trace {
 	FILE *out;
@@ -71,9 +76,8 @@ static void print_async(struct trace *trace, const char *category, const char *n
 	uint64_t id = trace->nr_events;
 
 	begin_event(trace, 'b', category, name, place, start_ns);
-	fprintf(trace->out,
-		",\"id2\":{\"local\":\"0x%" PRIx64 "\"},\"args\":{\"%s\":%" PRIu64 "}}", id,
-		category, number);
+	fprintf(trace->out, ",\"id2\":{\"local\":\"0x%" PRIx64 "\"},\"args\":{\"%s\":%" PRIu64 "}}",
+		id, category, number);
 	begin_event(trace, 'e', category, name, place, MAX(start_ns, end_ns));
 	fprintf(trace->out, ",\"id2\":{\"local\":\"0x%" PRIx64 "\"}}", id);
 }
@@ -148,7 +152,8 @@ static bool cut_to_run(const struct timing *timing, uint32_t index, uint64_t sta
 		before += request_run(request, i)->end_ns - request_run(request, i)->start_ns;
 	start = MAX(scale(timing, start), before);
 	end = MIN(scale(timing, end), before + (run->end_ns - run->start_ns));
-	*piece = (struct drm_npu_run){ run->start_ns + start - before, run->start_ns + end - before };
+	*piece = (struct drm_npu_run){ run->start_ns + start - before,
+				       run->start_ns + end - before };
 	return start < end;
 }
 
@@ -304,7 +309,8 @@ static void print_request(struct trace *trace, const struct npu_capture_event *e
 		const struct drm_npu_run *run = request_run(request, i);
 
 		timing.held_ns += run->end_ns - run->start_ns;
-		begin_slice(trace, "request", request->model_name, place, run->start_ns, run->end_ns);
+		begin_slice(trace, "request", request->model_name, place, run->start_ns,
+			    run->end_ns);
 		print_request_args(trace, event);
 		if (i == 0) {
 			begin_event(trace, 'f', "flow", "request", place, run->start_ns);
@@ -330,7 +336,8 @@ static void print_event(struct trace *trace, const struct npu_capture_event *eve
 		print_request(trace, event);
 		break;
 	case NPU_CAPTURE_RANGE:
-		begin_slice(trace, "range", event->range->name, place, event->begin_ns, event->end_ns);
+		begin_slice(trace, "range", event->range->name, place, event->begin_ns,
+			    event->end_ns);
 		fprintf(trace->out, ",\"args\":{\"item\":%" PRIu64 "%s}}", event->item,
 			event->unfinished ? ",\"unfinished\":true" : "");
 		break;
@@ -339,11 +346,13 @@ static void print_event(struct trace *trace, const struct npu_capture_event *eve
 		fprintf(trace->out, ",\"s\":\"t\",\"args\":{\"item\":%" PRIu64 "}}", event->item);
 		break;
 	case NPU_CAPTURE_STEP:
-		print_async(trace, "step", "step", place, event->begin_ns, event->end_ns, event->item);
+		print_async(trace, "step", "step", place, event->begin_ns, event->end_ns,
+			    event->item);
 		break;
 	case NPU_CAPTURE_LOST:
 		begin_event(trace, 'i', "lost", "records lost", place, event->begin_ns);
-		fprintf(trace->out, ",\"s\":\"g\",\"args\":{\"requests\":%" PRIu64 "}}", event->item);
+		fprintf(trace->out, ",\"s\":\"g\",\"args\":{\"requests\":%" PRIu64 "}}",
+			event->item);
 		break;
 	}
 }

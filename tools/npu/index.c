@@ -41,8 +41,8 @@ void *index_get(struct index *index, struct key key, size_t size, bool *added)
 
 	/* The list has room up to the next power of two. */
 	if (!(count & (count - 1)))
-		index->items =
-			cli_nonnull(reallocarray(index->items, count ? 2 * count : 1, sizeof(void *)));
+		index->items = cli_nonnull(
+			reallocarray(index->items, count ? 2 * count : 1, sizeof(void *)));
 	index->items[index->count++] = item;
 	return item;
 }
@@ -50,7 +50,8 @@ void *index_get(struct index *index, struct key key, size_t size, bool *added)
 static struct numbered *get_numbered(struct index *index, const char *text)
 {
 	bool added;
-	struct numbered *item = index_get(index, (struct key){ .text = text }, sizeof(*item), &added);
+	struct numbered *item = index_get(index, (struct key){ .text = text }, sizeof(*item),
+					  &added);
 
 	if (added)
 		item->number = index->count - 1;

@@ -9,10 +9,10 @@
 
 #include "progress.h"
 
-#define QUIET_NS 1000000000ULL
+#define QUIET_NS	   1000000000ULL
 #define TERMINAL_PERIOD_NS 200000000ULL
-#define LOG_PERIOD_NS 5000000000ULL
-#define CLEAR_LINE "\r\033[K"
+#define LOG_PERIOD_NS	   5000000000ULL
+#define CLEAR_LINE	   "\r\033[K"
 
 void progress_update(struct progress *progress, const char *fmt, ...)
 {

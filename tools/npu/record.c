@@ -67,7 +67,7 @@ struct recorder {
 	struct progress progress;
 
 	int signal_fd;
-	int pid_fd; /* of --pid, or -1 */
+	int pid_fd;  /* of --pid, or -1 */
 	pid_t child; /* 0 once it has ended */
 	int child_status;
 	bool child_signalled; /* by us or by the terminal, so its death is no failure */
@@ -115,7 +115,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		options->max_size = cli_parse_size(state, "--max-size", arg);
 		if (options->max_size < NPU_CAPTURE_MIN_SIZE)
 			cli_usage_error(state, "--max-size must be at least %uK",
-				   NPU_CAPTURE_MIN_SIZE >> 10);
+					NPU_CAPTURE_MIN_SIZE >> 10);
 		break;
 	case KEY_LEVEL:
 		options->no_tasks = cli_parse_choice(state, "--level", arg, levels);
@@ -153,8 +153,9 @@ static int choose_cgroup(struct recorder *recorder, const char *name)
 	recorder->filter.cgroup_id = cgroup_id_at(name) ?: cgroup_id_at(below_root);
 	free(below_root);
 	if (!recorder->filter.cgroup_id)
-		return cli_error("%s is not a cgroup; name a directory of cgroup v2, such as one in "
-				 CGROUP_ROOT, name);
+		return cli_error(
+			"%s is not a cgroup; name a directory of cgroup v2, such as one in " CGROUP_ROOT,
+			name);
 	recorder->description = cli_asprintf("cgroup %s", name);
 	return EXIT_SUCCESS;
 }
@@ -206,7 +207,8 @@ static int check_access(struct recorder *recorder, bool *sees_all)
 	*sees_all = status.flags & DRM_NPU_READER_SEES_ALL;
 	snprintf(path, sizeof(path), "/proc/%d", pid);
 	if (pid && !*sees_all && !stat(path, &st) && st.st_uid != geteuid())
-		return cli_error("process %d is another user's; recording it needs CAP_PERFMON", pid);
+		return cli_error("process %d is another user's; recording it needs CAP_PERFMON",
+				 pid);
 	return EXIT_SUCCESS;
 }
 
@@ -374,8 +376,7 @@ static void show_progress(struct recorder *recorder)
 		return;
 	progress_update(&recorder->progress, "%" PRIu64 " s, %s requests, %" PRIu64 " lost, %s",
 			(npu_now_ns() - recorder->start_ns) / 1000000000,
-			TEXT_COUNT(info->requests), info->lost_requests,
-			TEXT_BYTES(info->bytes));
+			TEXT_COUNT(info->requests), info->lost_requests, TEXT_BYTES(info->bytes));
 }
 
 static int stream(struct recorder *recorder)
@@ -415,7 +416,8 @@ static void print_summary(struct recorder *recorder)
 	text_print(stderr, recorder->options->path);
 	fputc('\n', stderr);
 	if (info->lost_requests || info->lost_annotations)
-		cli_warn("%" PRIu64 " requests and %" PRIu64 " annotations were lost; try --level request, "
+		cli_warn("%" PRIu64 " requests and %" PRIu64
+			 " annotations were lost; try --level request, "
 			 "or a larger /sys/module/npu/parameters/log_size_kib",
 			 info->lost_requests, info->lost_annotations);
 }

@@ -8,9 +8,9 @@
 #include "capture_tally.h"
 #include "text.h"
 
-#define UNSET (-1)
-#define OVERVIEW_ROWS 10
-#define TEXT_ROWS 100
+#define UNSET		(-1)
+#define OVERVIEW_ROWS	10
+#define TEXT_ROWS	100
 #define DEFAULT_SLOWEST 5
 
 enum {
@@ -74,7 +74,8 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		if (options->view == VIEW_LAYER || options->view == VIEW_OP)
 			metric_need_layers(state, options->selection.metric);
 		if (options->format == FORMAT_CSV && options->slowest > 0)
-			cli_usage_error(state, "CSV holds one table; for --slowest, use text or json");
+			cli_usage_error(state,
+					"CSV holds one table; for --slowest, use text or json");
 		break;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -149,8 +150,8 @@ static void print_heading(const struct scan *scan)
 	text_print_fact(stdout, "Recorded", "%s, for %s", info->description,
 			TEXT_NS(info->end_ns - info->start_ns));
 	text_print_fact(stdout, "Requests", "%s (%s failed), and %s lost",
-			TEXT_COUNT(total[NPU_COUNTER_REQUESTS]), TEXT_COUNT(total[NPU_COUNTER_ERRORS]),
-			TEXT_COUNT(info->lost_requests));
+			TEXT_COUNT(total[NPU_COUNTER_REQUESTS]),
+			TEXT_COUNT(total[NPU_COUNTER_ERRORS]), TEXT_COUNT(info->lost_requests));
 	text_print_fact(stdout, "Busy", "%s cycles", TEXT_COUNT(total[NPU_COUNTER_BUSY_CYCLES]));
 }
 

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 // Fills the HTML report in from its data.
 
-const LAYER_NAME_LENGTH = 34;
-
 const COST_COLUMNS = [
 	["Requests", "count", "count"], ["Total", "total", "short"], ["Share", "share", "share"],
 	["Mean", "mean", "short"], ["p50", "p50", "short"], ["p99", "p99", "short"], ["Max", "max", "short"],
@@ -49,15 +47,6 @@ function showNotices(timeline) {
 	];
 
 	$("notices").append(...notices.filter(Boolean).map((text) => element("p", "notice", text)));
-}
-
-// The first of TensorFlow's joined names, less as many of its outer scopes as it takes to fit.
-function shortLayerName(name) {
-	const parts = (name.split(";")[0] || name).split("/");
-
-	while (parts.length > 2 && parts.join("/").length > LAYER_NAME_LENGTH)
-		parts.shift();
-	return parts.join("/");
 }
 
 function layersOf({ layers, total, target }) {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // The roofline plot: each layer's speed against its arithmetic intensity, under the device's limits.
 
-const PLOT = { width: 440, height: 345, left: 52, right: 426, top: 12, bottom: 305 };
+const PLOT = { width: 440, height: 345, left: 64, right: 418, top: 12, bottom: 305 };
 
 function addShape(parent, tag, attributes, text) {
 	const node = document.createElementNS(parent.namespaceURI, tag);

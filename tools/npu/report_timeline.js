@@ -192,7 +192,7 @@ function deviceLanes([index, { queue, runs }]) {
 			describe: (run) => describeRequest(run.request),
 		}),
 		detailLane("layers", runs, (program) => program.layers, {
-			label: (layer) => layer.label,
+			label: (layer) => `${layer.id} ${shortLayerName(layer.label)}`,
 			color: (layer) => colorOf("op", layer.op),
 			describe: (layer) => [layer.label, `layer ${layer.id}, ${layer.op}`, describeCycles(layer)],
 		}),
@@ -231,7 +231,7 @@ class Timeline {
 		this.last = data.first_ns + data.span_ns;
 		this.listen();
 		this.listenToOverview();
-		this.showAll();
+		this.showRequests();
 	}
 
 	get grain() {
@@ -252,7 +252,18 @@ class Timeline {
 	}
 
 	showAll() {
-		this.show(this.first, data.timeline.cut_ns ?? this.last);
+		this.show(this.first, this.last);
+	}
+
+	showRequests() {
+		const requests = [...this.events.requests.values()];
+		const start = requests.reduce((time, request) => Math.min(time, request.submit), this.last);
+		const end = requests.reduce((time, request) => Math.max(time, request.end), start);
+
+		if (requests.length)
+			this.show(start - (end - start) / 100, end + (end - start) / 100);
+		else
+			this.showAll();
 	}
 
 	showAround(start, end) {

@@ -17,7 +17,7 @@
 #include "util/util.h"
 
 #define TYPE_SLOTS (2 * NPU_MAX_EVENT_TYPES)
-#define slow_path __attribute__((noinline))
+#define slow_path  __attribute__((noinline))
 
 struct name {
 	uint32_t size; /* of the text with its padding */
@@ -27,9 +27,9 @@ struct name {
 #define BUILT_IN(text) { (sizeof(text) + 7) & ~7U, text }
 
 static const struct name built_in_names[] = {
-	[NPU_EVENT_OTHER] = BUILT_IN("other"),	     [NPU_EVENT_COMPILE] = BUILT_IN("npu:compile"),
-	[NPU_EVENT_LOAD] = BUILT_IN("npu:load"),     [NPU_EVENT_ALLOCATE] = BUILT_IN("npu:allocate"),
-	[NPU_EVENT_COPY] = BUILT_IN("npu:copy"),     [NPU_EVENT_SUBMIT] = BUILT_IN("npu:submit"),
+	[NPU_EVENT_OTHER] = BUILT_IN("other"),	 [NPU_EVENT_COMPILE] = BUILT_IN("npu:compile"),
+	[NPU_EVENT_LOAD] = BUILT_IN("npu:load"), [NPU_EVENT_ALLOCATE] = BUILT_IN("npu:allocate"),
+	[NPU_EVENT_COPY] = BUILT_IN("npu:copy"), [NPU_EVENT_SUBMIT] = BUILT_IN("npu:submit"),
 	[NPU_EVENT_WAIT] = BUILT_IN("npu:wait"),
 };
 

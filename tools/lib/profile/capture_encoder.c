@@ -10,12 +10,12 @@
 #include "util/util.h"
 
 #define CHUNK_EVENT_BYTES (128u << 10)
-#define CHUNK_BYTES (1u << 20)
+#define CHUNK_BYTES	  (1u << 20)
 
 /* These bound what damage takes with it, and what writer and reader hold in memory. */
-#define SEGMENT_STORED_BYTES (8u << 20)
+#define SEGMENT_STORED_BYTES	 (8u << 20)
 #define SEGMENT_DEFINITION_BYTES (16u << 20)
-#define DEFINITION_OVERHEAD 128
+#define DEFINITION_OVERHEAD	 128
 
 #define ENTRY_HEAD_BYTES (4 * VARINT_MAX_BYTES)
 
@@ -104,7 +104,8 @@ static uint8_t *begin_entry(struct encoder *encoder, enum capture_tag tag, size_
 	uint8_t *body;
 
 	if (needed > CHUNK_MAX_BYTES && !encoder->err)
-		encoder->err = npu_fail(-E2BIG, "a request and its model are above the limit of %u MiB",
+		encoder->err = npu_fail(-E2BIG,
+					"a request and its model are above the limit of %u MiB",
 					CHUNK_MAX_BYTES >> 20);
 	if (needed > encoder->capacity && !encoder->err)
 		encoder->err = npu_chunk_reserve(&encoder->entries, &encoder->capacity, needed);

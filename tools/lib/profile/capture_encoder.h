@@ -23,7 +23,7 @@ struct encoder {
 	uint8_t *entries;
 	size_t used;
 	size_t capacity;
-	size_t event_bytes; /* of @used */
+	size_t event_bytes;	   /* of @used */
 	struct chunk_header chunk; /* its flags and counts so far */
 
 	uint64_t segment; /* counts from 1 */
@@ -53,7 +53,8 @@ static inline uint8_t *put_time(struct encoder *encoder, uint8_t *out, uint64_t 
 	return out;
 }
 
-int npu_encoder_open(struct encoder *encoder, const char *path, const struct npu_capture_opts *opts);
+int npu_encoder_open(struct encoder *encoder, const char *path,
+		     const struct npu_capture_opts *opts);
 void npu_encoder_close(struct encoder *encoder);
 
 /* The body is two numbers, which refer to other definitions or are 0, and then @data. */

@@ -11,7 +11,7 @@
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "structures are stored as they are");
 
 #define CAPTURE_MAGIC "NPUCAP\r\n"
-#define CHUNK_MAGIC "\x89NPC"
+#define CHUNK_MAGIC   "\x89NPC"
 
 /* A chunk has room for the largest model and the tasks of its longest request. */
 #define CHUNK_MAX_BYTES (256u << 20)
@@ -33,8 +33,8 @@ struct capture_header {
 };
 
 #define CHUNK_STARTS_SEGMENT (1u << 0) /* it refers to no earlier chunk */
-#define CHUNK_ENDS_FILE (1u << 1)
-#define CHUNK_WRAPPED (1u << 2) /* older chunks have made room */
+#define CHUNK_ENDS_FILE	     (1u << 1)
+#define CHUNK_WRAPPED	     (1u << 2) /* older chunks have made room */
 
 struct chunk_header {
 	char magic[4];
@@ -85,7 +85,7 @@ enum capture_tag {
 };
 
 /* The counters that change from run to run. The others stand in a request's context. */
-#define CAPTURE_VARYING_COUNTERS                                                  \
+#define CAPTURE_VARYING_COUNTERS                                              \
 	{ NPU_COUNTER_BUSY_NS, NPU_COUNTER_QUEUE_NS, NPU_COUNTER_PREEMPTIONS, \
 	  NPU_COUNTER_PREEMPT_CYCLES }
 

@@ -348,8 +348,8 @@ static void forget(struct ranges *ranges)
 void npu_ranges_finish(struct ranges *ranges)
 {
 	for (size_t set = 0; set < RANGE_SETS && ranges->threads; set++) {
-		for (struct range *range = ranges->sets[set]; range < ranges->sets[set] + RANGE_WAYS;
-		     range++) {
+		for (struct range *range = ranges->sets[set];
+		     range < ranges->sets[set] + RANGE_WAYS; range++) {
 			if (!range->thread)
 				continue;
 			abandon_range(ranges->encoder, range);

@@ -44,7 +44,7 @@ struct npu_capture {
 	size_t definitions_capacity;
 	uint64_t definition_bytes;
 
-	bool started; /* a segment's start has been found */
+	bool started;	 /* a segment's start has been found */
 	bool in_segment; /* and nothing is missing since */
 	uint64_t next_sequence;
 	uint64_t next_request; /* how many the recorder had written before it */
@@ -121,8 +121,8 @@ static void forget_definitions(struct npu_capture *capture)
 }
 
 /* Add a definition that holds a copy of the rest of @in, followed by @extra zeroes. */
-static int add_definition(struct npu_capture *capture, enum capture_tag tag, const struct cursor *in,
-			  size_t extra, struct definition **result)
+static int add_definition(struct npu_capture *capture, enum capture_tag tag,
+			  const struct cursor *in, size_t extra, struct definition **result)
 {
 	size_t size = in->end - in->next;
 	struct definition *definition;

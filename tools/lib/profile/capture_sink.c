@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Writes the chunks of a capture. Under a size limit, they wrap around over the oldest. */
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/random.h>
 #include <sys/stat.h>
@@ -13,7 +14,7 @@
 #include "util/util.h"
 
 /* Events are mostly times, which compress poorly: a recorder's cycles are worth more. */
-#define LEVEL_OF_EVENTS (-4)
+#define LEVEL_OF_EVENTS	     (-4)
 #define LEVEL_OF_DEFINITIONS 1
 
 int npu_chunk_reserve(uint8_t **buffer, size_t *capacity, size_t size)
@@ -44,7 +45,8 @@ static int open_file(struct chunk_sink *sink, const struct npu_capture_opts *opt
 	/* A pipe or a device holds nothing that could be lost. */
 	if (!stat(sink->path, &st) && !S_ISREG(st.st_mode)) {
 		if (opts->max_size && !S_ISDIR(st.st_mode))
-			return npu_fail(-ESPIPE, "a size limit needs a regular file, and %s is none",
+			return npu_fail(-ESPIPE,
+					"a size limit needs a regular file, and %s is none",
 					sink->path);
 		flags = O_WRONLY | O_CLOEXEC;
 	}
@@ -69,9 +71,9 @@ static void fill_header(struct capture_header *header, const struct npu_capture_
 	header->start_ns = opts->start_ns ? opts->start_ns : now;
 	header->realtime_ns = date.tv_sec * 1000000000ULL + date.tv_nsec - (now - header->start_ns);
 	header->max_size = opts->max_size;
-	if (opts->description)
-		memcpy(header->description, opts->description,
-		       strnlen(opts->description, sizeof(header->description) - 1));
+	if (snprintf(header->description, sizeof(header->description), "%s",
+		     opts->description ? opts->description : "") >= sizeof(header->description))
+		memcpy(header->description + sizeof(header->description) - 4, "...", 4);
 	header->checksum = header_checksum(header, 0);
 }
 
@@ -115,9 +117,10 @@ static int make_room(struct chunk_sink *sink, size_t size)
 	if (!limit)
 		return 0;
 	if (size > (limit - first) / 3)
-		return npu_fail(-EFBIG,
-				"the size limit of %s is too small for these models; allow %zu KiB or more",
-				sink->path, size * 8 >> 10);
+		return npu_fail(
+			-EFBIG,
+			"the size limit of %s is too small for these models; allow %zu KiB or more",
+			sink->path, size * 8 >> 10);
 	if (sink->offset + size <= limit)
 		return 0;
 
@@ -152,8 +155,8 @@ int npu_sink_write(struct chunk_sink *sink, struct chunk_header *chunk, const vo
 	chunk->stored_size = stored;
 	chunk->raw_size = size;
 	chunk->sequence = sink->sequence++;
-	chunk->payload_checksum =
-		XXH3_64bits_withSeed(sink->buffer + sizeof(*chunk), stored, sink->header.seed);
+	chunk->payload_checksum = XXH3_64bits_withSeed(sink->buffer + sizeof(*chunk), stored,
+						       sink->header.seed);
 	chunk->checksum = header_checksum(chunk, sink->header.seed);
 	memcpy(sink->buffer, chunk, sizeof(*chunk));
 

@@ -43,9 +43,10 @@ static int read_header(struct chunk_source *source)
 		return npu_fail(-ENOEXEC, "%s is not a capture; make one with npu record", path);
 	if (size >= offsetof(struct capture_header, first_chunk) &&
 	    header->major != NPU_CAPTURE_VERSION_MAJOR)
-		return npu_fail(-EOPNOTSUPP,
-				"%s is a capture of version %u.%u, and this libnpu reads version %u; upgrade it",
-				path, header->major, header->minor, NPU_CAPTURE_VERSION_MAJOR);
+		return npu_fail(
+			-EOPNOTSUPP,
+			"%s is a capture of version %u.%u, and this libnpu reads version %u; upgrade it",
+			path, header->major, header->minor, NPU_CAPTURE_VERSION_MAJOR);
 	if (size < sizeof(*header))
 		return npu_fail(-EBADMSG, "the capture %s is cut short inside its header", path);
 	if (header->checksum != header_checksum(header, 0))
@@ -103,8 +104,8 @@ static int add_run(struct chunk_source *source, uint64_t sequence, uint64_t offs
 	size_t count = source->nr_runs;
 
 	if (!(count & (count - 1))) {
-		struct chunk_run *runs =
-			reallocarray(source->runs, count ? count * 2 : 1, sizeof(*runs));
+		struct chunk_run *runs = reallocarray(source->runs, count ? count * 2 : 1,
+						      sizeof(*runs));
 
 		if (!runs)
 			return npu_fail_nomem();
@@ -148,7 +149,8 @@ int npu_source_open(struct chunk_source *source, const char *path)
 	struct stat st;
 	int err;
 
-	*source = (struct chunk_source){ .fd = -1, .path = strdup(path), .zstd = ZSTD_createDCtx() };
+	*source =
+		(struct chunk_source){ .fd = -1, .path = strdup(path), .zstd = ZSTD_createDCtx() };
 	if (!source->path || !source->zstd)
 		return npu_fail_nomem();
 

@@ -29,7 +29,7 @@ struct blob {
 struct model {
 	uint64_t id;
 	struct blob *tables; /* NULL if the log had none */
-	uint64_t segment; /* in which the next two were last used */
+	uint64_t segment;    /* in which the next two were last used */
 	struct blob *tasks;
 	struct blob *context;
 };
@@ -164,8 +164,8 @@ static uint32_t define_tasks(struct npu_capture_writer *writer, struct model *mo
 			       sizeof(*tasks));
 		key.data = tasks;
 	}
-	model->tasks =
-		intern(&writer->encoder, &writer->segment_blobs, TAG_TASKS, &key, model->tasks);
+	model->tasks = intern(&writer->encoder, &writer->segment_blobs, TAG_TASKS, &key,
+			      model->tasks);
 	return define(&writer->encoder, TAG_TASKS, model->tasks);
 }
 
@@ -220,7 +220,8 @@ static uint8_t *put_runs(uint8_t *out, const struct drm_npu_request_record *reco
 
 	out = put_varint(out, count);
 	for (uint32_t i = 0; i < count; i++) {
-		const struct drm_npu_run *run = npu_record_element(&record->header, &record->runs, i);
+		const struct drm_npu_run *run = npu_record_element(&record->header, &record->runs,
+								   i);
 
 		out = put_varint(out, run->start_ns - time_ns);
 		out = put_varint(out, run->end_ns - run->start_ns);
@@ -246,7 +247,8 @@ static void add_request(struct npu_capture_writer *writer,
 	out = put_varint(out, result->queued_ns - result->submit_ns);
 	out = put_varint(out, result->start_ns - result->queued_ns);
 	out = put_varint(out, result->end_ns - result->start_ns);
-	out = put_varint(out, record->collect_ns ? zigzag(record->collect_ns - result->end_ns) + 1 : 0);
+	out = put_varint(out,
+			 record->collect_ns ? zigzag(record->collect_ns - result->end_ns) + 1 : 0);
 	out = put_varint(out, record->range);
 	out = put_varint(out, record->step);
 	for (size_t i = 0; i < ARRAY_SIZE(varying_counters); i++)

@@ -16,8 +16,8 @@ extern "C" {
 #endif
 
 #define NPU_MAX_EVENT_TYPES 4096 /* of a process; more share NPU_EVENT_OTHER */
-#define NPU_MAX_EVENT_NAME 63 /* bytes; a longer name is cut */
-#define NPU_MAX_RANGE_DEPTH 32 /* of a thread; deeper ranges are left out */
+#define NPU_MAX_EVENT_NAME  63	 /* bytes; a longer name is cut */
+#define NPU_MAX_RANGE_DEPTH 32	 /* of a thread; deeper ranges are left out */
 
 /* Types that need no registration. libnpu reports its own calls with them. */
 enum npu_event_type {
@@ -89,14 +89,13 @@ static inline void npu_range_cleanup(const uint64_t *range)
 		npu_range_end(*range);
 }
 
-#define NPU_RANGE_JOIN(a, b) a##b
+#define NPU_RANGE_JOIN(a, b)	 a##b
 #define NPU_RANGE_VARIABLE(line) NPU_RANGE_JOIN(npu_range_, line)
 
 /* A range from here to the end of the enclosing block. */
-#define NPU_RANGE(type, item)                                                                      \
-	const uint64_t NPU_RANGE_VARIABLE(__LINE__) __attribute__((cleanup(npu_range_cleanup), \
-								   unused)) =                      \
-		npu_range_begin(type, item)
+#define NPU_RANGE(type, item)                       \
+	const uint64_t NPU_RANGE_VARIABLE(__LINE__) \
+		__attribute__((cleanup(npu_range_cleanup), unused)) = npu_range_begin(type, item)
 
 #ifdef __cplusplus
 }

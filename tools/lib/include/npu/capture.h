@@ -15,8 +15,8 @@ extern "C" {
 #define NPU_CAPTURE_VERSION_MAJOR 1
 #define NPU_CAPTURE_VERSION_MINOR 0
 
-#define NPU_CAPTURE_MIN_SIZE (64u << 10) /* the least max_size */
-#define NPU_CAPTURE_MAX_DEPTH 64 /* of nested ranges; deeper ones stand at this depth */
+#define NPU_CAPTURE_MIN_SIZE  (64u << 10) /* the least max_size */
+#define NPU_CAPTURE_MAX_DEPTH 64	  /* of nested ranges; deeper ones stand at this depth */
 
 struct npu_capture;
 struct npu_capture_writer;
