@@ -52,8 +52,8 @@ def next_in_chain(m: RandomModel, tensors: list[Tensor]) -> Tensor:
 
 def add_chain(m: RandomModel, dtype: str, float_edges: bool) -> None:
     shape = m.shape(4)
-    first = operators.float_input(m, shape, dtype) if float_edges else m.input(shape, m.quant(dtype))
-    tensors, results = [first], []
+    x = operators.float_input(m, shape, dtype) if float_edges else m.input(shape, m.quant(dtype))
+    tensors, results = [x], []
     for _ in range(m.rng.randint(2, 8)):
         results.append(next_in_chain(m, tensors))
         if results[-1].quant.dtype in TYPES and math.prod(results[-1].shape) < CHAIN_ELEMENTS:

@@ -194,7 +194,7 @@ def binary(name: str, m: RandomModel, x: Tensor) -> Tensor:
     shape = x.shape
     if m.chance(0.6):
         shape = tuple(m.rng.choice([1, size if size > 1 else 3]) for size in shape)
-        shape = shape[m.rng.choice([0, m.rng.randint(0, len(shape))]) :]
+        shape = shape[m.rng.choice([0, m.rng.randint(0, len(shape))]):]
     other = m.operand(shape, m.quant(x.quant.dtype, x.quant.scale))
     return combine(name, m, x, other) if m.chance() else combine(name, m, other, x)
 
@@ -246,7 +246,7 @@ def arg_max(m: RandomModel, x: Tensor) -> Tensor:
     axis = m.rng.choice([len(x.shape) - 1, m.rng.randrange(len(x.shape))])
     dtype, code = m.rng.choice([("int32", 2), ("int64", 4)])
     given = m.constant(m.axis(axis, len(x.shape)))
-    shape = x.shape[:axis] + x.shape[axis + 1 :]
+    shape = x.shape[:axis] + x.shape[axis + 1:]
     return m.op("ARG_MAX", [x, given], shape, Quant(dtype), options("ArgMax", outputType=code))
 
 
@@ -291,12 +291,12 @@ def concatenation(m: RandomModel, x: Tensor) -> Tensor:
     x = with_rank(m, x, 1, 5)
     axis, parts = m.rng.randrange(len(x.shape)), [x]
     for _ in range(m.rng.randint(0, 3)):
-        shape = (*x.shape[:axis], m.rng.randint(1, x.shape[axis] + 2), *x.shape[axis + 1 :])
+        shape = (*x.shape[:axis], m.rng.randint(1, x.shape[axis] + 2), *x.shape[axis + 1:])
         rescaled = x.quant.dtype == "uint8" and m.chance()
         quant = m.quant("uint8", x.quant.scale) if rescaled else x.quant
         parts.append(x if m.chance(0.15) else m.operand(shape, quant))
     m.rng.shuffle(parts)
-    shape = (*x.shape[:axis], sum(part.shape[axis] for part in parts), *x.shape[axis + 1 :])
+    shape = (*x.shape[:axis], sum(part.shape[axis] for part in parts), *x.shape[axis + 1:])
     table = options("Concatenation", axis=m.axis(axis, len(shape)))
     return m.op("CONCATENATION", parts, shape, x.quant, table)
 
@@ -344,11 +344,11 @@ def strided_slice(m: RandomModel, x: Tensor) -> Tensor:
     place = m.rng.randrange(len(terms))
     variant = m.rng.randrange(8)
     if variant == 0:
-        terms[place : place + 2] = [...]
+        terms[place:place + 2] = [...]
     elif variant == 1 and len(terms) < 5:
         terms.insert(place, None)
     elif variant == 2:
-        del terms[place + 1 :]
+        del terms[place + 1:]
     return sliced(m, x, terms)
 
 

@@ -142,7 +142,7 @@ static int check_pad_value(struct npu_check *c)
 
 int npu_check_pad(struct npu_check *c)
 {
-	int64_t paddings[NPU_MAX_RANK][2], shape[NPU_MAX_RANK];
+	int64_t paddings[NPU_MAX_RANK][2] = {}, shape[NPU_MAX_RANK];
 	uint32_t rank = c->x->rank;
 	int err;
 
@@ -249,7 +249,7 @@ int npu_check_shape(struct npu_check *c)
 
 int npu_check_transpose(struct npu_check *c)
 {
-	int64_t perm[NPU_MAX_RANK], shape[NPU_MAX_RANK];
+	int64_t perm[NPU_MAX_RANK] = {}, shape[NPU_MAX_RANK];
 	uint32_t rank = c->x->rank, seen = 0;
 	int err;
 

@@ -17,7 +17,7 @@ struct property {
 };
 
 #define PROPERTY(field, name, initial, min, max) \
-	{ name, offsetof(struct npu_target, field), initial, min, max },
+	{ (name), offsetof(struct npu_target, field), (initial), (min), (max) },
 #define PROPERTY_NAME(field, name, initial, min, max) " " name
 
 static const struct property properties[] = { NPU_TARGET_PROPERTIES(PROPERTY) };

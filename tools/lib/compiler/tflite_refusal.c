@@ -10,6 +10,9 @@
 	"The NPU computes in 8-bit integers: convert the model with full integer quantisation " \
 	"(give the converter a representative_dataset)"
 
+/* A longer list would push the advice out of the error message. */
+#define MAX_LIST_BYTES 3000
+
 void npu_tflite_refuse(struct tflite_refusals *refusals, uint32_t index, const char *op,
 		       const char *reason)
 {
@@ -34,7 +37,7 @@ static void list_refusals(const struct tflite_refusals *refusals, FILE *out)
 {
 	uint32_t left = refusals->total;
 
-	for (uint32_t i = 0; i < refusals->nr_kinds; i++) {
+	for (uint32_t i = 0; i < refusals->nr_kinds && ftell(out) < MAX_LIST_BYTES; i++) {
 		const typeof(refusals->kinds[0]) *kind = &refusals->kinds[i];
 
 		fprintf(out, "%s%s (operator %u", i ? ", " : "", kind->op, kind->first);
