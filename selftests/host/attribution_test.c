@@ -44,7 +44,7 @@ static void attribute(struct __test_metadata *_metadata, FIXTURE_DATA(attributio
 	});
 
 	npu_layer_map_free(self->map);
-	ASSERT_NPU(npu_layer_map_from_model(model, &self->map));
+	ASSERT_NPU_OK(npu_layer_map_from_model(model, &self->map));
 	npu_model_close(model);
 	memset(self->costs, 0, sizeof(self->costs));
 	npu_layer_map_attribute(self->map, tasks, nr_tasks, sizeof(*tasks), self->costs);
@@ -260,7 +260,7 @@ TEST_F(attribution, malformed_model_records_are_refused)
 	EXPECT_REFUSED(map[1].task, UINT32_MAX);
 	EXPECT_REFUSED(map[1].weight, 0);
 
-	ASSERT_NPU(open_record(&good_record, &self->map));
+	ASSERT_NPU_OK(open_record(&good_record, &self->map));
 	ASSERT_EQ(1, npu_layer_map_shares(self->map, 5, &shares));
 	EXPECT_STREQ("two", npu_layer_map_row(self->map, shares->row)->name);
 }

@@ -32,7 +32,7 @@ FIXTURE_SETUP(raw)
 		.nr_map_entries = 1,
 	});
 	self->data = handmade_raw_request(self->model, tasks, ARRAY_SIZE(tasks), "app", &self->size);
-	ASSERT_NPU(npu_decoder_create(self->model, &self->decoder));
+	ASSERT_NPU_OK(npu_decoder_create(self->model, &self->decoder));
 }
 
 FIXTURE_TEARDOWN(raw)
@@ -51,17 +51,17 @@ TEST_F(raw, decodes_and_encodes_to_the_same_bytes)
 	size_t size;
 	void *data;
 
-	ASSERT_NPU(npu_raw_version(self->data, self->size, &version));
+	ASSERT_NPU_OK(npu_raw_version(self->data, self->size, &version));
 	EXPECT_EQ(0x10000, version);
 	EXPECT_EQ(1, npu_decoder_version() >> 16);
 
-	ASSERT_NPU(DECODE(self->size));
-	ASSERT_NPU(profile_check_sums(self->profile));
+	ASSERT_NPU_OK(DECODE(self->size));
+	ASSERT_NPU_OK(profile_check_sums(self->profile));
 	EXPECT_EQ(70, npu_profile_layer_cost(self->profile, 0)->counters.v[NPU_COUNTER_BUSY_CYCLES]);
 	EXPECT_EQ(30, npu_profile_layer_cost(self->profile, 1)->counters.v[NPU_COUNTER_BUSY_CYCLES]);
 	EXPECT_EQ(NULL, npu_profile_task(self->profile, 2));
 
-	ASSERT_NPU(npu_profile_encode(self->profile, &data, &size));
+	ASSERT_NPU_OK(npu_profile_encode(self->profile, &data, &size));
 	ASSERT_EQ(self->size, size);
 	EXPECT_EQ(0, memcmp(self->data, data, size));
 	free(data);
@@ -70,15 +70,15 @@ TEST_F(raw, decodes_and_encodes_to_the_same_bytes)
 TEST_F(raw, a_cut_at_any_byte_is_truncated)
 {
 	for (size_t size = 1; size < self->size; size++)
-		EXPECT_NPU_ERROR(-EMSGSIZE, "truncated", DECODE(size));
-	EXPECT_NPU_ERROR(-ENOEXEC, "empty", DECODE(0));
+		EXPECT_NPU_ERROR(EMSGSIZE, "truncated", DECODE(size));
+	EXPECT_NPU_ERROR(ENOEXEC, "empty", DECODE(0));
 }
 
 TEST_F(raw, a_change_to_any_byte_of_the_record_is_damage)
 {
 	for (size_t i = HEADER_SIZE; i < self->size; i++) {
 		self->data[i] ^= 0x10;
-		EXPECT_NPU_ERROR(-EBADMSG, "damaged", DECODE(self->size));
+		EXPECT_NPU_ERROR(EBADMSG, "damaged", DECODE(self->size));
 		self->data[i] ^= 0x10;
 	}
 }
@@ -86,11 +86,11 @@ TEST_F(raw, a_change_to_any_byte_of_the_record_is_damage)
 TEST_F(raw, only_a_newer_major_version_is_refused)
 {
 	self->data[MAJOR_OFFSET] = 2;
-	EXPECT_NPU_ERROR(-EOPNOTSUPP, "version 2.0, which is newer", DECODE(self->size));
+	EXPECT_NPU_ERROR(EOPNOTSUPP, "version 2.0, which is newer", DECODE(self->size));
 
 	self->data[MAJOR_OFFSET] = 1;
 	self->data[MINOR_OFFSET] = 9;
-	ASSERT_NPU(DECODE(self->size));
+	ASSERT_NPU_OK(DECODE(self->size));
 	EXPECT_EQ(0x10009, npu_profile_raw_version(self->profile));
 }
 
@@ -113,7 +113,7 @@ TEST_F(raw, longer_records_and_tasks_of_a_later_version_are_read)
 	free(self->data);
 	self->data = handmade_raw(&later, sizeof(later), &self->size);
 
-	ASSERT_NPU(DECODE(self->size));
+	ASSERT_NPU_OK(DECODE(self->size));
 	EXPECT_EQ(70, npu_profile_layer_cost(self->profile, 0)->counters.v[NPU_COUNTER_MAC_CYCLES]);
 }
 
@@ -121,8 +121,8 @@ TEST_F(raw, another_program_is_the_wrong_model)
 {
 	struct npu_model *other = handmade_model(&(struct handmade){ .nr_tasks = 3 });
 
-	ASSERT_NPU(DECODE(self->size));
-	EXPECT_NPU_ERROR(-EXDEV, "wrong model", npu_profile_bind(self->profile, other));
+	ASSERT_NPU_OK(DECODE(self->size));
+	EXPECT_NPU_ERROR(EXDEV, "wrong model", npu_profile_bind(self->profile, other));
 	EXPECT_EQ(2, npu_layer_map_nr_rows(npu_profile_layers(self->profile)));
 	npu_model_close(other);
 }
@@ -130,7 +130,7 @@ TEST_F(raw, another_program_is_the_wrong_model)
 TEST_F(raw, other_data_is_not_a_raw_profile)
 {
 	memset(self->data, 'x', 4);
-	EXPECT_NPU_ERROR(-ENOEXEC, "not a raw profile", DECODE(self->size));
+	EXPECT_NPU_ERROR(ENOEXEC, "not a raw profile", DECODE(self->size));
 }
 
 TEST_HARNESS_MAIN

@@ -6,13 +6,7 @@
 #include <npu/profile.h>
 #include <npu/runtime.h>
 
-/* For the harness: a libnpu call that must give 0, or an error whose message has @text. */
-#define ASSERT_NPU(call) ASSERT_EQ(0, call) TH_LOG("%s", npu_last_error())
-#define EXPECT_NPU_ERROR(err, text, call)                                                    \
-	do {                                                                                 \
-		EXPECT_EQ(err, call);                                                        \
-		EXPECT_NE(NULL, strstr(npu_last_error(), text)) TH_LOG("%s", npu_last_error()); \
-	} while (0)
+#include "expect.h"
 
 /* Start from all zeroes. */
 struct loaded {

@@ -15,13 +15,7 @@
 
 #include <npu/model.h>
 
-/* In a test: @call succeeds; or it fails with @error and a message that contains @text. */
-#define ASSERT_NPU_OK(call) ASSERT_EQ(0, (call)) TH_LOG("%s", npu_last_error())
-#define EXPECT_NPU_ERROR(error, text, call)                                                     \
-	do {                                                                                    \
-		EXPECT_EQ(-(error), (call)) TH_LOG("%s", npu_last_error());                     \
-		EXPECT_NE(NULL, strstr(npu_last_error(), text)) TH_LOG("%s", npu_last_error()); \
-	} while (0)
+#include "expect.h"
 
 /* The size of all inputs, or of all outputs, end to end. */
 size_t model_input_bytes(const struct npu_model *model);
