@@ -404,8 +404,10 @@ struct npu_resize_step {
  *
  * BILINEAR has one = 1024, works in 64 bits and writes the low byte of
  * rshift(s, 20). BILINEAR_F32 has one = 1.0 and adds 128 to each input first.
- * It works from left to right, rounding every operation to binary32 (no fused
- * multiply-add), and writes trunc(clamp(s + 0.5, 0, 255)) - 128, or -128 for NaN.
+ * It starts from the second term and adds the others from left to right. Every
+ * operation rounds to binary32, but the last product of an added term and its
+ * addition are one fused multiply-add. It writes trunc(clamp(s + 0.5, 0, 255)) - 128,
+ * or -128 for NaN.
  */
 struct npu_resize {
 	struct npu_image in;

@@ -4,9 +4,20 @@
 
 #include "plan.h"
 
-enum { BATCH, ROW, COL, CHANNEL, NR_LOOPS };
+enum {
+	BATCH,
+	ROW,
+	COL,
+	CHANNEL,
+	NR_LOOPS
+};
 
-enum { OUT, IN, ROW_STEPS, COL_STEPS };
+enum {
+	OUT,
+	IN,
+	ROW_STEPS,
+	COL_STEPS
+};
 
 /* 1.0 in the fixed point of BILINEAR. */
 #define ONE 1024
@@ -55,8 +66,8 @@ static struct npu_resize_step nearest_step(const struct ratio *ratio, int32_t at
 {
 	float centre = (float)at + (ratio->params.half_pixel_centers ? 0.5f : 0.0f);
 	float from = centre * ((float)ratio->in / (float)ratio->out);
-	uint16_t lo =
-		inside(ratio, (int32_t)(ratio->params.align_corners ? roundf(from) : floorf(from)));
+	uint16_t lo = inside(ratio,
+			     (int32_t)(ratio->params.align_corners ? roundf(from) : floorf(from)));
 
 	return (struct npu_resize_step){ .lo = lo, .hi = lo };
 }
@@ -76,7 +87,7 @@ static struct npu_resize_step fixed_step(const struct ratio *ratio, int32_t at)
 static struct npu_resize_step float_step(const struct ratio *ratio, int32_t at)
 {
 	float scale = (float)ratio->in / (float)ratio->out;
-	float from = ratio->params.half_pixel_centers ? ((float)at + 0.5f) * scale - 0.5f :
+	float from = ratio->params.half_pixel_centers ? fmaf((float)at + 0.5f, scale, -0.5f) :
 							(float)at * scale;
 	struct npu_resize_step step = {
 		.lo = inside(ratio, (int32_t)floorf(from)),

@@ -71,7 +71,8 @@ static double evaluate(const struct npu_op *op, const struct npu_tensor *in,
 	case NPU_OP_HARD_SWISH:
 		return hard_swish(x, in->scale, out->scale);
 	case NPU_OP_CONCATENATION:
-		return roundf((float)(x + in->zero_point) * ratio - (float)in->zero_point * ratio);
+		return roundf(
+			fmaf((float)(x + in->zero_point), ratio, (float)-in->zero_point * ratio));
 	case NPU_OP_QUANTIZE:
 		return apply(x, npu_quant_factor((double)in->scale / out->scale));
 	default:
