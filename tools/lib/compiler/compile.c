@@ -7,6 +7,8 @@
  * device's size downwards, and the schedules' exact times decide. A device with
  * more SRAM thus has the smaller device's programs to choose from.
  */
+#include <math.h>
+
 #include "schedule.h"
 
 #define MIN_BUDGET (16u << 10)
@@ -14,8 +16,8 @@
 /* The smallest tile of any node fits this, so resident buffers always leave it free. */
 #define MIN_WORKSPACE (4u << 10)
 
-/* A program that uses less SRAM wins if it is at most this much slower. */
-#define SMALLER_TOLERANCE 1.01
+/* Programs whose times differ by no more than this count as equally fast. */
+#define TIE_TOLERANCE 1.01
 
 /* The descent ends at a budget whose best program is this much slower than the fastest. */
 #define DESCENT_TOLERANCE 1.10
@@ -26,9 +28,30 @@ static const uint32_t resident_eighths[] = { 7, 5, 2 };
 struct attempt {
 	uint32_t budget;
 	uint32_t resident_limit;
-	uint32_t sram_bytes;
-	uint64_t cycles;
+	uint64_t spilled_bytes; /* of the tensors between layers that are not resident */
+	double cycles;
 };
+
+/* Keeping less in SRAM has to gain more than a tie. */
+static bool is_worth_spilling(const struct attempt *attempt, const struct attempt *best)
+{
+	return attempt->spilled_bytes <= best->spilled_bytes ||
+	       attempt->cycles * TIE_TOLERANCE < best->cycles;
+}
+
+static uint64_t spilled_bytes(const struct npu_plan *plan)
+{
+	uint64_t bytes = 0;
+
+	for (uint32_t i = 0; i < plan->nr_buffers; i++) {
+		const struct npu_buffer *buffer = &plan->buffers[i];
+
+		if (buffer->slot == NPU_SLOT_SCRATCH && !buffer->resident &&
+		    buffer->first <= buffer->last)
+			bytes += buffer->bytes;
+	}
+	return bytes;
+}
 
 /* The rung below @bytes, of the ladder 16, 24, 32, 48, 64, 96... KiB. */
 static uint32_t rung_below(uint32_t bytes)
@@ -73,14 +96,15 @@ static int build(struct npu_plan *plan, struct attempt *attempt, struct npu_sche
 	if (!err)
 		err = npu_emit(plan, attempt->budget, schedule);
 	if (err == -E2BIG)
-		return npu_fail(err,
-				"the model needs more than %u tasks with sram-kib=%u; use a device with more SRAM, or a smaller input",
-				DRM_NPU_MAX_TASKS, plan->model->target.sram_kib);
+		return npu_fail(
+			err,
+			"the model needs more than %u tasks with sram-kib=%u; use a device with more SRAM, or a smaller input",
+			DRM_NPU_MAX_TASKS, plan->model->target.sram_kib);
 	if (err)
 		return err;
 	npu_schedule_order(schedule);
-	attempt->cycles = schedule->cycles;
-	attempt->sram_bytes = schedule->sram_bytes;
+	attempt->cycles = (double)schedule->cycles;
+	attempt->spilled_bytes = spilled_bytes(plan);
 	return 0;
 }
 
@@ -88,12 +112,12 @@ static int build(struct npu_plan *plan, struct attempt *attempt, struct npu_sche
 static int try_budget(struct npu_plan *plan, uint32_t budget, struct npu_schedule *schedule,
 		      struct attempt *best)
 {
-	*best = (struct attempt){ .cycles = UINT64_MAX };
+	*best = (struct attempt){ .cycles = INFINITY };
 	for (size_t i = 0; i < ARRAY_SIZE(resident_eighths); i++) {
 		struct attempt attempt = {
 			.budget = budget,
-			.resident_limit =
-				MIN(budget / 8 * resident_eighths[i], budget - MIN_WORKSPACE),
+			.resident_limit = MIN(budget / 8 * resident_eighths[i],
+					      budget - MIN_WORKSPACE),
 		};
 		int err;
 
@@ -103,7 +127,7 @@ static int try_budget(struct npu_plan *plan, uint32_t budget, struct npu_schedul
 		err = build(plan, &attempt, schedule);
 		if (err && err != -E2BIG)
 			return err;
-		if (!err && attempt.cycles < best->cycles)
+		if (!err && attempt.cycles < best->cycles && is_worth_spilling(&attempt, best))
 			*best = attempt;
 	}
 	return best->budget ? 0 : -E2BIG;
@@ -113,21 +137,21 @@ static int choose(struct npu_plan *plan, struct npu_schedule *schedule, struct a
 {
 	uint32_t budget = top_budget(plan);
 	int err = try_budget(plan, budget, schedule, best);
-	double fastest = (double)best->cycles;
+	double fastest = best->cycles;
 
 	while (!err && budget > MIN_BUDGET) {
 		struct attempt attempt;
-		double cycles;
 
 		budget = rung_below(budget);
 		err = try_budget(plan, budget, schedule, &attempt);
 		if (err)
 			return err == -E2BIG ? 0 : err;
-		cycles = (double)attempt.cycles;
-		if (cycles > fastest * DESCENT_TOLERANCE)
+		if (attempt.cycles > fastest * DESCENT_TOLERANCE)
 			break;
-		fastest = MIN(fastest, cycles);
-		if (cycles <= fastest * SMALLER_TOLERANCE)
+		fastest = MIN(fastest, attempt.cycles);
+
+		/* In a tie less SRAM wins, as a preemption has less to save. */
+		if (attempt.cycles <= fastest * TIE_TOLERANCE && is_worth_spilling(&attempt, best))
 			*best = attempt;
 	}
 	return err;
