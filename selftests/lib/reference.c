@@ -46,7 +46,7 @@ static int check_rows(FILE *table, const struct npu_model *model, const char *ou
 	char row[4096];
 
 	if (!fgets(row, sizeof(row), table))
-		return npu_fail(-EIO, "layers0.tsv has no heading");
+		return npu_fail(-EIO, "the table of hashes has no heading");
 	for (; fgets(row, sizeof(row), table); layer++) {
 		const struct npu_tensor_info *info = npu_model_output(model, layer);
 
@@ -59,17 +59,22 @@ static int check_rows(FILE *table, const struct npu_model *model, const char *ou
 	return 0;
 }
 
-int reference_check_layers(const char *name, const struct npu_model *model, const void *outputs)
+int reference_check_hashes(const char *path, const struct npu_model *model, const void *outputs)
 {
-	char path[REFERENCE_PATH_SIZE];
-	FILE *table;
+	FILE *table = fopen(path, "re");
 	int err;
 
-	reference_path(name, "layers0.tsv", path);
-	table = fopen(path, "re");
 	if (!table)
 		return npu_fail(-errno, "cannot open %s: %m", path);
 	err = check_rows(table, model, outputs);
 	fclose(table);
 	return err;
+}
+
+int reference_check_layers(const char *name, const struct npu_model *model, const void *outputs)
+{
+	char path[REFERENCE_PATH_SIZE];
+
+	reference_path(name, "layers0.tsv", path);
+	return reference_check_hashes(path, model, outputs);
 }

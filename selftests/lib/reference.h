@@ -31,4 +31,7 @@ void *reference_read(const char *name, const char *file, size_t size);
  */
 int reference_check_layers(const char *name, const struct npu_model *model, const void *outputs);
 
+/* The same with any table that has a heading, and then a row with the SHA-256 of each output. */
+int reference_check_hashes(const char *path, const struct npu_model *model, const void *outputs);
+
 #endif /* SELFTESTS_REFERENCE_H */

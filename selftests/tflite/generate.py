@@ -2,13 +2,15 @@
 """Write seeded test cases, each a folder with a model, an input and the reference output."""
 
 import argparse
+import hashlib
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import keras_models
+import numpy as np
 import operators
 import reference
 from builder import Quant, Shape, Tensor, options
@@ -22,6 +24,9 @@ CHAIN_ELEMENTS = 60_000
 
 # The reference SOFTMAX aborts if a row's exponentials add up to much more than this.
 SOFTMAX_SUM = 255
+
+# A prime, so that no two rows of a large input are the same.
+PATTERN_BYTES = 4099
 
 Case = tuple[str, bytes, list[Any]]
 
@@ -139,6 +144,32 @@ def committed_cases() -> Iterator[Case]:
         yield f"keras_{make.__name__}", *keras_models.quantised(make, "float32")
 
 
+class SmallFileModel(RandomModel):
+    """No operand is a constant, which would be as large as the tensors."""
+
+    def operand(self, shape: Sequence[int], quant: Quant) -> Tensor:
+        return self.input(shape, quant)
+
+
+def write_large(folder: Path) -> None:
+    """Every operator on a 513x513 image. The inputs repeat a pattern, and outputs are hashed."""
+    m = SmallFileModel("large", size=4)
+    for number, (name, add) in enumerate(OPERATORS.items()):
+        if name != "fully_connected":
+            m.outputs.append(add(m, m.input((1, 513, 513, 2), m.quant(TYPES[number % 2]))))
+    model, pattern = m.finish(), m.values([PATTERN_BYTES], "uint8")
+    sizes = [math.prod(x.shape) for x in m.inputs]
+    parts = np.split(np.resize(pattern, sum(sizes)), np.cumsum(sizes)[:-1])
+    inputs = [part.view(x.quant.dtype).reshape(x.shape) for part, x in zip(parts, m.inputs)]
+    outputs = reference.invoke(reference.interpreter(model), inputs)
+
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "model.tflite").write_bytes(model)
+    (folder / "pattern.bin").write_bytes(pattern.tobytes())
+    hashes = [hashlib.sha256(output.tobytes()).hexdigest() for output in outputs]
+    (folder / "outputs.tsv").write_text("\n".join(["sha256", *hashes, ""]))
+
+
 def huge_model(shape: Shape) -> bytes:
     m = RandomModel("huge")
     m.outputs.append(operators.unary("TANH", m, m.input(shape, m.quant("int8"))))
@@ -173,6 +204,7 @@ def main() -> None:
     for name, model, inputs in cases:
         reference.write_case(args.folder / "cases" / name, model, [inputs])
     if args.committed:
+        write_large(args.folder / "large")
         write_refused(args.folder / "refused")
     else:
         model, inputs = keras_models.quantised(keras_models.partly_supported, "int8")
