@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT
+#include <err.h>
 #include <stdarg.h>
 #include <stdio.h>
+
+#include <npu/base.h>
 
 #include "bench.h"
 
@@ -18,6 +21,12 @@ void bench_sample(double value, const char *unit, const char *target, const char
 void bench_skip(const char *name, const char *reason)
 {
 	printf("skip\t%s\t%s\n", reason, name);
+}
+
+void bench_check(int ret)
+{
+	if (ret < 0)
+		errx(1, "%s", npu_last_error());
 }
 
 double bench_seconds(clockid_t clock)

@@ -16,6 +16,9 @@ void bench_sample(double value, const char *unit, const char *target, const char
 /* Report that a figure could not be measured, and why. */
 void bench_skip(const char *name, const char *reason);
 
+/* Exit with libnpu's message if @ret is negative. */
+void bench_check(int ret);
+
 double bench_seconds(clockid_t clock);
 
 #endif /* NPU_BENCH_H */

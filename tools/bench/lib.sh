@@ -11,3 +11,19 @@ bench_sample() {
 bench_skip() {
 	printf 'skip\t%s\t%s\n' "$2" "$1"
 }
+
+# headline_models MODEL...: sets "models" to the two that have targets, or to all if neither is there.
+headline_models() {
+	local model
+
+	models=()
+	for model; do
+		[[ ! $model =~ /(ic_resnet8|mobilenet_v2)/model.tflite$ ]] || models+=("$model")
+	done
+	((${#models[@]})) || models=("$@")
+}
+
+# model_name MODEL
+model_name() {
+	basename "${1%/model.tflite}"
+}
