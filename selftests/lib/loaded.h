@@ -8,6 +8,9 @@
 
 #include "expect.h"
 
+/* For handmade_slow_model(): a request that is still running whenever a test looks. */
+#define LOADED_LONG_MS 10000
+
 /* Start from all zeroes. */
 struct loaded {
 	struct npu_device *device;

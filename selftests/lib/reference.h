@@ -3,7 +3,7 @@
 #ifndef SELFTESTS_REFERENCE_H
 #define SELFTESTS_REFERENCE_H
 
-#include <npu/model.h>
+#include <npu/profile.h>
 
 /* Each entry is X(name, MACs). The samples are in the tree, and the others in $NPU_TEST_MODELS. */
 #define REFERENCE_MODELS(X)        \
@@ -33,5 +33,8 @@ int reference_check_layers(const char *name, const struct npu_model *model, cons
 
 /* The same with any table that has a heading, and then a row with the SHA-256 of each output. */
 int reference_check_hashes(const char *path, const struct npu_model *model, const void *outputs);
+
+/* Check each layer of a profile against layers0.tsv: ID, operator, name, shape and MACs. */
+int reference_check_profile(const char *name, const struct npu_profile *profile);
 
 #endif /* SELFTESTS_REFERENCE_H */
