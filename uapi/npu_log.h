@@ -112,6 +112,8 @@ struct drm_npu_run {
 #define DRM_NPU_RECORD_NO_MODEL		(1U << 2)
 /* It ran more than DRM_NPU_MAX_RUNS times, and the last run spans all the rest. */
 #define DRM_NPU_RECORD_RUNS_MERGED	(1U << 3)
+/* With NO_TASKS, for a reader that asks for them: what the device wrote does not add up. */
+#define DRM_NPU_RECORD_BAD_TASKS	(1U << 4)
 
 /**
  * struct drm_npu_request_record - A retired request.

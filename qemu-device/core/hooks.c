@@ -48,12 +48,13 @@ void npu_hook_before_task(struct npu_core *core)
 
 static void spoil_first_record(struct npu_core *core)
 {
-	uint64_t address = core->run.request.records;
+	const struct npu_program *program = &core->machine.program;
+	uint64_t address = program->records;
 	struct npu_task_record record;
 
 	memset(&record, 0xff, sizeof(record));
-	if (core->machine.program.keep_records && core->machine.program.nr_tasks)
-		npu_mmu_access(&core->mmu, &address, &record, sizeof(record), true);
+	if (program->write_records && program->nr_tasks)
+		program->write_records(&core->mmu, &address, &record, sizeof(record), true);
 }
 
 static void spoil(struct npu_core *core, struct npu_hw_completion *completion)

@@ -39,7 +39,7 @@ void npu_machine_fail(struct npu_machine *m, enum npu_fault code, uint32_t task,
 		m->fault = (struct npu_fault_report){ code, task, slot, address };
 }
 
-/* Reach the program, the records or the context, on behalf of @task if any. */
+/* Reach the program or the context, on behalf of @task if any. */
 static bool transfer(struct npu_machine *m, uint32_t task, uint64_t address, void *data,
 		     size_t size, bool write)
 {
@@ -92,9 +92,13 @@ static void advance(struct npu_machine *m, uint64_t cycle)
 	struct npu_task_record done[NPU_NR_ENGINES];
 	uint64_t address = m->program.records + m->seq.counters[NPU_COUNTER_TASKS] * sizeof(*done);
 	unsigned int count = npu_sequencer_advance(&m->seq, cycle, done);
+	enum npu_fault fault;
 
-	if (count && m->program.keep_records)
-		transfer(m, NPU_NO_TASK, address, done, count * sizeof(*done), true);
+	if (!count || !m->program.write_records)
+		return;
+	fault = m->program.write_records(m->opaque, &address, done, count * sizeof(*done), true);
+	if (fault)
+		npu_machine_fail(m, fault, NPU_NO_TASK, NPU_NO_SLOT, address);
 }
 
 bool npu_machine_load(struct npu_machine *m, const struct npu_program *program)

@@ -23,7 +23,7 @@ typedef enum npu_fault npu_access_fn(void *opaque, uint64_t *address, void *data
 struct npu_program {
 	uint64_t tasks;
 	uint64_t records;
-	bool keep_records;
+	npu_access_fn *write_records; /* NULL if none are wanted */
 	uint32_t nr_tasks;
 	uint32_t sram_bytes;
 	uint32_t nr_slots;

@@ -67,3 +67,11 @@ enum npu_fault npu_mmu_access(void *opaque, uint64_t *address, void *data, size_
 	}
 	return NPU_FAULT_NONE;
 }
+
+enum npu_fault npu_mmu_bypass(void *opaque, uint64_t *address, void *data, size_t size, bool write)
+{
+	const struct npu_host *host = ((struct npu_mmu *)opaque)->host;
+
+	return host->dma(host->opaque, *address, data, size, write) ? NPU_FAULT_NONE :
+								      NPU_FAULT_BUS;
+}

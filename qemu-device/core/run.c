@@ -4,7 +4,7 @@
 
 #include "state.h"
 
-#define REQUEST_FLAGS (NPU_HW_REQUEST_RECORDS | NPU_HW_REQUEST_RESUME)
+#define REQUEST_FLAGS (NPU_HW_REQUEST_RECORDS | NPU_HW_REQUEST_RESUME | NPU_HW_REQUEST_DIRECT)
 
 /* Cycles to move the sequencer's state and the SRAM in use to or from DRAM. */
 static uint64_t context_cycles(const struct npu_machine *m)
@@ -33,6 +33,13 @@ static void report_progress(struct npu_core *core, uint64_t now_ns)
 	core->run.progress_ns = now_ns;
 }
 
+static npu_access_fn *records_access(uint32_t flags)
+{
+	if (!(flags & NPU_HW_REQUEST_RECORDS))
+		return NULL;
+	return flags & NPU_HW_REQUEST_DIRECT ? npu_mmu_bypass : npu_mmu_access;
+}
+
 static void load(struct npu_core *core)
 {
 	const struct npu_hw_request *request = &core->run.request;
@@ -40,7 +47,7 @@ static void load(struct npu_core *core)
 	const struct npu_program program = {
 		.tasks = request->program,
 		.records = request->records,
-		.keep_records = request->flags & NPU_HW_REQUEST_RECORDS,
+		.write_records = records_access(request->flags),
 		.nr_tasks = request->nr_tasks,
 		.sram_bytes = request->sram_bytes,
 		.nr_slots = request->nr_slots,

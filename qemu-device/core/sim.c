@@ -44,7 +44,7 @@ enum npu_fault npu_sim_run(struct npu_sim *sim, const struct npu_sim_program *pr
 	const struct npu_program loaded = {
 		.tasks = (uintptr_t)program->tasks,
 		.records = (uintptr_t)program->records,
-		.keep_records = program->records,
+		.write_records = program->records ? m->access : NULL,
 		.nr_tasks = program->nr_tasks,
 		.sram_bytes = program->sram_bytes,
 		.nr_slots = program->nr_slots,

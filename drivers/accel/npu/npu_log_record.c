@@ -4,6 +4,7 @@
 #include <linux/string.h>
 #include <linux/uaccess.h>
 
+#include "npu_isa.h"
 #include "npu_log_record.h"
 #include "npu_observe.h"
 
@@ -39,12 +40,46 @@ int npu_log_output_record(struct npu_log_output *out, const struct drm_npu_recor
 	return ret;
 }
 
-int npu_log_output_request(struct npu_log_output *out, const struct npu_log_request *request,
+static bool npu_log_check_tasks(const struct npu_log_request *request)
+{
+	const u64 *counters = request->record.result.counters.v;
+	const struct npu_task_record *task = request->tasks;
+	const struct npu_task_record *end = task + counters[NPU_COUNTER_TASKS];
+	u64 sums[NPU_NR_TASK_COUNTERS] = {};
+	u32 nr_tasks = request->nr_tasks;
+
+	for (; task < end; task++) {
+		if (task->index >= nr_tasks || task->opcode >= NPU_NR_OPCODES ||
+		    task->engine >= NPU_NR_ENGINES || task->cycles > NPU_MAX_TASK_CYCLES ||
+		    task->macs > NPU_MAX_TASK_WORK || task->stall_cycles > task->busy_cycles ||
+		    task->start > (u64)nr_tasks * NPU_MAX_TASK_CYCLES)
+			return false;
+		npu_task_record_add(task, sums);
+	}
+	return !memcmp(sums, counters, sizeof(sums));
+}
+
+/* Whether a retired request's task records are possible, and sum to its counters. */
+bool npu_log_tasks_add_up(struct npu_log_request *request)
+{
+	/* Readers that race here reach the same verdict. */
+	if (READ_ONCE(request->verdict) == NPU_TASKS_UNCHECKED)
+		WRITE_ONCE(request->verdict,
+			   npu_log_check_tasks(request) ? NPU_TASKS_GOOD : NPU_TASKS_BAD);
+	return READ_ONCE(request->verdict) == NPU_TASKS_GOOD;
+}
+
+int npu_log_output_request(struct npu_log_output *out, struct npu_log_request *request,
 			   bool with_tasks)
 {
 	const char *cgroup = npu_viewer_cgroup_path(out->viewer, request->entry.owner);
 	struct drm_npu_request_record record = request->record;
 	int ret;
+
+	if (with_tasks && request->tasks && !npu_log_tasks_add_up(request)) {
+		record.flags |= DRM_NPU_RECORD_NO_TASKS | DRM_NPU_RECORD_BAD_TASKS;
+		with_tasks = false;
+	}
 
 	record.header = NPU_RECORD_HEADER(REQUEST, record);
 	npu_viewer_identify(out->viewer, request->entry.owner, request->entry.thread, &record.who);
@@ -89,7 +124,7 @@ int npu_log_output_annotation(struct npu_log_output *out, const struct npu_log_e
 }
 
 static int npu_log_lookup(struct drm_npu_log_lookup *args, const struct npu_viewer *viewer,
-			  const struct npu_log_request *request)
+			  struct npu_log_request *request)
 {
 	bool with_tasks = args->flags & DRM_NPU_LOG_TASKS;
 	struct npu_log_output out = { .viewer = viewer };

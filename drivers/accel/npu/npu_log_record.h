@@ -23,8 +23,10 @@ struct npu_log_output {
 	size_t needed;
 };
 
+bool npu_log_tasks_add_up(struct npu_log_request *request);
+
 int npu_log_output_record(struct npu_log_output *out, const struct drm_npu_record *record);
-int npu_log_output_request(struct npu_log_output *out, const struct npu_log_request *request,
+int npu_log_output_request(struct npu_log_output *out, struct npu_log_request *request,
 			   bool with_tasks);
 int npu_log_output_annotation(struct npu_log_output *out, const struct npu_log_entry *entry,
 			      const struct drm_npu_annotation *annotation);

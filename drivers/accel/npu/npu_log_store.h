@@ -37,7 +37,9 @@ struct npu_log_entry {
  * struct npu_log_request - A request's entry.
  * @entry: The common part.
  * @meta: Its model, or NULL if that is too large to keep.
- * @tasks: Its task records, or NULL.
+ * @tasks: Its task records as the device wrote them, or NULL.
+ * @nr_tasks: The length of its program.
+ * @verdict: Whether @tasks add up, once somebody has looked.
  * @record: What readers get, but for the identity and the spans' places.
  * @runs: When it held the device.
  */
@@ -45,6 +47,8 @@ struct npu_log_request {
 	struct npu_log_entry entry;
 	struct npu_meta *meta;
 	struct npu_task_record *tasks;
+	u32 nr_tasks;
+	enum { NPU_TASKS_UNCHECKED, NPU_TASKS_GOOD, NPU_TASKS_BAD } verdict;
 	struct drm_npu_request_record record;
 	struct drm_npu_run runs[DRM_NPU_MAX_RUNS];
 };

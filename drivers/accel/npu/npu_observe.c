@@ -2,10 +2,12 @@
 /* Hands each step of a request to the PMU, the tracepoints and the log. */
 
 #include <linux/mm.h>
+#include <linux/sizes.h>
 #include <linux/slab.h>
 #include <linux/timekeeping.h>
 
 #include "npu_annotate.h"
+#include "npu_log_record.h"
 #include "npu_log_store.h"
 #include "npu_observe.h"
 #include "npu_trace.h"
@@ -16,6 +18,8 @@ static_assert(DRM_NPU_NR_PRIORITIES == NPU_PMU_PRIORITIES);
 #define NPU_PMU_COUNTER(name, NAME, unit, description) { #name, unit },
 
 static const struct npu_pmu_counter npu_pmu_counters[] = { NPU_COUNTERS(NPU_PMU_COUNTER) };
+
+#define NPU_MAX_SPARE_SIZE SZ_128K
 
 static struct npu_pmu *npu_pmu;
 
@@ -57,6 +61,28 @@ void npu_observe_client_init(struct npu_observed_client *client, u64 id)
 void npu_observe_client_fini(struct npu_observed_client *client)
 {
 	npu_owner_cache_fini(&client->owners);
+	kfree(client->spare);
+}
+
+void npu_observe_client_restock(struct npu_observed_client *client)
+{
+	if (!client->spare && client->spare_size && client->spare_size <= NPU_MAX_SPARE_SIZE)
+		client->spare = kzalloc(client->spare_size,
+					GFP_KERNEL | __GFP_NORETRY | __GFP_NOWARN);
+}
+
+/* Zeroed, so that a device which writes nothing shows no reader the kernel's memory. */
+static void *npu_observe_take_buffer(struct npu_observed_client *client, size_t size)
+{
+	void *buffer = client->spare;
+
+	client->spare = NULL;
+	if (buffer && size == client->spare_size)
+		return buffer;
+
+	kfree(buffer);
+	client->spare_size = size;
+	return kvzalloc(size, GFP_KERNEL | __GFP_NOWARN);
 }
 
 static size_t npu_observe_tasks_size(const struct npu_meta *meta)
@@ -84,9 +110,10 @@ static void npu_observe_describe(struct drm_npu_request_record *record,
 /*
  * Profiling never fails a request that did not ask for it: without memory, the
  * request is recorded without tasks. The records are not charged to the submitter,
- * whom they outlive. In flight, the driver's own charged copy bounds them.
+ * whom they outlive. In flight, the request's charged frame bounds them.
  */
-static int npu_observe_alloc_tasks(struct npu_observed_request *req, bool requested)
+static int npu_observe_alloc_tasks(struct npu_observed_request *req,
+				   struct npu_observed_client *client, bool requested)
 {
 	size_t size = npu_observe_tasks_size(req->meta);
 	struct npu_log_request *entry = req->entry;
@@ -103,7 +130,7 @@ static int npu_observe_alloc_tasks(struct npu_observed_request *req, bool reques
 		return 0;
 	}
 
-	entry->tasks = kvmalloc(size, GFP_KERNEL | __GFP_NOWARN);
+	entry->tasks = npu_observe_take_buffer(client, size);
 	req->tasks = entry->tasks;
 	return !req->tasks && requested ? -ENOMEM : 0;
 }
@@ -126,13 +153,14 @@ int npu_observe_prepare(struct npu_observed_request *req, struct npu_observed_de
 	req->entry = entry;
 	npu_log_entry_init(&entry->entry, DRM_NPU_RECORD_REQUEST, sizeof(*entry), req->owner);
 	npu_observe_describe(&entry->record, device, meta, args);
+	entry->nr_tasks = meta->record.nr_tasks;
 	entry->record.client_id = client->id;
 	memcpy(entry->record.footprint, footprint, sizeof(entry->record.footprint));
 
 	req->work.device = &device->pmu;
 	req->work.model = meta->record.id;
 	req->work.priority = args->priority;
-	ret = npu_observe_alloc_tasks(req, args->flags & DRM_NPU_REQUEST_TASKS) ?:
+	ret = npu_observe_alloc_tasks(req, client, args->flags & DRM_NPU_REQUEST_TASKS) ?:
 	      npu_pmu_work_init(npu_pmu, &req->work) ?:
 	      npu_log_begin_request(entry, args->id);
 	if (ret)
@@ -232,20 +260,16 @@ static void npu_observe_fit(struct npu_log_request *entry, struct npu_meta *meta
 	}
 }
 
-void npu_observe_retire(struct npu_observed_request *req, const struct drm_npu_result *result,
-			bool tasks_valid)
+void npu_observe_retire(struct npu_observed_request *req, const struct drm_npu_result *result)
 {
 	u64 count = result->counters.v[NPU_COUNTER_TASKS];
 	struct npu_log_request *entry = req->entry;
 
-	if (count && (!tasks_valid || count > req->meta->record.nr_tasks)) {
-		npu_log_kvfree(entry->tasks);
-		entry->tasks = NULL;
-	}
-
+	entry->record.result = *result;
+	entry->record.result.id = req->id;
 	npu_pmu_work_retire(npu_pmu, &req->work, result->counters.v);
 
-	if (entry->tasks && trace_npu_task_done_enabled())
+	if (entry->tasks && trace_npu_task_done_enabled() && npu_log_tasks_add_up(entry))
 		npu_observe_trace_tasks(req, count);
 	if (result->fault != NPU_FAULT_NONE)
 		trace_npu_fault(req, result);
@@ -253,8 +277,6 @@ void npu_observe_retire(struct npu_observed_request *req, const struct drm_npu_r
 
 	npu_observe_end_run(entry, result->end_ns);
 	npu_observe_fit(entry, req->meta, count);
-	entry->record.result = *result;
-	entry->record.result.id = req->id;
 
 	req->tasks = NULL;
 	req->entry = NULL;

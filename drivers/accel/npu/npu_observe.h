@@ -41,17 +41,21 @@ struct npu_observed_device {
  * struct npu_observed_client - Part of an open file. Private.
  * @id: Its drm-client-id.
  * @owners: Who submits through it.
+ * @spare: A zeroed buffer for its next request's task records, or NULL.
+ * @spare_size: The size of that, and of the last one that it needed.
  */
 struct npu_observed_client {
 	u64 id;
 	struct npu_owner_cache owners;
+	void *spare;
+	size_t spare_size;
 };
 
 /**
  * struct npu_observed_request - Part of a request, zeroed. The driver only reads it.
  * @id: The request's ID.
  * @tasks: Room for a record of each task of the program, or NULL if nobody
- *	wants them. The driver copies the records here before it retires the request.
+ *	wants them. The driver has the records here when it retires the request.
  * @work: The PMU's part. Its counted[] is the progress reported so far.
  * @owner: The submitter.
  * @meta: The model.
@@ -86,6 +90,8 @@ void npu_observe_device_totals(struct npu_observed_device *device, struct npu_co
 
 void npu_observe_client_init(struct npu_observed_client *client, u64 id);
 void npu_observe_client_fini(struct npu_observed_client *client);
+/* Allocate for the next request while the device works. Serialised with prepare; sleeps. */
+void npu_observe_client_restock(struct npu_observed_client *client);
 
 /* Take a request ID ahead of time, and give up one that was never submitted. */
 int npu_log_reserve_id(u64 *id);
@@ -110,10 +116,9 @@ void npu_observe_resume(struct npu_observed_request *req, u64 time_ns);
 void npu_observe_progress(struct npu_observed_request *req, const struct npu_counters *so_far);
 /*
  * Call before the fence signals and before a waiter can see @result.
- * @tasks_valid: @req->tasks holds as many checked records as the tasks counter says.
+ * @req->tasks, if set, holds as many records as the tasks counter says, unchecked.
  */
-void npu_observe_retire(struct npu_observed_request *req, const struct drm_npu_result *result,
-			bool tasks_valid);
+void npu_observe_retire(struct npu_observed_request *req, const struct drm_npu_result *result);
 void npu_observe_collect(struct npu_observed_request *req, const struct drm_npu_result *result);
 /* A request that retired and was not collected is counted as such here. */
 void npu_observe_release(struct npu_observed_request *req);

@@ -98,7 +98,7 @@ static int npu_reader_send_model(struct npu_reader *reader, struct npu_log_outpu
 
 static int npu_reader_send_request(struct npu_reader *reader, struct npu_log_output *out)
 {
-	const struct npu_log_request *request = to_npu_log_request(reader->entry);
+	struct npu_log_request *request = to_npu_log_request(reader->entry);
 	u32 flags = reader->cursor.args.flags;
 	int ret;
 

@@ -155,6 +155,7 @@ struct npu_hw_request {
 
 #define NPU_HW_REQUEST_RECORDS		0x1	/* write task records */
 #define NPU_HW_REQUEST_RESUME		0x2	/* continue from the context area */
+#define NPU_HW_REQUEST_DIRECT		0x4	/* records is a bus address */
 
 #define NPU_HW_CONTEXT_SIZE		512
 

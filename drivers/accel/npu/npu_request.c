@@ -204,6 +204,7 @@ static void npu_request_commit(struct npu_request *req, const struct drm_npu_req
 	if (args->deadline_ns < KTIME_MAX)
 		req->deadline_ns = args->deadline_ns;
 
+	npu_records_map(req);
 	npu_observe_submit(&req->observed);
 	npu_results_accept(req);
 	npu_syncs_publish(syncs, req);
@@ -287,6 +288,11 @@ int npu_submit_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 	npu_sched_kick(sched);
 	npu_sched_interrupt(sched);
 	npu_results_leave(&client->results);
+
+	if (mutex_trylock(&client->lock)) {
+		npu_observe_client_restock(&client->observed);
+		mutex_unlock(&client->lock);
+	}
 	return 0;
 }
 

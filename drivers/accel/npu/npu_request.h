@@ -8,6 +8,7 @@
 #include <linux/rbtree.h>
 
 #include "npu_observe.h"
+#include "npu_records.h"
 #include "npu_rings.h"
 
 enum npu_request_state {
@@ -30,6 +31,7 @@ enum npu_request_state {
  * @job: What waits for its fences. Valid only while it is blocked.
  * @deadline_ns: When to give it up, or 0.
  * @deadline: The timer for that.
+ * @records: Where its task records go, until it retires.
  * @run: Its latest stay in a ring.
  * @sched: The scheduler's part, under its lock.
  * @sched.queue: Its queue.
@@ -56,6 +58,7 @@ struct npu_request {
 	struct npu_job *job;
 	u64 deadline_ns;
 	struct hrtimer deadline;
+	struct npu_records records;
 	struct npu_run run;
 
 	struct {

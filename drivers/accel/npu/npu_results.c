@@ -5,7 +5,7 @@
  *
  * Finish: the scheduler hands a request over, usually in the interrupt handler.
  *
- * Retire: its task records are checked, the observers are told, and only then
+ * Retire: its task records are unmapped, the observers are told, and only then
  * does its fence signal and its result become visible. That is too much for an
  * interrupt handler. A thread that is waiting for the client's results does it
  * on waking, so a round trip takes one wake-up at most; otherwise a worker does.
@@ -22,12 +22,12 @@
 #include <linux/sched/signal.h>
 #include <linux/wait_bit.h>
 
+#include <drm/drm_file.h>
+
 #include "npu_array.h"
 #include "npu_client.h"
 #include "npu_device.h"
 #include "npu_drv.h"
-#include "npu_gem.h"
-#include "npu_model.h"
 #include "npu_request.h"
 
 static int npu_request_cmp(const void *id, const struct rb_node *node)
@@ -115,48 +115,14 @@ void npu_results_finish(struct npu_request *req)
 		queue_work(system_highpri_wq, &results->retire_work);
 }
 
-/* Copy the records out of the device's reach, then see that they add up to the counters. */
-static bool npu_request_copy_records(struct npu_request *req)
-{
-	const u64 *counters = req->result.counters.v;
-	const struct npu_task *program = npu_model_tasks(req->model);
-	struct npu_task_record *record = req->observed.tasks;
-	struct npu_task_record *end = record + counters[NPU_COUNTER_TASKS];
-	u64 sums[NPU_NR_TASK_COUNTERS] = {};
-	u32 nr_tasks = req->model->nr_tasks;
-
-	if (record == end)
-		return true;
-
-	memcpy(record, req->frame->records->bo->vaddr, (end - record) * sizeof(*record));
-	for (; record < end; record++) {
-		if (record->index >= nr_tasks || record->opcode != program[record->index].opcode ||
-		    record->engine >= NPU_NR_ENGINES || record->cycles > NPU_MAX_TASK_CYCLES ||
-		    record->macs > NPU_MAX_TASK_WORK || record->stall_cycles > record->busy_cycles ||
-		    record->start > (u64)nr_tasks * NPU_MAX_TASK_CYCLES)
-			return false;
-		npu_task_record_add(record, sums);
-	}
-
-	return !memcmp(sums, counters, sizeof(sums));
-}
-
 static void npu_request_settle(struct npu_request *req)
 {
 	struct drm_npu_result *result = &req->result;
-	bool records = req->observed.tasks && npu_request_copy_records(req);
 
-	/* A request that a reset ended keeps that as its status. */
-	if (req->observed.tasks && !records && req->run.status) {
-		drm_err_ratelimited(&req->client->ndev->drm,
-				    "request %llu has task records that do not add up\n",
-				    result->id);
-		result->status = DRM_NPU_STATUS_DEVICE_ERROR;
-	}
-
+	npu_records_unmap(req);
 	result->counters.v[NPU_COUNTER_REQUESTS] = 1;
 	result->counters.v[NPU_COUNTER_ERRORS] = result->status != DRM_NPU_STATUS_OK;
-	npu_observe_retire(&req->observed, result, records);
+	npu_observe_retire(&req->observed, result);
 	atomic_dec(&req->client->ndev->nr_active);
 }
 

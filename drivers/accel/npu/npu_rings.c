@@ -356,10 +356,8 @@ void npu_rings_push(struct npu_rings *rings, unsigned int index, struct npu_requ
 	struct npu_submit_ring *ring = &rings->submit[index];
 	unsigned int entry = ring->tail % NPU_SUBMIT_ENTRIES;
 	const u64 *counters = req->result.counters.v;
-	u32 flags = 0;
+	u32 flags = req->records.flags;
 
-	if (req->observed.tasks && req->frame->records)
-		flags |= NPU_HW_REQUEST_RECORDS;
 	if (counters[NPU_COUNTER_PREEMPTIONS])
 		flags |= NPU_HW_REQUEST_RESUME;
 
@@ -378,7 +376,7 @@ void npu_rings_push(struct npu_rings *rings, unsigned int index, struct npu_requ
 		.page_table = cpu_to_le64(req->client->vm.root),
 		.program = cpu_to_le64(npu_mapping_address(req->model->program)),
 		.slots = cpu_to_le64(req->frame->slots_dma),
-		.records = cpu_to_le64(npu_mapping_address(req->frame->records)),
+		.records = cpu_to_le64(req->records.address),
 		.context = cpu_to_le64(npu_mapping_address(req->context)),
 		.nr_tasks = cpu_to_le32(req->model->nr_tasks),
 		.nr_slots = cpu_to_le32(req->frame->nr_slots),

@@ -140,6 +140,11 @@ int npu_profile_check_tasks(const struct npu_profile *profile)
 
 	if (!(record->flags & DRM_NPU_RECORD_NO_TASKS))
 		return 0;
+	if (record->flags & DRM_NPU_RECORD_BAD_TASKS)
+		return npu_fail(
+			-ENODATA,
+			"the device's task records of request %llu do not add up; run it again",
+			record->result.id);
 	return npu_fail(
 		-ENODATA, "request %llu was recorded without tasks%s", record->result.id,
 		record->flags & DRM_NPU_RECORD_TOO_LARGE ?
