@@ -42,6 +42,13 @@ control_reset() {
 		qmp set-action '"reboot": "shutdown"'
 }
 
+# The guest's RAM and the translated code fill up by design. They are QEMU's only large mappings.
+control_rss() {
+	reply=$(awk '$1 == "Size:" { small = $2 < 256 * 1024 }
+		$1 == "Anonymous:" && small { kib += $2 }
+		END { print kib }' "/proc/$(<"$run/pid")/smaps")
+}
+
 # Answers the request in $1, leaving the text in reply.
 control() {
 	local words
@@ -56,7 +63,7 @@ control() {
 	elif [[ $1 == migration ]]; then
 		qmp query-migrate
 	elif [[ $1 == rss ]]; then
-		reply=$(awk '$1 == "RssAnon:" { print $2 }' "/proc/$(<"$run/pid")/status")
+		control_rss
 	else
 		reply="unknown request"
 		return 1
