@@ -28,7 +28,7 @@ lint: $(LINT_JOBS:%=lint/%)
 $(LINT_JOBS:%=lint/%): lint/%:
 	$(Q)tools/lab/lint-check $(lint_check) $(lint_file) $(lint_flags)
 
-$(BPF_NAMES:%=lint/tidy/tools/bpf/%.c): lint/tidy/tools/bpf/%.c: $(O)/bpf/%.skel.h
+$(BPF_NAMES:%=lint/tidy/tools/bpf/%.c): $(BPF_SKELETONS)
 
 format:
 	$(Q)$(if $(USER_C),clang-format -i $(USER_C))
