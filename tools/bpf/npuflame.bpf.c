@@ -1,0 +1,304 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/* Remembers each request's user stack as it is submitted, and charges its tasks to that stack. */
+#include "common.bpf.h"
+#include "npuflame.h"
+
+#define PAGE_SHIFT     12
+#define MAX_FILES      4096
+#define MAX_PATH_STEPS 128
+#define EBUSY	       16
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+const volatile __u32 counter;
+struct flame_drops drops;
+
+struct in_flight {
+	__u64 stack;
+	__u64 seen; /* the cost of its tasks so far */
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, MAX_IN_FLIGHT);
+	__type(key, __u64);
+	__type(value, struct in_flight);
+} requests SEC(".maps");
+
+/* By their hash. The tool sets the size of this and of the next. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, __u64);
+	__type(value, struct stack);
+} stacks SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, struct cost_key);
+	__type(value, struct cost);
+} costs SEC(".maps");
+
+/* Those that the tool has been told of. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, MAX_FILES);
+	__type(key, __u64);
+	__type(value, bool);
+} files SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 256 * 1024);
+} events SEC(".maps");
+
+/* What is too large for the BPF stack. Tracepoint programs do not nest. */
+struct scratch {
+	__u64 addresses[MAX_FRAMES];
+	__u64 hash;
+	__u64 first_offset; /* of the mapping in @file */
+	struct dentry *dentry;
+	struct mount *mount;
+	bool incomplete;
+	struct stack stack;
+	struct file_event file;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct scratch);
+} scratches SEC(".maps");
+
+static __always_inline struct scratch *get_scratch(void)
+{
+	__u32 first = 0;
+
+	return bpf_map_lookup_elem(&scratches, &first);
+}
+
+static __always_inline __u64 mix(__u64 hash, __u64 value)
+{
+	hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
+	return hash ^ hash >> 32;
+}
+
+/* Take one step towards the root of the mount namespace. */
+static long climb_path(__u64 step, void *unused)
+{
+	struct scratch *s = get_scratch();
+	struct dentry *dentry;
+	struct mount *mount;
+	__u32 size;
+	long length;
+
+	if (!s)
+		return 1;
+
+	dentry = s->dentry;
+	mount = s->mount;
+	if (dentry == BPF_CORE_READ(mount, mnt.mnt_root)) {
+		s->dentry = BPF_CORE_READ(mount, mnt_mountpoint);
+		s->mount = BPF_CORE_READ(mount, mnt_parent);
+		return s->mount == mount;
+	}
+
+	size = s->file.size;
+	if (size >= FILE_PATH_SIZE)
+		return 1;
+	length = bpf_probe_read_kernel_str(&s->file.names[size], FILE_NAME_SIZE,
+					   BPF_CORE_READ(dentry, d_name.name));
+	if (length <= 0)
+		return 1;
+	s->file.size += length;
+	s->dentry = BPF_CORE_READ(dentry, d_parent);
+	return s->dentry == dentry;
+}
+
+/* A global function, which the verifier checks once and not for each way of reaching it. */
+__noinline int announce_file(void)
+{
+	struct scratch *s = get_scratch();
+	bool known = true;
+
+	if (!s || bpf_map_lookup_elem(&files, &s->file.file))
+		return 0;
+
+	s->file.pid = bpf_get_current_pid_tgid() >> 32;
+	s->file.size = 0;
+	bpf_loop(MAX_PATH_STEPS, climb_path, NULL, 0);
+	if (!bpf_ringbuf_output(&events, &s->file, sizeof(s->file), 0))
+		bpf_map_update_elem(&files, &s->file.file, &known, BPF_ANY);
+	return 0;
+}
+
+static long note_mapping(struct task_struct *task, struct vm_area_struct *vma, void *unused)
+{
+	struct file *file = BPF_CORE_READ(vma, vm_file);
+	struct scratch *s = get_scratch();
+	struct inode *inode;
+	__u64 id;
+
+	if (!s)
+		return 0;
+
+	s->file.start = vma->vm_start;
+	s->file.end = vma->vm_end;
+	s->file.file = 0;
+	if (!file)
+		return 0;
+
+	/* A program that is rebuilt may get the old one's inode number. */
+	inode = BPF_CORE_READ(file, f_inode);
+	s->file.inode = BPF_CORE_READ(inode, i_ino);
+	id = mix(mix(1, BPF_CORE_READ(inode, i_sb, s_dev)), s->file.inode);
+	id = mix(mix(id, BPF_CORE_READ(inode, i_generation)), BPF_CORE_READ(inode, i_size));
+	s->file.file = id | 1;
+	s->first_offset = vma->vm_pgoff << PAGE_SHIFT;
+	s->dentry = BPF_CORE_READ(file, f_path.dentry);
+	s->mount = (void *)BPF_CORE_READ(file, f_path.mnt) -
+		   bpf_core_field_offset(struct mount, mnt);
+	return 0;
+}
+
+/* Returns 1 at an address that is not mapped, where the chain of frames has gone astray. */
+__noinline int add_frame(__u64 index)
+{
+	struct scratch *s = get_scratch();
+	struct frame frame = {};
+	__u64 address;
+	long ret;
+
+	if (!s || index >= MAX_FRAMES)
+		return 1;
+
+	/* A return address may be the first byte of the next function. */
+	address = s->addresses[index] - 1;
+	if (address < s->file.start || address >= s->file.end) {
+		ret = bpf_find_vma(bpf_get_current_task_btf(), address, note_mapping, NULL, 0);
+		if (ret) {
+			s->incomplete = ret == -EBUSY;
+			return 1;
+		}
+		if (s->file.file)
+			announce_file();
+	}
+
+	if (s->file.file)
+		frame = (struct frame){ s->file.file, address - s->file.start + s->first_offset };
+	s->stack.frames[index] = frame;
+	s->stack.depth = index + 1;
+	s->hash = mix(mix(s->hash, frame.file), frame.offset);
+	return 0;
+}
+
+static long add_frame_step(__u64 index, void *unused)
+{
+	long stop = add_frame(index);
+
+	/* The verifier must see that a callback returns 0 or 1. */
+	barrier_var(stop);
+	return stop & 1;
+}
+
+static __always_inline __u64 save_stack(void *context, struct scratch *s)
+{
+	long size = bpf_get_stack(context, s->addresses, sizeof(s->addresses), BPF_F_USER_STACK);
+
+	s->hash = 1;
+	s->stack.depth = 0;
+	s->file.start = s->file.end = 0;
+	s->incomplete = size <= 0;
+	if (size > 0)
+		bpf_loop((__u64)size / sizeof(*s->addresses), add_frame_step, NULL, 0);
+
+	if (!bpf_map_lookup_elem(&stacks, &s->hash) &&
+	    bpf_map_update_elem(&stacks, &s->hash, &s->stack, BPF_ANY))
+		s->incomplete = true;
+	if (s->incomplete)
+		__sync_fetch_and_add(&drops.stacks, 1);
+	return s->hash;
+}
+
+/* Without a @task, the cost is Unknown's. */
+static __always_inline void charge(const struct request_event *request,
+				   const struct task_event *task, __u64 stack, __u64 value)
+{
+	struct cost_key key = {
+		.stack = stack,
+		.model_hash = request->model_hash,
+		.layer_id = task ? task->layer_id : -1,
+	};
+	struct cost *cost;
+
+	COPY_FIELD(key.comm, request->comm);
+	COPY_FIELD(key.model, request->model);
+	cost = bpf_map_lookup_elem(&costs, &key);
+	if (!cost) {
+		struct cost new = {};
+
+		if (task) {
+			COPY_FIELD(new.op, task->op);
+			COPY_FIELD(new.layer, task->layer);
+		}
+		bpf_map_update_elem(&costs, &key, &new, BPF_NOEXIST);
+		cost = bpf_map_lookup_elem(&costs, &key);
+	}
+
+	if (cost)
+		__sync_fetch_and_add(&cost->value, value);
+	else
+		__sync_fetch_and_add(&drops.cost, value);
+}
+
+SEC("tracepoint/npu/npu_request_done")
+int on_done(struct done_event *event)
+{
+	__u64 id = event->request.id, total;
+	struct in_flight *request = bpf_map_lookup_elem(&requests, &id);
+
+	if (!request)
+		return 0;
+
+	/* The driver may have had no task records to show. */
+	COPY_FIELD(total, event->counters[counter]);
+	if (total > request->seen)
+		charge(&event->request, NULL, request->stack, total - request->seen);
+	bpf_map_delete_elem(&requests, &id);
+	return 0;
+}
+
+SEC("tracepoint/npu/npu_task_done")
+int on_task(struct task_event *event)
+{
+	__u64 id = event->request.id, value;
+	struct in_flight *request = bpf_map_lookup_elem(&requests, &id);
+
+	if (!request)
+		return 0;
+
+	COPY_FIELD(value, event->counters[counter]);
+	request->seen += value;
+	if (value)
+		charge(&event->request, event, request->stack, value);
+	return 0;
+}
+
+/* Attached last, so that every request that it sees is followed to its end. */
+SEC("tracepoint/npu/npu_request_submit")
+int on_submit(struct request_event *event)
+{
+	struct scratch *s = get_scratch();
+	struct in_flight request = {};
+	__u64 id = event->id;
+
+	if (!s || !current_passes_filter())
+		return 0;
+
+	request.stack = save_stack(event, s);
+	if (bpf_map_update_elem(&requests, &id, &request, BPF_ANY))
+		__sync_fetch_and_add(&drops.requests, 1);
+	return 0;
+}

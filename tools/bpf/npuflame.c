@@ -1,0 +1,249 @@
+// SPDX-License-Identifier: MIT
+/* npuflame: NPU cost by process, call stack, model and layer, as folded stacks. */
+#include <bpf/bpf.h>
+#include <err.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <npu/base.h>
+
+#include "session.h"
+#include "symbols.h"
+
+#include "npuflame.skel.h"
+
+#define DEFAULT_ENTRIES 65536
+#define MAX_ENTRIES	(1U << 24)
+
+enum {
+	OPTION_ENTRIES = 256
+};
+
+struct flame {
+	struct session session;
+	enum npu_counter counter;
+	uint32_t entries;
+	struct npuflame_bpf *bpf;
+	struct symbols symbols;
+};
+
+struct line {
+	struct cost_key key;
+	struct cost cost;
+	char *text;
+};
+
+static const char doc[] =
+	"Show which call stacks, models and layers the NPU works for.\n"
+	"\n"
+	"Traces until Ctrl-C, for SECONDS, or while CMD runs. Then prints folded stacks, "
+	"\"comm;main;...;model;layer cycles\", for a flame graph. Stacks are those of the "
+	"submission, and need frame pointers. Without --pid or --cgroup, only CMD and its "
+	"descendants are traced.\v"
+	"Examples:\n"
+	"  npuflame 10 >npu.folded\n"
+	"  npuflame -p 1234 -e dram_read_bytes\n"
+	"  npuflame --cgroup system.slice/camera.service\n"
+	"  npuflame -o npu.folded -- ./app model.tflite";
+
+static const struct argp_option options[] = {
+	{ "event", 'e', "COUNTER", 0, "A compute or memory counter (default busy_cycles)" },
+	{ "entries", OPTION_ENTRIES, "N", 0,
+	  "Room for N pairs of stack and layer (default 65536)" },
+	{},
+};
+
+static enum npu_counter parse_counter(struct argp_state *state, const char *name)
+{
+#define LIST_NAME(name, NAME, unit, description) " " #name
+	for (int counter = 0; counter < NPU_NR_TASK_COUNTERS; counter++)
+		if (!strcmp(name, npu_counter_name(counter)))
+			return counter;
+	argp_error(state, "layers have no counter '%s'; use one of" NPU_TASK_COUNTERS(LIST_NAME),
+		   name);
+	return NPU_COUNTER_BUSY_CYCLES;
+}
+
+static error_t parse_option(int key, char *arg, struct argp_state *state)
+{
+	struct flame *flame = state->input;
+
+	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = &flame->session;
+		return 0;
+	case 'e':
+		flame->counter = parse_counter(state, arg);
+		return 0;
+	case OPTION_ENTRIES:
+		flame->entries = session_parse_number(state, arg, MAX_ENTRIES);
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static int on_file(void *symbols, void *event, size_t size)
+{
+	symbols_add_file(symbols, event);
+	return 0;
+}
+
+/* ";main;...", for free(). The C library's frames above main() are left out. */
+static char *fold_stack(struct flame *flame, __u64 hash)
+{
+	char *names[MAX_FRAMES], *text;
+	struct stack stack = {};
+	size_t depth = 0, size;
+	FILE *out = must(open_memstream(&text, &size));
+
+	bpf_map_lookup_elem(bpf_map__fd(flame->bpf->maps.stacks), &hash, &stack);
+	while (depth < stack.depth && (!depth || strcmp(names[depth - 1], "main") != 0)) {
+		names[depth] = symbols_name(&flame->symbols, &stack.frames[depth]);
+		depth++;
+	}
+
+	if (!depth)
+		fputs(";[unknown]", out);
+	while (depth--) {
+		fprintf(out, ";%s", text_clean(names[depth], ";"));
+		free(names[depth]);
+	}
+	return must(fclose(out) ? NULL : text);
+}
+
+static const char *frame_text(char *text)
+{
+	return *text ? text_clean(text, ";") : "(unnamed)";
+}
+
+/* TensorFlow joins the names of fused nodes with semicolons. The first stands for them all. */
+static const char *layer_text(struct line *line)
+{
+	char *name = line->cost.layer + strspn(line->cost.layer, ";");
+
+	if (line->key.layer_id < 0)
+		return "Unknown";
+	name[strcspn(name, ";")] = '\0';
+	return frame_text(*name ? name : line->cost.op);
+}
+
+static struct line *read_costs(struct flame *flame, size_t *count)
+{
+	int fd = bpf_map__fd(flame->bpf->maps.costs);
+	struct cost_key key, *previous = NULL;
+	struct line *lines = NULL;
+	size_t room = 0;
+
+	for (*count = 0; !bpf_map_get_next_key(fd, previous, &key); previous = &key) {
+		if (*count == room) {
+			room = room * 2 + 64;
+			lines = must(reallocarray(lines, room, sizeof(*lines)));
+		}
+		lines[*count].key = key;
+		if (!bpf_map_lookup_elem(fd, &key, &lines[*count].cost))
+			++*count;
+	}
+	return lines;
+}
+
+static int by_stack(const void *a, const void *b)
+{
+	const struct line *x = a, *y = b;
+
+	return (x->key.stack > y->key.stack) - (x->key.stack < y->key.stack);
+}
+
+static int by_text(const void *a, const void *b)
+{
+	const struct line *x = a, *y = b;
+
+	return strcmp(x->text, y->text);
+}
+
+static void name_lines(struct flame *flame, struct line *lines, size_t count)
+{
+	char *stack = NULL;
+
+	qsort(lines, count, sizeof(*lines), by_stack);
+	for (struct line *line = lines; line < lines + count; line++) {
+		if (line == lines || by_stack(line, line - 1)) {
+			free(stack);
+			stack = fold_stack(flame, line->key.stack);
+		}
+		if (asprintf(&line->text, "%s%s;%s;%s", frame_text(line->key.comm), stack,
+			     frame_text(line->key.model), layer_text(line)) < 0)
+			err(1, "cannot continue");
+	}
+	free(stack);
+}
+
+static void print_stacks(struct flame *flame)
+{
+	size_t count;
+	struct line *lines = read_costs(flame, &count);
+
+	if (!count) {
+		warnx("no request was both submitted and finished while tracing");
+		free(lines);
+		return;
+	}
+
+	/* Calls from two places in one function make one line. */
+	name_lines(flame, lines, count);
+	qsort(lines, count, sizeof(*lines), by_text);
+	for (struct line *line = lines; line < lines + count; line++) {
+		if (line + 1 < lines + count && !by_text(line, line + 1))
+			line[1].cost.value += line->cost.value;
+		else
+			fprintf(flame->session.out, "%s %llu\n", line->text, line->cost.value);
+		free(line->text);
+	}
+	free(lines);
+}
+
+static void report_drops(const struct flame *flame, __u64 missed)
+{
+	const struct flame_drops *drops = &flame->bpf->bss->drops;
+	int fd = bpf_map__fd(flame->bpf->maps.requests);
+	unsigned int unfinished = 0;
+	__u64 id;
+
+	while (!bpf_map_get_next_key(fd, unfinished ? &id : NULL, &id))
+		unfinished++;
+	if (unfinished)
+		warnx("left out %u requests that had not finished", unfinished);
+	if (drops->requests)
+		warnx("dropped %llu requests: over %d were in flight; use --pid or --cgroup",
+		      drops->requests, MAX_IN_FLIGHT);
+	if (drops->cost)
+		warnx("dropped %llu %s for lack of room: raise --entries", drops->cost,
+		      npu_counter_name(flame->counter));
+	if (missed)
+		warnx("dropped %llu events that interrupted another BPF program", missed);
+	if (drops->stacks)
+		warnx("dropped the stacks of %llu requests, or their outer frames", drops->stacks);
+}
+
+int main(int argc, char **argv)
+{
+	const struct argp_child children[] = { { &session_argp }, {} };
+	const struct argp argp = { options, parse_option, "[SECONDS] [-- CMD...]", doc, children };
+	struct flame flame = { .counter = NPU_COUNTER_BUSY_CYCLES, .entries = DEFAULT_ENTRIES };
+	uint64_t missed;
+
+	session_parse(&argp, argc, argv, &flame);
+	flame.bpf = must(npuflame_bpf__open());
+	flame.bpf->rodata->counter = flame.counter;
+	bpf_map__set_max_entries(flame.bpf->maps.stacks, flame.entries);
+	bpf_map__set_max_entries(flame.bpf->maps.costs, flame.entries);
+
+	session_start(&flame.session, flame.bpf->skeleton, &flame.bpf->rodata->filter);
+	missed = session_trace(&flame.session, on_file, &flame.symbols);
+	print_stacks(&flame);
+	report_drops(&flame, missed);
+
+	symbols_free(&flame.symbols);
+	npuflame_bpf__destroy(flame.bpf);
+	return session_finish(&flame.session);
+}

@@ -1,0 +1,312 @@
+// SPDX-License-Identifier: MIT
+/* npuslower: each slow request, where its time went, and who held the device meanwhile. */
+#include <err.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <time.h>
+
+#include <npu/log.h>
+#include <npu/runtime.h>
+
+#include "history.h"
+#include "session.h"
+
+#include "npuslower.skel.h"
+
+#define NS_PER_MS	   1000000
+#define NS_PER_SECOND	   1000000000
+#define DEFAULT_BUFFER_KIB 4096
+#define MAX_BUFFER_KIB	   (1U << 20)
+#define MAX_HOLDERS_SHOWN  3
+
+/* A request is reported as it ends, before anybody wakes up for it. */
+#define NR_PHASES NPU_PHASE_WAKEUP
+
+enum {
+	OPTION_FORMAT = 256,
+	OPTION_BUFFER
+};
+
+struct row {
+	struct slow_event slow;
+	__u64 total_ns;
+	__u64 phase_ns[NR_PHASES];
+	struct blame blame;
+};
+
+struct format {
+	const char *name;
+	const char *heading;
+	void (*print)(FILE *out, struct row *row);
+};
+
+struct slower {
+	struct session session;
+	bool has_threshold;
+	uint64_t threshold_ns;
+	uint32_t buffer_kib;
+	const struct format *format;
+	struct history devices[NPU_MAX_DEVICES];
+};
+
+static double in_ms(__u64 ns)
+{
+	return (double)ns / NS_PER_MS;
+}
+
+static void print_time_of_day(FILE *out, __u64 monotonic_ns)
+{
+	struct timespec now;
+	char text[16] = "";
+	struct tm fields;
+	time_t then;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	then = (now.tv_sec * NS_PER_SECOND + now.tv_nsec - (npu_now_ns() - monotonic_ns)) /
+	       NS_PER_SECOND;
+	if (localtime_r(&then, &fields))
+		strftime(text, sizeof(text), "%T", &fields);
+	fputs(text, out);
+}
+
+static void print_text(FILE *out, struct row *row)
+{
+	const struct slow_event *slow = &row->slow;
+	const struct blame *blame = &row->blame;
+	__u64 others_ns = 0;
+
+	print_time_of_day(out, slow->end.time_ns);
+	fprintf(out, " %-7llu %-3u %-7u %-15s %-15s %-9s %9.2f", slow->end.id, slow->end.device,
+		slow->end.pid, slow->end.comm, slow->model, slow->status, in_ms(row->total_ns));
+	for (int phase = 0; phase < NR_PHASES; phase++)
+		fprintf(out, " %7.2f", in_ms(row->phase_ns[phase]));
+
+	for (size_t i = 0; i < blame->count; i++) {
+		const struct holder *holder = &blame->holders[i];
+
+		if (i < MAX_HOLDERS_SHOWN)
+			fprintf(out, " %s[%u]:%.2f", holder->comm, holder->pid, in_ms(holder->ns));
+		else
+			others_ns += holder->ns;
+	}
+	if (others_ns)
+		fprintf(out, " others:%.2f", in_ms(others_ns));
+	if (blame->unknown_ns)
+		fprintf(out, " unknown:%.2f", in_ms(blame->unknown_ns));
+	fprintf(out, " idle:%.2f\n", in_ms(blame->idle_ns));
+}
+
+/* @text is clean, so only these two need care. */
+static void print_json_text(FILE *out, const char *key, const char *text)
+{
+	fprintf(out, "\"%s\": \"", key);
+	for (; *text; text++)
+		fprintf(out, *text == '"' || *text == '\\' ? "\\%c" : "%c", *text);
+	fputs("\", ", out);
+}
+
+static void print_json(FILE *out, struct row *row)
+{
+	const struct slow_event *slow = &row->slow;
+	const struct blame *blame = &row->blame;
+
+	fprintf(out, "{\"id\": %llu, \"device\": %u, \"pid\": %u, \"cgroup_id\": %llu, ",
+		slow->end.id, slow->end.device, slow->end.pid, slow->cgroup_id);
+	print_json_text(out, "comm", slow->end.comm);
+	print_json_text(out, "model", slow->model);
+	print_json_text(out, "priority", npu_priority_name(slow->priority));
+	print_json_text(out, "status", slow->status);
+	fprintf(out, "\"preemptions\": %llu, \"end_ns\": %llu, \"total_ns\": %llu, ",
+		slow->preemptions, slow->end.time_ns, row->total_ns);
+	for (int phase = 0; phase < NR_PHASES; phase++)
+		fprintf(out, "\"%s_ns\": %llu, ", npu_phase_name(phase), row->phase_ns[phase]);
+
+	fprintf(out, "\"idle_ns\": %llu, \"unknown_ns\": %llu, \"held_by\": [", blame->idle_ns,
+		blame->unknown_ns);
+	for (size_t i = 0; i < blame->count; i++) {
+		fprintf(out, "%s{\"pid\": %u, ", i ? ", " : "", blame->holders[i].pid);
+		print_json_text(out, "comm", blame->holders[i].comm);
+		fprintf(out, "\"ns\": %llu}", blame->holders[i].ns);
+	}
+	fputs("]}\n", out);
+}
+
+/* What a spreadsheet would take for a formula gets a leading apostrophe. */
+static void print_csv_text(FILE *out, const char *text)
+{
+	fputs(*text && strchr("=+-@", *text) ? "\"'" : "\"", out);
+	for (; *text; text++)
+		fprintf(out, *text == '"' ? "\"%c" : "%c", *text);
+	fputs("\",", out);
+}
+
+static void print_csv(FILE *out, struct row *row)
+{
+	const struct holder first = row->blame.count ? row->blame.holders[0] : (struct holder){};
+	const struct slow_event *slow = &row->slow;
+
+	fprintf(out, "%llu,%u,%u,%llu,", slow->end.id, slow->end.device, slow->end.pid,
+		slow->cgroup_id);
+	print_csv_text(out, slow->end.comm);
+	print_csv_text(out, slow->model);
+	fprintf(out, "%s,%s,%llu,%llu,%llu,", npu_priority_name(slow->priority), slow->status,
+		slow->preemptions, slow->end.time_ns, row->total_ns);
+	for (int phase = 0; phase < NR_PHASES; phase++)
+		fprintf(out, "%llu,", row->phase_ns[phase]);
+	fprintf(out, "%llu,%llu,%u,", row->blame.idle_ns, row->blame.unknown_ns, first.pid);
+	print_csv_text(out, first.comm);
+	fprintf(out, "%llu\n", first.ns);
+}
+
+static const struct format formats[] = {
+	{ "text",
+	  "TIME     ID      DEV PID     COMM            MODEL           STATUS    TOTAL(ms)"
+	  "  SUBMIT   QUEUE     RUN PREEMPT HELD BY\n",
+	  print_text },
+	{ "csv",
+	  "id,device,pid,cgroup_id,comm,model,priority,status,preemptions,end_ns,total_ns,submit_ns,"
+	  "queue_ns,run_ns,preempted_ns,idle_ns,unknown_ns,holder_pid,holder_comm,holder_ns\n",
+	  print_csv },
+	{ "json", "", print_json },
+};
+
+static void print_slow(struct slower *slower, const struct history *history,
+		       const struct slow_event *slow)
+{
+	__u64 started_ns = slow->end.time_ns - slow->start_ns;
+	struct row row = {
+		.slow = *slow,
+		.total_ns = slow->end.time_ns - slow->submit_ns,
+		.phase_ns = {
+			[NPU_PHASE_SUBMIT] = slow->queued_ns - slow->submit_ns,
+			[NPU_PHASE_QUEUE] = slow->start_ns - slow->queued_ns,
+			[NPU_PHASE_RUN] = slow->busy_ns,
+			[NPU_PHASE_PREEMPTED] = started_ns - MIN(started_ns, slow->busy_ns),
+		},
+		.blame = history_blame(history, slow),
+	};
+
+	text_clean(row.slow.end.comm, "");
+	text_clean(row.slow.model, "");
+	for (size_t i = 0; i < row.blame.count; i++)
+		text_clean(row.blame.holders[i].comm, "");
+	slower->format->print(slower->session.out, &row);
+	free(row.blame.holders);
+}
+
+static int on_event(void *context, void *data, size_t size)
+{
+	const struct run_event *event = data;
+	struct slower *slower = context;
+	struct history *history = &slower->devices[event->device % NPU_MAX_DEVICES];
+
+	if (event->type == EVENT_SLOW)
+		print_slow(slower, history, data);
+	else
+		history_add(history, event);
+	return 0;
+}
+
+static void report_drops(const struct slower *slower, const struct slower_drops *drops,
+			 __u64 missed)
+{
+	for (int i = 0; i < NPU_MAX_DEVICES; i++)
+		missed -= MIN(missed, slower->devices[i].recovered);
+
+	if (missed)
+		warnx("dropped %llu events that interrupted another BPF program", missed);
+	if (drops->requests)
+		warnx("dropped %llu requests: over %d were in flight; narrow the filter",
+		      drops->requests, MAX_IN_FLIGHT);
+	if (drops->slow)
+		warnx("dropped %llu slow requests: raise --buffer or THRESHOLD", drops->slow);
+	if (drops->runs)
+		warnx("dropped %llu starts and ends of runs, so HELD BY may be wrong: raise --buffer",
+		      drops->runs);
+}
+
+static const char doc[] =
+	"Show each slow NPU request, where its time went and who held the device.\n"
+	"\n"
+	"A request is slow if it takes THRESHOLD or longer from submission to its end. THRESHOLD "
+	"is in milliseconds unless ns, us or s follows it. Traces until Ctrl-C, for SECONDS, or "
+	"while CMD runs. Without --pid or --cgroup, only the requests of CMD and its descendants "
+	"are shown.\v"
+	"Examples:\n"
+	"  npuslower 20\n"
+	"  npuslower 500us -p 1234\n"
+	"  npuslower 5 60 --cgroup system.slice/camera.service --format json\n"
+	"  npuslower 0 -- npu run model.tflite";
+
+static const struct argp_option options[] = {
+	{ "format", OPTION_FORMAT, "FORMAT", 0, "text (default), csv, or json: an object a line" },
+	{ "buffer", OPTION_BUFFER, "KIB", 0, "Size of the buffer for events (default 4096)" },
+	{},
+};
+
+static const struct format *parse_format(struct argp_state *state, const char *name)
+{
+	for (size_t i = 0; i < sizeof(formats) / sizeof(*formats); i++)
+		if (!strcmp(name, formats[i].name))
+			return &formats[i];
+	argp_error(state, "there is no format '%s'; use text, csv or json", name);
+	return formats;
+}
+
+static error_t parse_option(int key, char *arg, struct argp_state *state)
+{
+	struct slower *slower = state->input;
+
+	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = &slower->session;
+		return 0;
+	case OPTION_FORMAT:
+		slower->format = parse_format(state, arg);
+		return 0;
+	case OPTION_BUFFER:
+		slower->buffer_kib = session_parse_number(state, arg, MAX_BUFFER_KIB);
+		return 0;
+	case ARGP_KEY_ARG:
+		if (slower->has_threshold)
+			return ARGP_ERR_UNKNOWN;
+		slower->threshold_ns = session_parse_time(state, arg, NS_PER_MS);
+		slower->has_threshold = true;
+		return 0;
+	case ARGP_KEY_END:
+		if (!slower->has_threshold)
+			argp_error(state, "give a THRESHOLD, such as 20 for 20 ms");
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+int main(int argc, char **argv)
+{
+	const struct argp_child children[] = { { &session_argp }, {} };
+	const struct argp argp = { options, parse_option, "THRESHOLD [SECONDS] [-- CMD...]", doc,
+				   children };
+	struct slower slower = { .buffer_kib = DEFAULT_BUFFER_KIB, .format = formats };
+	struct npuslower_bpf *bpf;
+	uint64_t now, missed;
+
+	session_parse(&argp, argc, argv, &slower);
+	bpf = must(npuslower_bpf__open());
+	bpf->rodata->threshold_ns = slower.threshold_ns;
+	bpf_map__set_max_entries(bpf->maps.events, slower.buffer_kib * 1024);
+
+	session_start(&slower.session, bpf->skeleton, &bpf->rodata->filter);
+	now = npu_now_ns();
+	for (int i = 0; i < NPU_MAX_DEVICES; i++)
+		slower.devices[i].since_ns = now;
+	fputs(slower.format->heading, slower.session.out);
+	missed = session_trace(&slower.session, on_event, &slower);
+	report_drops(&slower, &bpf->bss->drops, missed);
+
+	for (int i = 0; i < NPU_MAX_DEVICES; i++)
+		history_free(&slower.devices[i]);
+	npuslower_bpf__destroy(bpf);
+	return session_finish(&slower.session);
+}
