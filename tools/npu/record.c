@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <linux/magic.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
@@ -33,6 +34,10 @@
 
 /* Under overload the log never runs dry, so signals and the clock get a turn after this many. */
 #define RECORDS_PER_TURN 4096
+
+/* The longest slice that the scheduler grants, and a third of a submitter's weight. */
+#define TIME_SLICE_NS 100000000
+#define NICENESS      5
 
 enum {
 	KEY_CGROUP = CLI_KEY_FIRST,
@@ -300,6 +305,24 @@ static int start_command(struct recorder *recorder, const sigset_t *mask)
 	return cli_error("cannot run %s: %s", command[0], strerror(err));
 }
 
+/*
+ * Let a submitter that wakes up take the CPU from us at once, so that we work while it waits for the
+ * device. It does so if it has the shorter time slice and is not past its share. SCHED_IDLE would
+ * do the same, but starve us on a busy machine.
+ */
+static void give_way(void)
+{
+	struct sched_attr attr;
+
+	if (sched_getattr(0, &attr, sizeof(attr), 0) || attr.sched_policy != SCHED_OTHER)
+		return;
+	attr.sched_policy = SCHED_BATCH;
+	/* Whoever gave us a priority meant it. */
+	attr.sched_nice = attr.sched_nice ? attr.sched_nice : NICENESS;
+	attr.sched_runtime = TIME_SLICE_NS;
+	sched_setattr(0, &attr, 0);
+}
+
 static void reap_children(struct recorder *recorder)
 {
 	int status;
@@ -493,6 +516,7 @@ static int run(struct recorder *recorder)
 	if (options->command && start_command(recorder, &mask))
 		return EXIT_FAILURE;
 
+	give_way();
 	status = record(recorder);
 	npu_log_close(recorder->log);
 	recorder->log = NULL;
