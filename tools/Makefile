@@ -59,7 +59,7 @@ RPATH ?= '-Wl,-rpath,$$ORIGIN/../lib'
 
 # libnpu
 
-LIB_DIRS := $(wildcard $(addprefix tools/lib/,compiler profile runtime util))
+LIB_DIRS := $(wildcard $(addprefix tools/lib/,compiler metrics profile runtime util))
 LIB_SOURCES := $(wildcard $(LIB_DIRS:=/*.c))
 LIBNPU := $(O)/lib/libnpu.so
 
@@ -119,6 +119,6 @@ $(O)/lib/libnpu_delegate.so: $(call objects,release,$(DELEGATE_SOURCES)) $(LIBNP
 	$(call link,-shared $(USE_LIBNPU) $(LIB_LIBS))
 
 $(O)/lib/libnpu_papi.so: $(call objects,release,$(PAPI_SOURCES)) $(LIBNPU)
-	$(call link,-shared -z defs $(USE_LIBNPU) -lsde $(LIB_LIBS))
+	$(call link,-shared -z defs -z nodelete $(USE_LIBNPU) -lsde $(LIB_LIBS))
 
 -include $(shell find $(O)/bpf $(O)/obj -name '*.d' -not -path '*/obj/qemu*' 2>/dev/null)

@@ -1,0 +1,87 @@
+// SPDX-License-Identifier: MIT
+/* Making samples and adding them up. */
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "collector.h"
+#include "runtime/runtime.h"
+
+static void add_counters(struct npu_counters *sum, const struct npu_counters *counters)
+{
+	for (int i = 0; i < NPU_MAX_COUNTERS; i++)
+		sum->v[i] += counters->v[i];
+}
+
+void npu_sample_add_counters(struct npu_sample *sample, const struct npu_counters *counters,
+			     const struct npu_target *target)
+{
+	const __u64 *v = counters->v;
+
+	add_counters(&sample->counters, counters);
+	sample->modelled_ns += (double)v[NPU_COUNTER_BUSY_CYCLES] * 1e3 / target->clock_mhz;
+	sample->peak_macs += (double)v[NPU_COUNTER_MAC_CYCLES] * target->mac_rows *
+			     target->mac_cols;
+}
+
+void npu_sample_add(struct npu_sample *sum, const struct npu_sample *sample)
+{
+	static const struct npu_sample nothing;
+
+	if (!sum->end_ns && !sum->flags &&
+	    !memcmp(&sum->counters, &nothing.counters, sizeof(sum->counters))) {
+		*sum = *sample;
+		return;
+	}
+	sum->start_ns = MIN(sum->start_ns, sample->start_ns);
+	sum->end_ns = MAX(sum->end_ns, sample->end_ns);
+	sum->flags |= sample->flags;
+	if (sum->device != sample->device)
+		sum->device = NPU_SAMPLE_NO_DEVICE;
+	sum->missed_periods += sample->missed_periods;
+	sum->merged_samples += sample->merged_samples;
+	sum->lost_requests += sample->lost_requests;
+	sum->unfinished_requests += sample->unfinished_requests;
+	sum->request_id = 0;
+	sum->pid = 0;
+	memset(sum->model, 0, sizeof(sum->model));
+	sum->available_ns += sample->available_ns;
+	sum->modelled_ns += sample->modelled_ns;
+	sum->peak_macs += sample->peak_macs;
+	add_counters(&sum->counters, &sample->counters);
+}
+
+static void sample_result(struct npu_sample *sample, const struct drm_npu_result *result,
+			  const struct npu_target *target, const char *model)
+{
+	*sample = (struct npu_sample){
+		.start_ns = result->submit_ns,
+		.end_ns = result->end_ns,
+		.request_id = result->id,
+		.available_ns = result->end_ns - result->submit_ns,
+	};
+	snprintf(sample->model, sizeof(sample->model), "%s", model);
+	npu_sample_add_counters(sample, &result->counters, target);
+}
+
+void npu_record_sample(const struct drm_npu_request_record *record, struct npu_sample *sample)
+{
+	sample_result(sample, &record->result, &record->target, record->model_name);
+	sample->device = record->device;
+	sample->pid = record->who.pid;
+}
+
+int npu_request_sample(const struct npu_request *request, struct npu_sample *sample)
+{
+	const struct drm_npu_result *result = npu_request_result(request);
+	const struct npu_program *program = request->program;
+
+	if (!result)
+		return npu_fail(-ENODATA,
+				"the request has no result; submit it and wait for it first");
+	sample_result(sample, result, npu_device_target(program->device), program->model->name);
+	sample->device = npu_device_index(program->device);
+	sample->pid = getpid();
+	return 0;
+}

@@ -1,0 +1,249 @@
+// SPDX-License-Identifier: MIT
+/* A frame of npu top as lines of text, CSV and JSON. */
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "text.h"
+#include "top.h"
+
+/* What the columns of numbers and the gaps take. The command, model and cgroup share the rest. */
+#define FIXED_WIDTH	51
+#define MIN_NAME_WIDTH	7
+#define MAX_COMM_WIDTH	15
+#define MAX_MODEL_WIDTH 24
+
+static const char *format_number(char buf[TEXT_NUMBER_SIZE], double value, int decimals,
+				 const char *unit)
+{
+	if (isnan(value))
+		return "-";
+	snprintf(buf, TEXT_NUMBER_SIZE, "%.*f%s", decimals, value, unit);
+	return buf;
+}
+
+#define NUMBER(value, decimals, unit) \
+	format_number((char[TEXT_NUMBER_SIZE]){}, value, decimals, unit)
+#define PERCENT(share) NUMBER(100 * (share), 1, "%")
+
+char *top_device_line(const struct top_device *device)
+{
+	const struct monitor_device *npu = device->npu;
+	double bandwidth = top_device_metric(device, "dram_bandwidth");
+	char *driver, *line;
+
+	if (npu)
+		return cli_asprintf("accel%-2" PRIu64
+				    " %-9s %6s %10s/s %5s TOPS %6s req/s  %llu errors %llu resets",
+				    device->key.major, npu_state_name(npu->info.state),
+				    PERCENT(device->utilization),
+				    isnan(bandwidth) ? "-" : TEXT_BYTES(bandwidth),
+				    NUMBER(top_device_metric(device, "tops"), 2, ""),
+				    NUMBER(top_device_metric(device, "request_rate"), 0, ""),
+				    npu->totals.counters.v[NPU_COUNTER_ERRORS], npu->totals.resets);
+	driver = text_escape(device->key.text);
+	line = cli_asprintf("accel%-2" PRIu64 " %-9s %6s  from its clients' fdinfo",
+			    device->key.major, driver, PERCENT(device->utilization));
+	free(driver);
+	return line;
+}
+
+/* A copy of @name, for free(), that takes @width columns, or up to that many if it is the last. */
+static char *fit(const char *name, size_t width, bool last)
+{
+	char *escaped = text_escape(name && *name ? name : "-"), *padded;
+
+	text_fit(escaped, width);
+	padded = cli_asprintf("%s%*s", escaped,
+			      last ? 0 : (int)(width - MIN(width, text_width(escaped))), "");
+	free(escaped);
+	return padded;
+}
+
+static char *format_numbers(const struct top_row *row)
+{
+	double rate = top_request_rate(row), queue_ns = top_mean_queue_ns(row);
+
+	return cli_asprintf("%3" PRIu64 " %6s %5s %8s %9s %-4.4s", row->key.major,
+			    PERCENT(row->share), NUMBER(rate, rate < 99.95, ""),
+			    isnan(queue_ns) ? "-" : TEXT_NS(queue_ns),
+			    row->has_memory ? TEXT_BYTES(row->memory) : "-", row->priority ?: "-");
+}
+
+char *top_row_line(const struct top_row *row, size_t width)
+{
+	size_t room = MAX(width, FIXED_WIDTH + 3 * MIN_NAME_WIDTH) - FIXED_WIDTH;
+	size_t comm_width = MIN(room / 3, MAX_COMM_WIDTH),
+	       model_width = MIN((room - comm_width) / 2, MAX_MODEL_WIDTH);
+	char *comm = fit(row ? row->comm : "COMMAND", comm_width, false);
+	char *model = fit(row ? row->model : "MODEL", model_width, false);
+	char *cgroup = fit(row ? row->cgroup : "CGROUP", room - comm_width - model_width, true);
+	char *numbers = row ? format_numbers(row) :
+			      cli_asprintf("DEV  SHARE REQ/s    QUEUE    MEMORY PRIO");
+	const char *pid = row ? NUMBER(row->key.minor ? (double)row->key.minor : NAN, 0, "") :
+				"PID";
+	char *line = cli_asprintf("%7s %s %s %s %s", pid, comm, numbers, model, cgroup);
+
+	free(comm);
+	free(model);
+	free(cgroup);
+	free(numbers);
+	return line;
+}
+
+static void put_line(char *line)
+{
+	puts(line);
+	free(line);
+}
+
+void top_print_text(const struct top *top)
+{
+	size_t width = text_terminal_width();
+	const struct top_device *device;
+	char time[MONITOR_TIME_SIZE];
+
+	printf("npu top - %s\n", monitor_clock_time(time, top->time_ns, false));
+	index_for_each(device, &top->devices)
+		put_line(top_device_line(device));
+	put_line(top_row_line(NULL, width));
+	for (size_t i = 0; i < top->nr_rows; i++)
+		put_line(top_row_line(&top->rows[i], width));
+}
+
+#define ROW_COLUMNS                                                                            \
+	{ "kind", NULL, COLUMN_WORD }, { "device", NULL, COLUMN_ID },                          \
+		{ "driver", NULL, COLUMN_WORD }, { "pid", NULL, COLUMN_ID },                   \
+		{ "comm", NULL, COLUMN_NAME }, { "state", NULL, COLUMN_WORD },                 \
+		{ "share", NULL, COLUMN_SHARE }, { "held_ns", NULL, COLUMN_NS },               \
+		{ "request_rate", NULL, COLUMN_REAL }, { "mean_queue_ns", NULL, COLUMN_REAL }, \
+		{ "memory_bytes", NULL, COLUMN_BYTES }, { "priority", NULL, COLUMN_WORD },     \
+		{ "cgroup", NULL, COLUMN_NAME }, { "model", NULL, COLUMN_NAME },               \
+		TABLE_COUNTER_COLUMNS
+
+static void add_if_known(struct table *table, bool known, uint64_t value)
+{
+	if (known)
+		table_u64(table, value);
+	else
+		table_none(table);
+}
+
+static void add_row(struct table *table, const struct top_row *row, const char *kind)
+{
+	static const char *const kinds[] = {
+		[TOP_PROCESS] = "process", [TOP_UNFINISHED] = "in_flight", [TOP_OTHERS] = "others"
+	};
+
+	table_string(table, kind ?: kinds[row->kind]);
+	table_u64(table, row->key.major);
+	table_string(table, row->device->key.text);
+	add_if_known(table, row->key.minor, row->key.minor);
+	table_string(table, row->kind == TOP_PROCESS && *row->comm ? row->comm : NULL);
+	table_string(table, row->state);
+	table_double(table, row->share);
+	add_if_known(table, !isnan(row->share), row->held_ns);
+	table_double(table, top_request_rate(row));
+	table_double(table, top_mean_queue_ns(row));
+	add_if_known(table, row->has_memory, row->memory);
+	table_string(table, row->priority);
+	table_string(table, row->cgroup);
+	table_string(table, *row->model ? row->model : NULL);
+	for (int i = 0; i < NPU_NR_COUNTERS; i++) {
+		bool known = row->kind == TOP_PROCESS ||
+			     (row->kind == TOP_OTHERS && i == NPU_COUNTER_REQUESTS);
+
+		add_if_known(table, row->device->npu && known, row->counters.v[i]);
+	}
+}
+
+static void print_json_device(const struct top_device *device, struct json *json)
+{
+	const struct npu_metric_group *derived = npu_metric_group_find("derived");
+	const struct npu_metric *metric;
+
+	json_begin_object(json, NULL);
+	json_put_u64(json, "device", device->key.major);
+	json_put_string(json, "driver", device->key.text);
+	json_put_u64(json, "period_ns", device->period_ns);
+	if (device->npu) {
+		json_put_string(json, "state", npu_state_name(device->npu->info.state));
+		json_put_u64(json, "resets", device->npu->totals.resets);
+		for (size_t i = 0; (metric = npu_metric_at(derived, i)); i++)
+			json_put_double(json, metric->name,
+					npu_metric_value(metric, &device->npu->period));
+		json_put_counters(json, "total", &device->npu->period.counters);
+	} else {
+		json_put_double(json, "utilization", device->utilization);
+	}
+	json_end_object(json);
+}
+
+void top_print_json(const struct top *top, struct json *json)
+{
+	static const struct column columns[] = { ROW_COLUMNS };
+	const struct top_device *device;
+	char time[MONITOR_TIME_SIZE];
+	struct table *table;
+
+	json_put_string(json, "time", monitor_utc_time(time, top->time_ns));
+	json_begin_array(json, "devices");
+	index_for_each(device, &top->devices)
+		print_json_device(device, json);
+	json_end_array(json);
+
+	table = table_begin(FORMAT_JSON, json, "processes", columns, ARRAY_SIZE(columns));
+	for (size_t i = 0; i < top->nr_rows; i++)
+		add_row(table, &top->rows[i], NULL);
+	table_end(table);
+
+	json_put_u64(json, "lost", top->lost);
+	json_begin_array(json, "notes");
+	for (size_t i = 0; i < top->nr_notes; i++)
+		json_put_string(json, NULL, top->notes[i]);
+	json_end_array(json);
+}
+
+struct table *top_begin_csv(struct json *json)
+{
+	static const struct column columns[] = { { "time", NULL, COLUMN_WORD }, ROW_COLUMNS };
+	struct table *table = table_begin(FORMAT_CSV, json, NULL, columns, ARRAY_SIZE(columns));
+
+	table_stream(table);
+	return table;
+}
+
+static struct top_row row_of_device(const struct top_device *device)
+{
+	struct top_row row = { .key.major = device->key.major,
+			       .device = device,
+			       .share = device->utilization };
+
+	if (device->npu) {
+		row.state = npu_state_name(device->npu->info.state);
+		row.counters = device->npu->period.counters;
+		row.held_ns = row.counters.v[NPU_COUNTER_BUSY_NS];
+	} else if (!isnan(row.share)) {
+		row.held_ns = row.share * device->period_ns;
+	}
+	return row;
+}
+
+void top_print_csv(const struct top *top, struct table *table)
+{
+	const struct top_device *device;
+	char time[MONITOR_TIME_SIZE];
+
+	monitor_utc_time(time, top->time_ns);
+	index_for_each(device, &top->devices) {
+		struct top_row row = row_of_device(device);
+
+		table_string(table, time);
+		add_row(table, &row, "device");
+	}
+	for (size_t i = 0; i < top->nr_rows; i++) {
+		table_string(table, time);
+		add_row(table, &top->rows[i], NULL);
+	}
+}
