@@ -21,6 +21,10 @@ static const char *const commands[] = {
 	"perf stat -a -e npu/requests/ -G npu-stress",
 	"perf record -a -g -B -N --synth no -e npu/busy_cycles/ -o \"$0\"",
 	"npu record --max-size 4M -o \"$0\"",
+	"npuflame",
+	"npuslower 5ms",
+	"npusnoop.bt",
+	"npulayers.bt",
 };
 
 static struct observer {
@@ -73,7 +77,7 @@ static void reap(struct observer *observer, int status)
 
 	if (!ended_well(observer, status)) {
 		stress_fail("%s ended with wait status %#x", observer->command, status);
-		rewind(observer->errors);
+		fseek(observer->errors, 0, SEEK_SET);
 		while (fgets(line, sizeof(line), observer->errors))
 			printf("# %s", line);
 	}

@@ -26,20 +26,6 @@ MODES=(
 	'npuflame||'
 )
 
-under_npuflame() {
-	local pid
-
-	npuflame >/dev/null 2>/tmp/npuflame &
-	pid=$!
-	until [[ -s /tmp/npuflame ]]; do
-		kill -0 "$pid"
-		sleep 0.1
-	done
-	"$@"
-	kill -TERM "$pid"
-	wait "$pid"
-}
-
 # measure MODE: prints the time and the instructions of a request.
 measure() {
 	local level=request collector=()
@@ -50,10 +36,10 @@ measure() {
 	'npu record') collector=(npu record -o /tmp/out --) ;;
 	'perf stat') collector=(perf stat -e "$EVENTS" -o /tmp/out --) ;;
 	'perf record -g') collector=(perf record -q -B -N -g -e npu/busy_cycles/ -o /tmp/out --) ;;
-	npuflame) collector=(under_npuflame) ;;
+	npuflame) collector=(npuflame --) ;;
 	esac
 	echo "$level" >/sys/module/npu/parameters/profile_level
-	rm -f /tmp/out /tmp/npuflame
+	rm -f /tmp/out
 	"${collector[@]}" /tmp/overhead_bench /tmp/model.npu "$WINDOW_SECONDS" |
 		sed -n 's/^per request: //p' | grep .
 }

@@ -103,8 +103,8 @@ static struct cost report(const char *path, const char *option)
 	struct rusage usage;
 
 	if (!child) {
-		dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO);
-		execl(NPU, NPU, "report", path, option, "--format=json", NULL);
+		if (freopen("/dev/null", "w", stdout))
+			execl(NPU, NPU, "report", path, option, "--format=json", NULL);
 		_exit(127);
 	}
 	wait_for(child, &usage);

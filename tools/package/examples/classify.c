@@ -4,6 +4,7 @@
 
 int main(int argc, char **argv)
 {
+	NPU_OPTS(npu_compile_opts, opts);
 	struct npu_device *device = NULL;
 	struct npu_program *program = NULL;
 	struct npu_request *request = NULL;
@@ -12,8 +13,9 @@ int main(int argc, char **argv)
 	size_t size = fread(input, 1, sizeof(input), stdin), best = 0;
 	const int8_t *scores;
 
-	if (npu_device_open(NPU_DEVICE_ANY, NULL, &device) ||
-	    npu_model_open(argc > 1 ? argv[1] : "model.tflite", NULL, &model) ||
+	if (!npu_device_open(NPU_DEVICE_ANY, NULL, &device))
+		opts.target = npu_device_target(device);
+	if (!device || npu_model_open(argc > 1 ? argv[1] : "model.tflite", &opts, &model) ||
 	    npu_program_load(device, model, &program) || npu_request_create(program, &request) ||
 	    npu_request_set_input(request, 0, input, size) || npu_request_run(request)) {
 		fprintf(stderr, "classify: %s\n", npu_last_error());
