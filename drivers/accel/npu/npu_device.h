@@ -57,6 +57,16 @@ static inline struct npu_device *to_npu_device(struct drm_device *drm)
 	return container_of(drm, struct npu_device, drm);
 }
 
+static inline struct npu_device *npu_sched_device(struct npu_sched *sched)
+{
+	return container_of(sched, struct npu_device, sched);
+}
+
+static inline struct npu_rings *npu_sched_rings(struct npu_sched *sched)
+{
+	return &npu_sched_device(sched)->rings;
+}
+
 /* N of /dev/accel/accelN. */
 static inline unsigned int npu_device_index(const struct npu_device *ndev)
 {

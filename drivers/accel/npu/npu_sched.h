@@ -3,63 +3,11 @@
 #define NPU_SCHED_H
 
 #include <linux/hrtimer.h>
-#include <linux/rbtree.h>
 #include <linux/spinlock.h>
 
-#include "npu_accel.h"
+#include "npu_level.h"
 
 struct npu_client;
-struct npu_request;
-
-/**
- * struct npu_queue - A client's requests of one priority. Under the scheduler's lock.
- * @issued: Requests that have gone to the device, oldest first.
- * @waiting: The requests after those.
- * @node: In its level's tree, while the first of @waiting can be issued.
- * @priority: The level that it belongs to.
- * @level: The level that it is at, which ageing makes higher for a while.
- * @active: It has requests that are issued or can be.
- * @vtime: The device time that it has had, on each level's scale.
- * @planned_ns: The time that @issued is expected to take.
- * @boost_ns: The time that it may still have above its own level.
- */
-struct npu_queue {
-	struct list_head issued;
-	struct list_head waiting;
-	struct rb_node node;
-	unsigned int priority;
-	unsigned int level;
-	bool active;
-	s64 vtime[DRM_NPU_NR_PRIORITIES];
-	s64 planned_ns;
-	s64 boost_ns;
-};
-
-/**
- * struct npu_level - The queues that share one submission ring.
- * @runnable: Those that have a request to issue, by virtual time.
- * @issued: The requests in the ring, oldest first.
- * @nr_issued: Their number.
- * @planned_ns: The time that they are expected to take.
- * @nr_active: Active queues.
- * @vclock: The virtual time at which its latest run began.
- * @served_ns: When it last got work done, or became active.
- * @shared_ns: Since when it has had more than one active queue.
- * @joined: A queue has become active since the ring was filled.
- * @halted: A preemption has halted the ring.
- */
-struct npu_level {
-	struct rb_root_cached runnable;
-	struct list_head issued;
-	unsigned int nr_issued;
-	s64 planned_ns;
-	unsigned int nr_active;
-	s64 vclock;
-	u64 served_ns;
-	u64 shared_ns;
-	bool joined;
-	bool halted;
-};
 
 enum npu_sched_mode {
 	NPU_SCHED_OFF,		/* requests wait, and the registers are out of bounds */
@@ -93,7 +41,11 @@ struct npu_sched {
 	u64 now;
 };
 
-void npu_queue_init(struct npu_queue *queue, unsigned int priority);
+static inline bool npu_sched_has_hardware(const struct npu_sched *sched)
+{
+	return sched->mode == NPU_SCHED_ON || sched->mode == NPU_SCHED_STOPPING;
+}
+
 void npu_sched_init(struct npu_sched *sched);
 
 void npu_sched_enqueue(struct npu_sched *sched, struct npu_request *req);

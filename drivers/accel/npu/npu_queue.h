@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef NPU_QUEUE_H
+#define NPU_QUEUE_H
+
+#include <linux/list.h>
+#include <linux/rbtree.h>
+
+#include "npu_accel.h"
+
+struct npu_request;
+struct npu_sched;
+
+/**
+ * struct npu_queue - A client's requests of one priority. Under the scheduler's lock.
+ * @issued: Requests that have gone to the device, oldest first.
+ * @waiting: The requests after those.
+ * @node: In its level's tree, while the first of @waiting can be issued.
+ * @priority: The level that it belongs to.
+ * @level: The level that it is at, which ageing makes higher for a while.
+ * @active: It has requests that are issued or can be.
+ * @vtime: The device time that it has had, on each level's scale.
+ * @planned_ns: The time that @issued is expected to take.
+ * @boost_ns: The time that it may still have above its own level.
+ */
+struct npu_queue {
+	struct list_head issued;
+	struct list_head waiting;
+	struct rb_node node;
+	unsigned int priority;
+	unsigned int level;
+	bool active;
+	s64 vtime[DRM_NPU_NR_PRIORITIES];
+	s64 planned_ns;
+	s64 boost_ns;
+};
+
+void npu_queue_init(struct npu_queue *queue, unsigned int priority);
+
+/* Under the scheduler's lock. */
+struct npu_request *npu_queue_first(struct list_head *list);
+bool npu_queue_advance(struct npu_sched *sched, struct npu_queue *queue);
+void npu_request_requeue(struct npu_request *req);
+bool npu_request_mark_stopped(struct npu_request *req, enum drm_npu_status status);
+void npu_request_end(struct npu_request *req, enum drm_npu_status status, u64 end_ns);
+
+#endif /* NPU_QUEUE_H */
