@@ -117,12 +117,11 @@ void npu_client_close(struct drm_device *drm, struct drm_file *file)
 void npu_client_show_fdinfo(struct drm_printer *p, struct drm_file *file)
 {
 	struct npu_client *client = file->driver_priv;
+	struct npu_busy busy = npu_rings_read_busy(&client->ndev->rings, &client->busy);
 	struct drm_memory_stats memory = {};
-	struct npu_usage usage;
 
-	npu_results_usage(&client->results, &usage);
-	drm_printf(p, "drm-engine-npu:\t%llu ns\n", usage.busy_ns);
-	drm_printf(p, "drm-cycles-npu:\t%llu\n", usage.busy_cycles);
+	drm_printf(p, "drm-engine-npu:\t%llu ns\n", busy.ns);
+	drm_printf(p, "drm-cycles-npu:\t%llu\n", busy.cycles);
 	drm_printf(p, "drm-maxfreq-npu:\t%u MHz\n", client->ndev->observed.target.clock_mhz);
 
 	npu_vm_memory_stats(&client->vm, &memory);

@@ -7,6 +7,7 @@
 #include "npu_fence.h"
 #include "npu_observe.h"
 #include "npu_results.h"
+#include "npu_rings.h"
 #include "npu_sched.h"
 #include "npu_vm.h"
 
@@ -24,6 +25,7 @@ struct drm_printer;
  * @vm: Its address space.
  * @queues: Its requests, by priority, as the scheduler sees them.
  * @results: Its requests from acceptance to collection.
+ * @busy: Its device time. Under the lock of the rings.
  * @lock: Orders submissions, and covers the rest.
  * @timelines: The fences of each of @queues.
  * @contexts: Where the preempted request of each of @queues is saved. A queue
@@ -45,6 +47,7 @@ struct npu_client {
 	struct npu_vm vm;
 	struct npu_queue queues[DRM_NPU_NR_PRIORITIES];
 	struct npu_results results;
+	struct npu_busy busy;
 
 	struct mutex lock;
 	struct npu_timeline timelines[DRM_NPU_NR_PRIORITIES];

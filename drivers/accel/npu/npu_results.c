@@ -133,8 +133,6 @@ static void npu_results_publish(struct npu_results *results, struct npu_request 
 
 	scoped_guard(spinlock, &results->lock) {
 		results->usage.in_flight--;
-		results->usage.busy_ns += req->result.counters.v[NPU_COUNTER_BUSY_NS];
-		results->usage.busy_cycles += req->result.counters.v[NPU_COUNTER_BUSY_CYCLES];
 		if (req->fence)
 			npu_fence_signal(req->fence, req->result.status);
 

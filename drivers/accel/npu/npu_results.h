@@ -17,14 +17,10 @@ struct npu_request;
  * struct npu_usage - What a client has asked of the device.
  * @accepted: Requests accepted.
  * @in_flight: Those that have not yet retired.
- * @busy_ns: The sum over those that have.
- * @busy_cycles: Likewise.
  */
 struct npu_usage {
 	u64 accepted;
 	u64 in_flight;
-	u64 busy_ns;
-	u64 busy_cycles;
 };
 
 /**

@@ -103,6 +103,8 @@ static void npu_request_set_counters(struct npu_request *req, const __le64 *coun
 {
 	unsigned int i;
 
+	req->client->busy.cycles += le64_to_cpu(counters[NPU_COUNTER_BUSY_CYCLES]) -
+				    req->result.counters.v[NPU_COUNTER_BUSY_CYCLES];
 	for (i = 0; i < NPU_NR_TASK_COUNTERS; i++)
 		req->result.counters.v[i] = le64_to_cpu(counters[i]);
 }
@@ -137,6 +139,7 @@ static void npu_rings_account(struct npu_rings *rings, struct npu_request *req, 
 	rings->accounted_ns = max(rings->accounted_ns, run->end_ns);
 	if (end_ns > rings->accounted_ns) {
 		result->counters.v[NPU_COUNTER_BUSY_NS] += end_ns - rings->accounted_ns;
+		req->client->busy.ns += end_ns - rings->accounted_ns;
 		rings->accounted_ns = end_ns;
 		WRITE_ONCE(run->end_ns, end_ns);
 	}
@@ -315,6 +318,16 @@ void npu_rings_sync(struct npu_rings *rings)
 		npu_rings_read_all(rings);
 	else
 		rings->accounted_ns = ktime_get_ns();
+}
+
+/* A client's @busy, up to the present. */
+struct npu_busy npu_rings_read_busy(struct npu_rings *rings, const struct npu_busy *busy)
+{
+	guard(raw_spinlock_irqsave)(&rings->lock);
+
+	if (rings->enabled)
+		npu_rings_read_all(rings);
+	return *busy;
 }
 
 /* The time up to which busy_ns is complete. */

@@ -36,6 +36,16 @@ struct npu_run {
 };
 
 /**
+ * struct npu_busy - The device time of all of a client's requests, the running one included.
+ * @ns: The sum of their busy_ns.
+ * @cycles: The sum of their busy_cycles.
+ */
+struct npu_busy {
+	u64 ns;
+	u64 cycles;
+};
+
+/**
  * struct npu_submit_ring - The driver's side of a submission ring.
  * @head: The oldest entry that has not completed.
  * @tail: The next entry to fill.
@@ -92,6 +102,7 @@ void npu_rings_dump(struct npu_rings *rings, struct drm_npu_coredump *dump);
 /* Any context. */
 bool npu_rings_pending(struct npu_rings *rings);
 void npu_rings_sync(struct npu_rings *rings);
+struct npu_busy npu_rings_read_busy(struct npu_rings *rings, const struct npu_busy *busy);
 u64 npu_rings_synced_ns(struct npu_rings *rings);
 
 /* Under the scheduler's lock. */
