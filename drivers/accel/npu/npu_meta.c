@@ -34,9 +34,9 @@ static int npu_meta_copy(struct npu_meta *meta, const struct drm_npu_span *span,
 		return 0;
 	if (stride == span->stride)
 		return copy_from_user(to, from, (size_t)span->count * stride) ? -EFAULT : 0;
-	if (stride < span->stride)
+	if (!stride)
 		return -EINVAL;
-	if (stride > PAGE_SIZE)
+	if (stride > DRM_NPU_MAX_STRIDE)
 		return -E2BIG;
 
 	for (i = 0; i < span->count && !ret; i++, from += stride, to += span->stride) {
