@@ -141,6 +141,20 @@ int raw_buffer_destroy(int fd, struct raw_buffer *buffer)
 	return raw_ioctl(fd, DRM_IOCTL_GEM_CLOSE, &args);
 }
 
+int raw_buffer_export(int fd, uint32_t handle)
+{
+	struct drm_prime_handle args = { .handle = handle, .flags = DRM_CLOEXEC | DRM_RDWR };
+
+	return raw_ioctl(fd, DRM_IOCTL_PRIME_HANDLE_TO_FD, &args) ?: args.fd;
+}
+
+uint32_t raw_buffer_import(int fd, int dmabuf)
+{
+	struct drm_prime_handle args = { .fd = dmabuf };
+
+	return raw_ioctl(fd, DRM_IOCTL_PRIME_FD_TO_HANDLE, &args) ? 0 : args.handle;
+}
+
 struct drm_npu_binding raw_binding(const struct raw_buffer *buffer, enum drm_npu_role role)
 {
 	return (struct drm_npu_binding){ .handle = buffer->handle,
@@ -224,6 +238,26 @@ uint64_t raw_model_long(int fd, uint32_t us)
 	return create_idler(fd, "long", 0, us);
 }
 
+uint64_t raw_model_endless(int fd)
+{
+	struct npu_task *tasks = calloc(RAW_ENDLESS_TASKS, sizeof(*tasks));
+	uint64_t id;
+
+	if (!tasks)
+		return 0;
+
+	/* A millisecond each. */
+	raw_task_init_idle(&tasks[0], 500, 0);
+	tasks[0].window.kernel_h *= 2;
+	for (uint32_t i = 1; i < RAW_ENDLESS_TASKS; i++)
+		tasks[i] = tasks[0];
+
+	id = raw_model_create(fd, raw_model_args("endless", tasks, RAW_ENDLESS_TASKS,
+						 RAW_IDLE_SRAM_BYTES));
+	free(tasks);
+	return id;
+}
+
 uint64_t raw_model_copy(int fd, uint32_t bytes, uint32_t us)
 {
 	return create_idler(fd, "copy", bytes, us);
@@ -245,6 +279,32 @@ struct drm_npu_request raw_copy_request(uint64_t model, const struct raw_buffer 
 	slots[RAW_SLOT_OUTPUT] = raw_binding(output, DRM_NPU_ROLE_OUTPUT);
 	request.bindings = RAW_ARRAY(slots, RAW_COPY_SLOTS);
 	return request;
+}
+
+int raw_copy_init(int fd, uint32_t bytes, uint32_t us, struct raw_copy *copy)
+{
+	static unsigned int calls;
+	uint64_t model = raw_model_copy(fd, bytes, us);
+	int ret = model ? raw_buffer_create(fd, bytes, &copy->input) : -errno;
+
+	if (!ret)
+		ret = raw_buffer_create(fd, bytes, &copy->output);
+	if (ret)
+		return ret;
+
+	calls++;
+	for (uint32_t i = 0; i < bytes; i++)
+		copy->input.data[i] = 1 + (i + calls) % 251;
+	copy->request = raw_copy_request(model, &copy->input, &copy->output, copy->slots);
+	return 0;
+}
+
+bool raw_copy_arrived(struct raw_copy *copy)
+{
+	bool same = !memcmp(copy->output.data, copy->input.data, copy->input.size);
+
+	memset(copy->output.data, 0, copy->output.size);
+	return same;
 }
 
 int raw_submit_many(int fd, struct drm_npu_request *requests, uint32_t count)
@@ -466,4 +526,48 @@ int raw_hook(int fd, enum npu_hook hook, uint32_t argument)
 	ret = pwrite(config, &value, sizeof(value), NPU_PCI_HOOK) < 0 ? -errno : 0;
 	close(config);
 	return ret;
+}
+
+uint64_t raw_hold(int fd, struct drm_npu_request request, uint32_t task)
+{
+	struct drm_npu_client client;
+	uint64_t id;
+
+	if (raw_hook(fd, NPU_HOOK_HANG, task))
+		return 0;
+	id = raw_submit(fd, request);
+	if (!id ||
+	    !RAW_EVENTUALLY(!raw_client(fd, fd, &client) && client.state == DRM_NPU_CLIENT_RUNNING))
+		return 0;
+	return id;
+}
+
+int raw_release(int fd)
+{
+	return raw_hook(fd, NPU_HOOK_NONE, 0);
+}
+
+int raw_bind(const char *address, bool bind)
+{
+	return raw_write_file(address, "/sys/bus/pci/drivers/npu/%s", bind ? "bind" : "unbind");
+}
+
+static int try_address(const char *address)
+{
+	char found[RAW_ADDRESS_SIZE];
+	int fd;
+
+	for (unsigned int nth = 0; (fd = raw_open(nth)) >= 0; nth++) {
+		if (!raw_pci_address(fd, found) && !strcmp(found, address))
+			break;
+		close(fd);
+	}
+	return fd;
+}
+
+int raw_open_address(const char *address)
+{
+	int fd;
+
+	return RAW_EVENTUALLY((fd = try_address(address)) >= 0) ? fd : -ENOENT;
 }

@@ -62,6 +62,10 @@ int64_t raw_fdinfo(int fd, const char *key);
 int raw_buffer_create(int fd, size_t size, struct raw_buffer *buffer);
 int raw_buffer_map(int fd, struct raw_buffer *buffer);
 int raw_buffer_destroy(int fd, struct raw_buffer *buffer);
+/* Return a dma-buf, or a negative errno. */
+int raw_buffer_export(int fd, uint32_t handle);
+/* Return a handle, or 0 with errno set. */
+uint32_t raw_buffer_import(int fd, int dmabuf);
 struct drm_npu_binding raw_binding(const struct raw_buffer *buffer, enum drm_npu_role role);
 
 /* The arguments for a model with no layers, to change before raw_model_create(). */
@@ -73,6 +77,8 @@ uint64_t raw_model_create(int fd, struct drm_npu_model_create args);
 uint64_t raw_model_empty(int fd);
 /* Takes @us microseconds on the default target, in idle tasks of up to RAW_TASK_US. */
 uint64_t raw_model_long(int fd, uint32_t us);
+/* Takes ten seconds, for a test to stop. */
+uint64_t raw_model_endless(int fd);
 /*
  * Loads @bytes from RAW_SLOT_INPUT, idles for @us with them in SRAM, and stores
  * them to RAW_SLOT_OUTPUT.
@@ -84,6 +90,7 @@ uint64_t raw_model_copy(int fd, uint32_t bytes, uint32_t us);
 #define RAW_COPY_SLOTS (RAW_SLOT_OUTPUT + 1)
 #define RAW_TASK_US 100
 #define RAW_IDLE_SRAM_BYTES 1
+#define RAW_ENDLESS_TASKS 10000
 
 /*
  * A vector task of exactly @us * 1000 cycles on the default target that costs
@@ -97,6 +104,19 @@ struct drm_npu_request raw_request(uint64_t model);
 struct drm_npu_request raw_copy_request(uint64_t model, const struct raw_buffer *input,
 					const struct raw_buffer *output,
 					struct drm_npu_binding slots[RAW_COPY_SLOTS]);
+
+/* A request for raw_model_copy() and all that it needs. @request points into the structure. */
+struct raw_copy {
+	struct raw_buffer input;
+	struct raw_buffer output;
+	struct drm_npu_binding slots[RAW_COPY_SLOTS];
+	struct drm_npu_request request;
+};
+
+/* The input gets bytes that are never 0, and that differ from call to call. */
+int raw_copy_init(int fd, uint32_t bytes, uint32_t us, struct raw_copy *copy);
+/* Whether the output equals the input. Zeroes the output for the next run. */
+bool raw_copy_arrived(struct raw_copy *copy);
 
 /* Return the request's ID, or 0 with errno set. */
 uint64_t raw_submit(int fd, struct drm_npu_request request);
@@ -143,5 +163,17 @@ int raw_pci_address(int fd, char address[RAW_ADDRESS_SIZE]);
 
 /* Arm a test hook for the next request to start; NPU_HOOK_NONE ends a hang. Needs root. */
 int raw_hook(int fd, enum npu_hook hook, uint32_t argument);
+
+/*
+ * Submit @request to an idle device, which stands still before its task @task until raw_release()
+ * or the watchdog. Return the request's ID, or 0.
+ */
+uint64_t raw_hold(int fd, struct drm_npu_request request, uint32_t task);
+int raw_release(int fd);
+
+/* Bind the driver to the device at @address, or unbind it. */
+int raw_bind(const char *address, bool bind);
+/* Wait for the device at @address to have a node, and return a descriptor of it. */
+int raw_open_address(const char *address);
 
 #endif /* SELFTESTS_RAW_H */
