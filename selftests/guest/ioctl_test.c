@@ -29,11 +29,20 @@ struct refusal {
 
 #define REFUSAL(ioctl, error, path, value) { DRM_NPU_##ioctl, error, FIELD(path), value }
 
-#define ARRAY_REFUSALS(ioctl, array)                                                             \
-	REFUSAL(ioctl, EFAULT, array.pointer, 0), REFUSAL(ioctl, EFAULT, array.pointer, KERNEL), \
-		REFUSAL(ioctl, EFAULT, array.pointer, UINT64_MAX - 3),                           \
-		REFUSAL(ioctl, EINVAL, array.stride, 0),                                         \
-		REFUSAL(ioctl, E2BIG, array.stride, DRM_NPU_MAX_STRIDE + 1)
+#define IN_ARRAY(ioctl, error, array, member, value)                                   \
+	{ DRM_NPU_##ioctl,                                                             \
+	  error,                                                                       \
+	  #array "." #member,                                                          \
+	  offsetof(struct valid_call, array) + offsetof(struct drm_npu_array, member), \
+	  sizeof(((struct drm_npu_array *)0)->member),                                 \
+	  value }
+
+#define ARRAY_REFUSALS(ioctl, array)                                     \
+	IN_ARRAY(ioctl, EFAULT, array, pointer, 0),                      \
+		IN_ARRAY(ioctl, EFAULT, array, pointer, KERNEL),         \
+		IN_ARRAY(ioctl, EFAULT, array, pointer, UINT64_MAX - 3), \
+		IN_ARRAY(ioctl, EINVAL, array, stride, 0),               \
+		IN_ARRAY(ioctl, E2BIG, array, stride, DRM_NPU_MAX_STRIDE + 1)
 
 #define LIMIT_REFUSALS(ioctl, path, limit) \
 	REFUSAL(ioctl, E2BIG, path, (limit) + 1), REFUSAL(ioctl, E2BIG, path, UINT64_MAX)

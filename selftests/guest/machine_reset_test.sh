@@ -25,9 +25,9 @@ devices_are_as_new() {
 
 	expect_eq 2 "$NPU_VM_BOOT" "the boot"
 	for device in 0 1; do
-		npu run "$SAMPLE/model.tflite" --device $device --input "$SAMPLE/input0.bin" \
-			--output-dir $device
-		cmp $device/output0.bin "$SAMPLE/output0.bin"
+		npu run "$SAMPLE/model.tflite" --device "$device" --input "$SAMPLE/input0.bin" \
+			--output-dir "$device"
+		cmp "$device/output0.bin" "$SAMPLE/output0.bin"
 	done
 	expect_eq '[0,0]' "$(npu info --format json | jq -c '[.devices[].resets]')"
 }

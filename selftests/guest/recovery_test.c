@@ -5,6 +5,7 @@
 #include <linux/pci_regs.h>
 
 #include "npu_coredump.h"
+#include "npu_log.h"
 #include "two_clients.h"
 
 #define HANG_MS 300
@@ -211,7 +212,6 @@ TEST_F(npu, nonsense_fails_its_request_and_reaches_no_counter)
 		[NPU_NONSENSE_STATUS] = DRM_NPU_RESET_STATUS,
 		[NPU_NONSENSE_COUNTERS] = DRM_NPU_RESET_COUNTERS,
 		[NPU_NONSENSE_TIMES] = DRM_NPU_RESET_TIMES,
-		[NPU_NONSENSE_RECORDS] = DRM_NPU_RESET_NONE,
 	};
 	struct drm_npu_result honest, result;
 	struct drm_npu_totals before, after;
@@ -221,7 +221,6 @@ TEST_F(npu, nonsense_fails_its_request_and_reaches_no_counter)
 	take_dumps(&dump);
 	ASSERT_EQ(0, raw_copy_init(self->fd, PAGE, 500, &first));
 	ASSERT_EQ(0, raw_copy_init(self->fd, PAGE, 20000, &next));
-	first.request.flags = DRM_NPU_REQUEST_TASKS;
 	ASSERT_EQ(DRM_NPU_STATUS_OK, raw_run(self->fd, first.request, &honest));
 
 	for (uint32_t part = 0; part < ARRAY_SIZE(causes); part++) {
@@ -241,12 +240,33 @@ TEST_F(npu, nonsense_fails_its_request_and_reaches_no_counter)
 		ASSERT_EQ(0, raw_totals(self->fd, &after));
 		EXPECT_LE(RAW_COUNTER(after, BUSY_NS) - RAW_COUNTER(before, BUSY_NS),
 			  after.time_ns - before.time_ns);
-		EXPECT_EQ(before.resets + !!causes[part], after.resets);
-		if (causes[part]) {
-			ASSERT_TRUE(RAW_EVENTUALLY(take_dumps(&dump) == 1));
-			EXPECT_EQ(causes[part], dump.cause);
-			EXPECT_EQ(requests[0].id, dump.request.id);
-		}
+		EXPECT_EQ(before.resets + 1, after.resets);
+		ASSERT_TRUE(RAW_EVENTUALLY(take_dumps(&dump) == 1));
+		EXPECT_EQ(causes[part], dump.cause);
+		EXPECT_EQ(requests[0].id, dump.request.id);
+	}
+}
+
+TEST_F(npu, nonsense_in_task_records_reaches_no_reader)
+{
+	static union {
+		struct drm_npu_request_record request;
+		char bytes[PAGE];
+	} record;
+	struct drm_npu_request request = raw_request(raw_model_long(self->fd, 3 * RAW_TASK_US));
+
+	request.flags = DRM_NPU_REQUEST_TASKS;
+	for (int spoilt = 0; spoilt < 2; spoilt++) {
+		struct drm_npu_log_lookup lookup = { 0, (uintptr_t)&record, sizeof(record),
+						     DRM_NPU_LOG_TASKS };
+
+		ASSERT_EQ(0, raw_hook(self->fd, spoilt ? NPU_HOOK_NONSENSE : NPU_HOOK_NONE,
+				      NPU_NONSENSE_RECORDS));
+		lookup.id = raw_submit(self->fd, request);
+		EXPECT_EQ(DRM_NPU_STATUS_OK, raw_status(self->fd, lookup.id));
+		ASSERT_EQ(0, raw_ioctl(self->fd, DRM_IOCTL_NPU_LOG_LOOKUP, &lookup));
+		EXPECT_EQ(spoilt ? 0 : 3, record.request.tasks.count);
+		EXPECT_EQ(spoilt, !!(record.request.flags & DRM_NPU_RECORD_BAD_TASKS));
 	}
 }
 

@@ -136,11 +136,10 @@ static int run_interrupted(void *context, const void *inputs, void *outputs)
 	    !RAW_EVENTUALLY(raw_fdinfo(fd, "drm-cycles-npu") > cycles))
 		return -EIO;
 	id = raw_submit_at(run->other, run->scribbler, HIGH);
-	return raw_release(fd)					  ?:
-		       raw_status(run->other, id)		  ?:
-		       npu_request_wait(request, RAW_PATIENCE_NS) ?:
-		       npu_request_get_output(request, 0, outputs,
-					      model_output_bytes(run->loaded.model));
+	if (raw_release(fd) || raw_status(run->other, id) ||
+	    npu_request_wait(request, RAW_PATIENCE_NS))
+		return -EIO;
+	return npu_request_get_output(request, 0, outputs, model_output_bytes(run->loaded.model));
 }
 
 TEST_F(npu, preempted_network_gives_the_reference_bytes)

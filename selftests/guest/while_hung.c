@@ -22,7 +22,7 @@ int main(int argc, char **argv)
 		errx(2, "usage: while_hung COMMAND [ARG]...");
 
 	if (raw_run(idle, raw_request(raw_model_empty(idle)), NULL) ||
-	    raw_run(idle, raw_request(raw_model_empty(idle)), NULL) ||
+	    raw_run(idle, raw_request(raw_model_long(idle, 1)), NULL) ||
 	    raw_buffer_create(queued, 8192, &kept) || raw_buffer_create(queued, 4096, &freed) ||
 	    raw_buffer_destroy(queued, &freed) ||
 	    !raw_hold(running, raw_request(raw_model_long(running, 20 * RAW_TASK_US)), 5) ||

@@ -20,7 +20,7 @@
 #include "npu_timing.h"
 
 #define DEFAULT_LANES 32
-#define MAX_CLIENTS 256
+#define MAX_CLIENTS   256
 
 uint64_t raw_now(void)
 {
@@ -484,11 +484,13 @@ int raw_write_file(const char *text, const char *path, ...)
 long raw_set_parameter(const char *name, long value)
 {
 	char old[32], text[32];
+	int ret;
 
 	snprintf(text, sizeof(text), "%ld", value);
-	return raw_read_file(old, sizeof(old), "/sys/module/npu/parameters/%s", name) ?:
-	       raw_write_file(text, "/sys/module/npu/parameters/%s", name) ?:
-	       strtol(old, NULL, 10);
+	ret = raw_read_file(old, sizeof(old), "/sys/module/npu/parameters/%s", name);
+	if (!ret)
+		ret = raw_write_file(text, "/sys/module/npu/parameters/%s", name);
+	return ret ?: strtol(old, NULL, 10);
 }
 
 int raw_pci_address(int fd, char address[RAW_ADDRESS_SIZE])

@@ -15,8 +15,8 @@
 #include "npu_isa.h"
 #include "npu_regs.h"
 
-#define RAW_US 1000ULL
-#define RAW_MS 1000000ULL
+#define RAW_US	   1000ULL
+#define RAW_MS	   1000000ULL
 #define RAW_SECOND 1000000000ULL
 
 /* How long a test waits for something that must happen. */
@@ -27,14 +27,14 @@
 #define RAW_COUNTER(holder, NAME) ((holder).counters.v[NPU_COUNTER_##NAME])
 
 /* Poll @condition for up to RAW_PATIENCE_NS, and give its last value. */
-#define RAW_EVENTUALLY(condition)                                   \
-	({                                                          \
-		uint64_t give_up_ = raw_now() + RAW_PATIENCE_NS;    \
-		bool met_;                                          \
-                                                                    \
+#define RAW_EVENTUALLY(condition)                                     \
+	({                                                            \
+		uint64_t give_up_ = raw_now() + RAW_PATIENCE_NS;      \
+		bool met_;                                            \
+                                                                      \
 		while (!(met_ = (condition)) && raw_now() < give_up_) \
-			raw_sleep(2 * RAW_MS);                      \
-		met_;                                               \
+			raw_sleep(2 * RAW_MS);                        \
+		met_;                                                 \
 	})
 
 struct raw_buffer {
@@ -85,12 +85,12 @@ uint64_t raw_model_endless(int fd);
  */
 uint64_t raw_model_copy(int fd, uint32_t bytes, uint32_t us);
 
-#define RAW_SLOT_INPUT NPU_SLOT_FIRST_IO
-#define RAW_SLOT_OUTPUT (NPU_SLOT_FIRST_IO + 1)
-#define RAW_COPY_SLOTS (RAW_SLOT_OUTPUT + 1)
-#define RAW_TASK_US 100
+#define RAW_SLOT_INPUT	    NPU_SLOT_FIRST_IO
+#define RAW_SLOT_OUTPUT	    (NPU_SLOT_FIRST_IO + 1)
+#define RAW_COPY_SLOTS	    (RAW_SLOT_OUTPUT + 1)
+#define RAW_TASK_US	    100
 #define RAW_IDLE_SRAM_BYTES 1
-#define RAW_ENDLESS_TASKS 10000
+#define RAW_ENDLESS_TASKS   10000
 
 /*
  * A vector task of exactly @us * 1000 cycles on the default target that costs
