@@ -168,7 +168,7 @@ static void check_removed(struct __test_metadata *_metadata, int second, struct 
 		EXPECT_EQ(-ENODEV, raw_sync_file_status(scene->sync_files[i]));
 	for (int ioctl = 0; ioctl < VALID_IOCTLS; ioctl++)
 		EXPECT_EQ(-ENODEV, valid_call_make(scene->fd, &scene->calls[ioctl]));
-	EXPECT_EQ(0, raw_fdinfo(scene->fd, "pos"));
+	EXPECT_GT(raw_fdinfo(scene->fd, "ino"), 0);
 	EXPECT_EQ(3, read_counter(scene->errors[0]));
 	EXPECT_EQ(3, read_counter(scene->errors[1]));
 

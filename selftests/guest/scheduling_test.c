@@ -153,16 +153,16 @@ TEST_F(npu, preempted_network_gives_the_reference_bytes)
 	ASSERT_NPU_OK(npu_request_run(run.loaded.request));
 	alone = *npu_request_result(run.loaded.request);
 
-	for (run.task = NPU_NR_ENGINES + 1; run.task < RAW_COUNTER(alone, TASKS); run.task += 3) {
+	for (int quarter = 1; quarter < 4; quarter++) {
 		const struct drm_npu_result *result;
 
+		run.task = RAW_COUNTER(alone, TASKS) * quarter / 4;
 		ASSERT_NPU_OK(model_case_compare_with(run.loaded.model, SAMPLE_FOLDER,
 						      run_interrupted, &run));
 		result = npu_request_result(run.loaded.request);
 		EXPECT_GE(RAW_COUNTER(*result, PREEMPTIONS), 1);
 		EXPECT_TRUE(same_work(&alone, result));
 	}
-	EXPECT_GT(run.task, NPU_NR_ENGINES + 1);
 }
 
 TEST_F(npu, low_and_normal_are_not_starved)

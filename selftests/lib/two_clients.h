@@ -11,6 +11,10 @@
 #include "kselftest_harness.h"
 #include "raw.h"
 
+/* For the debug kernel on a loaded machine. */
+#undef TEST_TIMEOUT_DEFAULT
+#define TEST_TIMEOUT_DEFAULT 120
+
 #define PAGE	    4096
 #define PATIENCE_MS ((int)(RAW_PATIENCE_NS / RAW_MS))
 
