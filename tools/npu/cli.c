@@ -8,6 +8,7 @@
 #include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <npu/runtime.h>
 
@@ -97,6 +98,21 @@ int cli_check_distinct(const char *input, const char *output)
 		return 0;
 	return cli_error("writing %s would destroy the input %s; choose another name", output,
 			 input);
+}
+
+bool cli_is_stdout(const char *path)
+{
+	struct stat file, out;
+
+	return !strcmp(path, "-") || (!stat(path, &file) && !fstat(STDOUT_FILENO, &out) &&
+				      file.st_dev == out.st_dev && file.st_ino == out.st_ino);
+}
+
+int cli_check_binary_output(const char *path)
+{
+	if (cli_is_stdout(path) && isatty(STDOUT_FILENO))
+		return cli_error("the output is binary; name a file with -o, or redirect it");
+	return 0;
 }
 
 static void note_interrupt(int number)

@@ -73,6 +73,14 @@ enum {
 #define CLI_FORMAT_OPTION \
 	{ "format", CLI_KEY_FORMAT, "FORMAT", 0, "Print text (the default), csv or json", 0 }
 
+#define CLI_ALL_OPTION                                                           \
+	{ "all",                                                                 \
+	  'a',                                                                   \
+	  NULL,                                                                  \
+	  0,                                                                     \
+	  "Print every column in text, in as many blocks as the terminal needs", \
+	  0 }
+
 /* argp_parse() that exits with status 2 on wrong usage, and with 0 after --help. */
 void cli_parse(const struct argp *argp, int argc, char **argv, void *input);
 
@@ -105,5 +113,11 @@ int cli_parse_device(struct argp_state *state, const char *arg);
 
 /* Refuse an output that is the input itself. Gives 0, or 1 after the message. */
 int cli_check_distinct(const char *input, const char *output);
+
+/* Whether an output is "-", or another name for the file that stdout has open. */
+bool cli_is_stdout(const char *path);
+
+/* Refuse to write a binary file to a terminal. Gives 0, or 1 after the message. */
+int cli_check_binary_output(const char *path);
 
 #endif /* NPU_CLI_H */

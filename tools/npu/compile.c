@@ -3,8 +3,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include <npu/runtime.h>
 
@@ -62,7 +60,7 @@ static void print_tensor(const char *side, uint32_t index, const struct npu_tens
 	char *name = text_escape(info->name);
 
 	text_fit_layer(name, 32);
-	text_print_fact(stdout, label, "%s: %s, scale %g, zero point %d", name, description,
+	text_print_fact(stdout, label, "%s: %s, scale %.9g, zero point %d", name, description,
 			info->scale, info->zero_point);
 	free(name);
 	free(description);
@@ -90,12 +88,33 @@ static void print_text(const struct npu_model *model)
 	free(target);
 }
 
+static void put_tensors(struct json *json, const char *key, const struct npu_model *model,
+			const struct npu_tensor_info *(*get)(const struct npu_model *, uint32_t))
+{
+	const struct npu_tensor_info *info;
+
+	json_begin_array(json, key);
+	for (uint32_t i = 0; (info = get(model, i)); i++) {
+		json_begin_object(json, NULL);
+		json_put_string(json, "name", info->name);
+		json_put_string(json, "type", npu_type_name(info->type));
+		json_begin_array(json, "shape");
+		for (uint32_t axis = 0; axis < info->rank; axis++)
+			json_put_u64(json, NULL, info->shape[axis]);
+		json_end_array(json);
+		json_put_u64(json, "bytes", info->bytes);
+		json_put_double(json, "scale", info->scale);
+		json_put_i64(json, "zero_point", info->zero_point);
+		json_end_object(json);
+	}
+	json_end_array(json);
+}
+
 static void print_table(enum format format, const struct npu_model *model)
 {
 	struct json json = { .out = stdout };
-	struct table *table = table_begin(format, &json, NULL, columns, ARRAY_SIZE(columns));
+	struct table *table = table_begin_row(format, &json, columns, ARRAY_SIZE(columns));
 
-	table_stream(table);
 	table_string(table, npu_model_name(model));
 	table_u64(table, npu_model_hash(model));
 	table_u64(table, npu_model_nr_layers(model));
@@ -107,27 +126,24 @@ static void print_table(enum format format, const struct npu_model *model)
 	table_u64(table, npu_model_sram_bytes(model));
 	table_target(table, npu_model_target(model));
 	table_end(table);
-}
-
-/* A summary must not end up in the model. */
-static bool is_stdout(const char *path)
-{
-	struct stat file, out;
-
-	return !stat(path, &file) && !fstat(STDOUT_FILENO, &out) && file.st_dev == out.st_dev &&
-	       file.st_ino == out.st_ino;
+	if (format != FORMAT_JSON)
+		return;
+	put_tensors(&json, "input_tensors", model, npu_model_input);
+	put_tensors(&json, "output_tensors", model, npu_model_output);
+	json_end_object(&json);
 }
 
 static int save(const struct compile_args *args, const struct npu_model *model)
 {
-	bool quiet = is_stdout(args->output);
+	/* A summary must not end up in the model. */
+	bool quiet = cli_is_stdout(args->output);
 
 	if ((args->nr_settings || args->device >= 0) &&
 	    memcmp(npu_model_target(model), args->opts.target, sizeof(struct npu_target)) != 0)
 		return cli_error(
 			"%s is already compiled, for another target; compile its .tflite file",
 			args->input);
-	if (npu_model_save(model, args->output))
+	if (npu_model_save(model, quiet ? "/dev/stdout" : args->output))
 		return cli_lib_error();
 	if (!quiet && args->format == FORMAT_TEXT)
 		print_text(model);
@@ -196,7 +212,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 }
 
 static const struct argp_option options[] = {
-	{ "output", 'o', "FILE", 0, "Write the compiled model here", 0 },
+	{ "output", 'o', "FILE", 0, "Write the compiled model here; \"-\" is stdout", 0 },
 	{ "target", 't', "K=V", 0,
 	  "Set mac-rows, mac-cols, clock-mhz, sram-kib or dram-bytes-per-cycle; may be repeated",
 	  0 },
@@ -217,7 +233,7 @@ static const struct argp argp = {
 	       "first device's if there is one, else the default, with --target applied.\v"
 	       "Examples:\n"
 	       "  npu compile kws.tflite -o kws.npu\n"
-	       "  npu compile kws.tflite -o small.npu --target sram-kib=64 --target mac-rows=16\n"
+	       "  npu compile kws.tflite -o small.npu --target sram-kib=64,mac-rows=16\n"
 	       "  npu compile kws.tflite -o shipped.npu --strip --name detector",
 };
 
@@ -233,7 +249,8 @@ static int cmd_compile(int argc, char **argv)
 	int status;
 
 	cli_parse(&argp, argc, argv, &args);
-	status = cli_check_distinct(args.input, args.output);
+	status = cli_check_distinct(args.input, args.output) ?:
+							       cli_check_binary_output(args.output);
 	if (!status)
 		status = choose_target(&args, &target);
 	if (!status)

@@ -154,6 +154,20 @@ static int print_to_file(const struct npu_profile *profile, const struct explain
 	return err ? cli_lib_error() : 0;
 }
 
+static int save_raw(const struct npu_profile *profile, const char *path)
+{
+	size_t size;
+	void *data;
+
+	if (!cli_is_stdout(path))
+		return npu_profile_save(profile, path) ? cli_lib_error() : 0;
+	if (npu_profile_encode(profile, &data, &size))
+		return cli_lib_error();
+	fwrite(data, 1, size, stdout);
+	free(data);
+	return 0;
+}
+
 int explain(const struct npu_profile *profile, const struct explain_opts *opts)
 {
 	bool by_layer = opts->level == LEVEL_LAYER || opts->level == LEVEL_TASK;
@@ -168,13 +182,12 @@ int explain(const struct npu_profile *profile, const struct explain_opts *opts)
 				"was too large for the log" :
 				"has no layer table");
 
-	if (!opts->output) {
-		print_profile(profile, opts, stdout);
-		return 0;
-	}
-	if (opts->level != LEVEL_RAW || opts->format != FORMAT_TEXT)
+	if (opts->output && opts->level == LEVEL_RAW && opts->format == FORMAT_TEXT)
+		return cli_check_binary_output(opts->output) ?: save_raw(profile, opts->output);
+	if (opts->output && !cli_is_stdout(opts->output))
 		return print_to_file(profile, opts);
-	return npu_profile_save(profile, opts->output) ? cli_lib_error() : 0;
+	print_profile(profile, opts, stdout);
+	return 0;
 }
 
 int explain_bind(struct npu_profile *profile, const char *path)
@@ -222,8 +235,7 @@ static const struct argp_option options[] = {
 	{ "level", 'l', "LEVEL", 0, "request, layer (the default), task or raw", 0 },
 	{ "sort", KEY_SORT, "KEY", 0,
 	  "cost (the default in text), or order: layers by ID, tasks as they finished", 0 },
-	{ "all", 'a', NULL, 0,
-	  "Print every column in text, in as many blocks as the terminal needs", 0 },
+	CLI_ALL_OPTION,
 	{ "output", 'o', "FILE", 0,
 	  "Write here. With --level raw, write the file that npu decode reads", 0 },
 	CLI_FORMAT_OPTION,

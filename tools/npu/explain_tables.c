@@ -53,10 +53,11 @@ static const struct column task_columns[] = { { "index", "TASK", COLUMN_ID, COLU
 					      TABLE_COUNTER_COLUMNS };
 
 /* The fields of struct npu_task_record. */
-#define RECORD_FIELDS(X)                                                              \
-	X(index)                                                                      \
-	X(engine) X(opcode) X(start) X(cycles) X(busy_cycles) X(stall_cycles) X(macs) \
-		X(dram_read_bytes) X(dram_write_bytes) X(sram_read_bytes) X(sram_write_bytes)
+#define RECORD_FIELDS(X)                                                                       \
+	X(index)                                                                               \
+	X(engine)                                                                              \
+	X(opcode) X(start) X(cycles) X(busy_cycles) X(stall_cycles) X(macs) X(dram_read_bytes) \
+		X(dram_write_bytes) X(sram_read_bytes) X(sram_write_bytes)
 #define RECORD_COLUMN(field)                                                                   \
 	{ #field, #field, COLUMN_ID,                                                           \
 	  offsetof(struct npu_task_record, field) == offsetof(struct npu_task_record, index) ? \
@@ -96,12 +97,6 @@ static struct table *begin(const struct explain_opts *opts, struct json *json, c
 	if (opts->all_columns)
 		table_show_all(table);
 	return table;
-}
-
-static void end(struct table *table, struct json *json)
-{
-	if (table_end(table))
-		fputs("\n--all shows the columns that do not fit.\n", json->out);
 }
 
 static void add_layer(struct table *table, const struct npu_profile *profile, uint32_t row)
@@ -150,7 +145,7 @@ void explain_layers(const struct npu_profile *profile, const struct explain_opts
 	sort_rows(opts, rows, count);
 	for (uint32_t i = 0; i < count; i++)
 		add_layer(table, profile, rows[i].place);
-	end(table, json);
+	table_end_with_hint(table);
 	free(rows);
 }
 
@@ -196,7 +191,7 @@ void explain_tasks(const struct npu_profile *profile, const struct explain_opts 
 	sort_rows(opts, rows, count);
 	for (uint32_t i = 0; i < count; i++)
 		add_task(table, profile, rows[i].place);
-	end(table, json);
+	table_end_with_hint(table);
 	free(rows);
 }
 
@@ -211,5 +206,5 @@ void explain_records(const struct npu_profile *profile, const struct explain_opt
 
 		RECORD_FIELDS(RECORD_CELL)
 	}
-	end(table, json);
+	table_end_with_hint(table);
 }

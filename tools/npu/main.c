@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Finds the subcommand and runs it. */
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -31,8 +32,7 @@ static void usage(FILE *out)
 	for (unsigned int group = 0; group < NR_COMMAND_GROUPS; group++) {
 		bool first = true;
 
-		for_each_command(entry)
-		{
+		for_each_command(entry) {
 			if ((*entry)->group != group)
 				continue;
 			if (first)
@@ -50,8 +50,7 @@ static int run_command(int argc, char **argv)
 {
 	static char name[64];
 
-	for_each_command(entry)
-	{
+	for_each_command(entry) {
 		if (strcmp((*entry)->name, argv[0]) != 0)
 			continue;
 		snprintf(name, sizeof(name), "npu %s", (*entry)->name);
@@ -88,10 +87,17 @@ static int dispatch(int argc, char **argv)
 	return run_command(argc - 1, argv + 1);
 }
 
+static void ignore_signal(int number)
+{
+}
+
 int main(int argc, char **argv)
 {
-	int status = dispatch(argc, argv);
+	int status;
 
+	/* Fail a write past "ulimit -f" and clean up. Unlike SIG_IGN, this does not outlive exec. */
+	signal(SIGXFSZ, ignore_signal);
+	status = dispatch(argc, argv);
 	if (fflush(stdout))
 		return cli_error("cannot write the output: %m");
 	if (ferror(stdout))

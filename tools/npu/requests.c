@@ -10,6 +10,7 @@
 struct requests_args {
 	uint32_t pid;
 	uint64_t last; /* 0 for all */
+	bool all_columns;
 	enum format format;
 };
 
@@ -79,8 +80,10 @@ static int list(const struct requests_args *args, struct npu_log *log)
 	if (args->format == FORMAT_JSON)
 		json_begin_object(&json, NULL);
 	table = table_begin(args->format, &json, "requests", request_columns, nr_request_columns);
+	if (args->all_columns)
+		table_show_all(table);
 	err = add_rows(table, log, args->last);
-	table_end(table);
+	table_end_with_hint(table);
 	if (!err)
 		err = npu_log_status(log, &status);
 	if (args->format == FORMAT_JSON) {
@@ -107,6 +110,8 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		args->pid = cli_parse_u64(state, "--pid", arg, 1, INT32_MAX);
 	else if (key == 'n')
 		args->last = cli_parse_u64(state, "--last", arg, 1, UINT64_MAX);
+	else if (key == 'a')
+		args->all_columns = true;
 	else if (key == CLI_KEY_FORMAT)
 		args->format = cli_parse_format(state, arg);
 	else
@@ -117,6 +122,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 static const struct argp_option options[] = {
 	{ "pid", 'p', "PID", 0, "Only this process, which may have exited", 0 },
 	{ "last", 'n', "N", 0, "Only the newest N", 0 },
+	CLI_ALL_OPTION,
 	CLI_FORMAT_OPTION,
 	{},
 };

@@ -38,6 +38,7 @@ struct run {
 	struct npu_program *program;
 	struct npu_request **requests;
 	uint32_t nr_requests;
+	void **inputs; /* the content of each --input */
 
 	/* The requests that are not in flight come first in @idle. */
 	struct npu_request **idle;
@@ -86,25 +87,6 @@ static int load(struct run *run)
 	return err ? cli_lib_error() : 0;
 }
 
-static int make_requests(struct run *run)
-{
-	uint32_t count = MIN(run->args->depth, run->args->repeat);
-
-	run->requests = (struct npu_request **)cli_calloc(count, sizeof(*run->requests));
-	run->idle = (struct npu_request **)cli_calloc(count, sizeof(*run->idle));
-	while (run->nr_requests < count) {
-		struct npu_request *request;
-
-		if (npu_request_create(run->program, &request))
-			return cli_lib_error();
-		run->requests[run->nr_requests++] = request;
-		run->idle[run->nr_idle++] = request;
-		if (npu_request_set_priority(request, run->args->priority))
-			return cli_lib_error();
-	}
-	return 0;
-}
-
 /* SplitMix64. The bytes go straight to the device, so they span a float input's whole range too. */
 static void fill_seeded(uint8_t *data, size_t size, uint64_t state)
 {
@@ -118,40 +100,57 @@ static void fill_seeded(uint8_t *data, size_t size, uint64_t state)
 	}
 }
 
-static int fill_input(struct run *run, uint32_t index)
+static int read_inputs(struct run *run)
 {
-	const struct npu_tensor_info *info = npu_model_input(run->model, index);
-	void *data;
-	int err = 0;
+	uint32_t count = npu_model_nr_inputs(run->model), given = run->args->nr_inputs;
 
-	if (!run->args->nr_inputs) {
-		for (uint32_t i = 0; i < run->nr_requests; i++)
-			fill_seeded(npu_request_input(run->requests[i], index), info->device_bytes,
-				    run->args->seed ^ (uint64_t)index << 32);
-		return 0;
-	}
-	data = tensor_read_input(run->model, index, run->args->inputs[index]);
-	if (!data)
-		return EXIT_FAILURE;
-	for (uint32_t i = 0; i < run->nr_requests && !err; i++)
-		err = npu_request_set_input(run->requests[i], index, data, info->bytes);
-	free(data);
-	return err ? cli_lib_error() : 0;
-}
-
-static int fill_inputs(struct run *run)
-{
-	uint32_t count = npu_model_nr_inputs(run->model);
-	int status = 0;
-
-	if (run->args->nr_inputs && run->args->nr_inputs != count)
+	if (given && given != count)
 		return cli_error(
 			"%s has %u input%s, but --input was given %u time%s; give one for each, in order",
-			npu_model_name(run->model), count, count == 1 ? "" : "s",
-			run->args->nr_inputs, run->args->nr_inputs == 1 ? "" : "s");
-	for (uint32_t i = 0; i < count && !status; i++)
-		status = fill_input(run, i);
-	return status;
+			npu_model_name(run->model), count, count == 1 ? "" : "s", given,
+			given == 1 ? "" : "s");
+	run->inputs = (void **)cli_calloc(given, sizeof(*run->inputs));
+	for (uint32_t i = 0; i < given; i++) {
+		run->inputs[i] = tensor_read_input(run->model, i, run->args->inputs[i]);
+		if (!run->inputs[i])
+			return EXIT_FAILURE;
+	}
+	return 0;
+}
+
+static int fill_inputs(const struct run *run, struct npu_request *request)
+{
+	const struct npu_tensor_info *info;
+	int err = 0;
+
+	for (uint32_t i = 0; !err && (info = npu_model_input(run->model, i)); i++) {
+		if (run->args->nr_inputs)
+			err = npu_request_set_input(request, i, run->inputs[i], info->bytes);
+		else
+			fill_seeded(npu_request_input(request, i), info->device_bytes,
+				    run->args->seed ^ (uint64_t)i << 32);
+	}
+	return err;
+}
+
+static int make_requests(struct run *run)
+{
+	uint32_t count = MIN(run->args->depth, run->args->repeat);
+
+	run->requests = (struct npu_request **)cli_calloc(count, sizeof(*run->requests));
+	run->idle = (struct npu_request **)cli_calloc(count, sizeof(*run->idle));
+	while (run->nr_requests < count) {
+		struct npu_request *request;
+
+		if (npu_request_create(run->program, &request))
+			return cli_lib_error();
+		run->requests[run->nr_requests++] = request;
+		run->idle[run->nr_idle++] = request;
+		if (npu_request_set_priority(request, run->args->priority) ||
+		    fill_inputs(run, request))
+			return cli_lib_error();
+	}
+	return 0;
 }
 
 static int make_folder(const char *path)
@@ -300,9 +299,10 @@ static void print_text(const struct run *run, struct json *json)
 				TEXT_COUNT(count), TEXT_NS(run->elapsed_ns),
 				1e9 * (double)count / (double)run->elapsed_ns, run->first_id,
 				run->last_id);
-	text_print_fact(stdout, "Time", "%s modelled and %s observed on the device, a request",
+	text_print_fact(stdout, "Time", "%s modelled and %s observed on the device%s",
 			TEXT_NS(cycles * 1000 / npu_device_target(run->device)->clock_mhz),
-			TEXT_NS(run->total.v[NPU_COUNTER_BUSY_NS] / count));
+			TEXT_NS(run->total.v[NPU_COUNTER_BUSY_NS] / count),
+			count > 1 ? ", on average" : "");
 	for (uint32_t i = 0; i < MIN(nr_outputs, MAX_OUTPUTS_SHOWN); i++)
 		print_output(run, i);
 	if (nr_outputs > MAX_OUTPUTS_SHOWN)
@@ -428,7 +428,8 @@ static const struct argp_option options[] = {
 	  "low, normal (the default) or high, which needs CAP_SYS_NICE", 0 },
 	{ "deadline", KEY_DEADLINE, "TIME", 0, "Give a request up this long after its submission",
 	  0 },
-	{ "device", 'd', "N|any", 0, "/dev/accel/accelN, or the least busy (the first device)", 0 },
+	{ "device", 'd', "N|any", 0, "/dev/accel/accelN, or the least busy; by default the first",
+	  0 },
 	{ "min-tops", KEY_MIN_TOPS, "TOPS", 0, "The least busy device that is at least this fast",
 	  0 },
 	{ "name", KEY_NAME, "NAME", 0, "The model's name in profiles", 0 },
@@ -462,9 +463,9 @@ static int cmd_run(int argc, char **argv)
 	cli_parse(&argp, argc, argv, &args);
 	status = load(&run);
 	if (!status)
-		status = make_requests(&run);
+		status = read_inputs(&run);
 	if (!status)
-		status = fill_inputs(&run);
+		status = make_requests(&run);
 	if (!status && args.output_dir)
 		status = make_folder(args.output_dir);
 	if (!status) {
@@ -477,6 +478,9 @@ static int cmd_run(int argc, char **argv)
 	npu_program_unload(run.program);
 	npu_model_close(run.model);
 	npu_device_close(run.device);
+	for (uint32_t i = 0; run.inputs && i < args.nr_inputs; i++)
+		free(run.inputs[i]);
+	free((void *)run.inputs);
 	free((void *)run.requests);
 	free((void *)run.idle);
 	free((void *)args.inputs);

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "scopes.h"
 #include "table.h"
 #include "text.h"
 
@@ -40,6 +41,7 @@ struct table {
 	char **cells;
 	size_t nr_rows;
 	size_t capacity;
+	struct index scopes; /* of the layers' names, unless the table streams */
 };
 
 static bool is_name(const struct column *column)
@@ -125,7 +127,7 @@ static bool choose_block(struct table *table, size_t limit)
 	return full;
 }
 
-static void print_text_row(const struct table *table, size_t row)
+static void print_text_row(struct table *table, size_t row)
 {
 	size_t spaces = 0;
 
@@ -138,8 +140,10 @@ static void print_text_row(const struct table *table, size_t row)
 		if (!table->layout[i].shown)
 			continue;
 		cell = cli_nonnull(strdup(table->cells[row * table->nr_columns + i]));
-		if (column->kind == COLUMN_LAYER)
+		if (column->kind == COLUMN_LAYER && table->streams)
 			text_fit_layer(cell, width);
+		else if (column->kind == COLUMN_LAYER)
+			scopes_fit(&table->scopes, cell, width);
 		else if (column->kind == COLUMN_NAME)
 			text_fit(cell, width);
 		padding = width - MIN(width, text_width(cell));
@@ -277,8 +281,11 @@ static void keep_text(struct table *table, const char *text)
 	char *cell = text_escape(text);
 	size_t width;
 
-	if (table->columns[table->next].kind == COLUMN_LAYER)
+	if (table->columns[table->next].kind == COLUMN_LAYER) {
 		text_fit_layer(cell, SIZE_MAX);
+		if (!table->streams)
+			scopes_add(&table->scopes, cell);
+	}
 	width = text_width(cell);
 	layout->natural = MAX(layout->natural, width);
 	table->cells[(table->nr_rows - 1) * table->nr_columns + table->next] = cell;
@@ -447,6 +454,14 @@ void table_show_all(struct table *table)
 	table->shows_all = true;
 }
 
+void table_end_with_hint(struct table *table)
+{
+	FILE *out = table->json->out;
+
+	if (table_end(table))
+		fputs("\n--all shows the columns that do not fit.\n", out);
+}
+
 bool table_end(struct table *table)
 {
 	bool dropped;
@@ -459,22 +474,28 @@ bool table_end(struct table *table)
 	dropped = table->dropped;
 	free_rows(table, 0);
 	free((void *)table->cells);
+	index_free(&table->scopes, NULL);
 	free(table->layout);
 	free(table);
 	return dropped;
 }
 
-struct table *table_begin_summary(enum format format, struct json *json,
-				  const struct column *columns, size_t nr_columns)
+struct table *table_begin_row(enum format format, struct json *json, const struct column *columns,
+			      size_t nr_columns)
 {
 	struct table *table = table_begin(format, json, NULL, columns, nr_columns);
 
 	table->is_summary = true;
-	if (format == FORMAT_JSON) {
-		table->nr_columns -= NPU_NR_COUNTERS;
+	if (format == FORMAT_JSON)
 		json_begin_object(json, NULL);
-	}
 	return table;
+}
+
+struct table *table_begin_summary(enum format format, struct json *json,
+				  const struct column *columns, size_t nr_columns)
+{
+	return table_begin_row(format, json, columns,
+			       nr_columns - (format == FORMAT_JSON ? NPU_NR_COUNTERS : 0));
 }
 
 void table_end_summary(struct table *table, const struct npu_counters *total)

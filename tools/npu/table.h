@@ -17,7 +17,7 @@
 enum column_kind {
 	COLUMN_WORD,  /* table_string(), table_bool() or table_ids(): never shortened */
 	COLUMN_NAME,  /* table_string(): may lose its middle */
-	COLUMN_LAYER, /* table_string(): a layer's name, shortened by text_fit_layer() */
+	COLUMN_LAYER, /* table_string(): a layer's name, shortened by scopes_fit() */
 	COLUMN_ID,    /* table_u64() or table_i64(): plain digits */
 	COLUMN_COUNT, /* table_u64(): 1,234,567 */
 	COLUMN_BYTES, /* table_u64(): 1.2 MiB */
@@ -78,10 +78,14 @@ void table_target(struct table *table, const struct npu_target *target);
 /* Finish the output and free the table. Returns whether text had to leave a column out. */
 bool table_end(struct table *table);
 
-/*
- * A summary is a table of one row, in CSV or JSON, whose columns end in TABLE_COUNTER_COLUMNS. In
- * JSON it is an object with the counters under "total", which the caller may add to and must close.
- */
+/* The same for a command that has --all, which it then mentions. */
+void table_end_with_hint(struct table *table);
+
+/* A table of one row, in CSV or JSON. In JSON it is an object, which the caller adds to and closes. */
+struct table *table_begin_row(enum format format, struct json *json, const struct column *columns,
+			      size_t nr_columns);
+
+/* The same with columns that end in TABLE_COUNTER_COLUMNS, which JSON has under "total". */
 struct table *table_begin_summary(enum format format, struct json *json,
 				  const struct column *columns, size_t nr_columns);
 void table_end_summary(struct table *table, const struct npu_counters *total);

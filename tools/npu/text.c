@@ -161,6 +161,20 @@ void text_fit_layer(char *escaped, size_t width)
 	text_fit(escaped, width);
 }
 
+/* The space at which to end a line of @width columns: after a comma or semicolon if there is one. */
+static char *find_break(char *text, size_t width)
+{
+	size_t length = head_length(text, width);
+
+	if (!text[length])
+		return NULL;
+	for (size_t i = length; i > length / 2; i--) {
+		if (text[i] == ' ' && (text[i - 1] == ',' || text[i - 1] == ';'))
+			return text + i;
+	}
+	return memrchr(text, ' ', length + 1) ?: strchr(text, ' ');
+}
+
 void text_print_fact(FILE *out, const char *label, const char *fmt, ...)
 {
 	size_t width = text_terminal_width();
@@ -175,8 +189,7 @@ void text_print_fact(FILE *out, const char *label, const char *fmt, ...)
 	width = width > LABEL_WIDTH ? width - LABEL_WIDTH : 1;
 
 	for (rest = escaped; rest; label = "") {
-		size_t length = head_length(rest, width);
-		char *space = rest[length] ? memrchr(rest, ' ', length + 1) : NULL;
+		char *space = find_break(rest, width);
 
 		if (space)
 			*space = '\0';

@@ -30,6 +30,7 @@ static const struct {
 	MISTAKE("PK\x03\x04", "a ZIP archive, as Keras and PyTorch models are. Unpack the .tflite "
 			      "file from it, or convert the model to a quantised .tflite file"),
 	MISTAKE("\x89HDF", "an HDF5 file, as Keras models are. " CONVERT_IT),
+	MISTAKE("NPURAW\r\n", "a raw profile, not a model. 'npu decode MODEL RAW' reads it"),
 	MISTAKE("<!DOCTYPE", "a web page, not a model. Download the raw file"),
 	MISTAKE("<!doctype", "a web page, not a model. Download the raw file"),
 	MISTAKE("<html", "a web page, not a model. Download the raw file"),

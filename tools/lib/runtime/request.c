@@ -352,11 +352,14 @@ int npu_request_reserve_id(struct npu_request *request)
 
 	if (request->next.id)
 		return 0;
-	err = npu_device_call(request->program->device, DRM_IOCTL_NPU_RESERVE, &args,
-			      "reserve a request ID");
-	if (!err)
-		request->next.id = args.id;
-	return err;
+	err = npu_ioctl(request->program->device->fd, DRM_IOCTL_NPU_RESERVE, &args);
+	if (err == -ENOSPC)
+		return npu_fail(err, "the limit is %d reserved request IDs; submit some first",
+				DRM_NPU_MAX_RESERVED);
+	if (err)
+		return npu_device_fail(request->program->device, err, "reserve a request ID");
+	request->next.id = args.id;
+	return 0;
 }
 
 uint64_t npu_request_id(const struct npu_request *request)

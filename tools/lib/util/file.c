@@ -117,6 +117,9 @@ static int replace(const char *path, const struct stat *old, const void *data, s
 
 	fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
 		  old ? old->st_mode & 0777 : 0666);
+	/* Undo the umask. A file system without permissions refuses, which does no harm. */
+	if (fd >= 0 && old)
+		fchmod(fd, old->st_mode & 0777);
 	err = fd < 0 ? -errno : write_and_close(fd, data, size);
 	if (!err && rename(temporary, path))
 		err = -errno;
