@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
 #include <linux/bitfield.h>
-#include <linux/device.h>
 #include <linux/hashtable.h>
 #include <linux/math64.h>
 #include <linux/module.h>
@@ -12,6 +11,7 @@
 #include <linux/slab.h>
 
 #include "npu_pmu.h"
+#include "npu_pmu_sysfs.h"
 
 /**
  * DOC: A PMU for work that runs elsewhere
@@ -32,9 +32,6 @@
  * Nothing here knows the device: a request is a vector of counter values.
  */
 
-#define CONFIG_FIELD_EVENT	GENMASK_ULL(7, 0)
-#define CONFIG_FIELD_PRIORITIES	GENMASK_ULL(10, 8)
-
 /* A row of totals for each bit of the devices filter, and one for devices past it. */
 #define NR_FILTER_DEVICES	64
 #define NR_DEVICE_ROWS		(NR_FILTER_DEVICES + 1)
@@ -47,7 +44,8 @@
  * @priorities: Its filter on priorities, as a mask.
  * @devices: Its filter on devices, as a mask; 0 for all.
  * @model: Its filter on the model; 0 for all.
- * @sampling: Whether it takes samples.
+ * @sampler: If it takes samples, the ID of the process that opened it; else 0.
+ * @missed: What has gone unsampled, short of a period. Under the PMU's lock.
  * @by_model: In the PMU's table, if it is CPU-wide and has a @model.
  * @model_total: Then, its running total. Under the PMU's lock.
  * @time_disabled: If it is CPU-wide: see npu_pmu_cpu_event_add().
@@ -59,7 +57,8 @@ struct npu_pmu_sink {
 	unsigned int priorities;
 	u64 devices;
 	u64 model;
-	bool sampling;
+	pid_t sampler;
+	u64 missed;
 	struct hlist_node by_model;
 	u64 model_total;
 	u64 time_disabled;
@@ -74,36 +73,25 @@ struct npu_pmu_sink {
  *	CPU. Used only on that CPU, with interrupts off.
  * @devices_lock: Held to change @devices.
  * @devices: Read under RCU.
- * @lost_samples: Samples that events were due and did not get.
- * @uncollected: Requests that nobody collected.
+ * @sysfs: Its files, and the drops that they show.
  * @lock: Covers the fields below, the sinks and the devices' totals. A leaf.
  * @nr_rows: The rows of @totals in use.
  * @totals: Since the PMU was registered.
  * @by_model: Sinks of CPU-wide events that filter on a model.
- * @events: The events directory in sysfs.
- * @groups: All its attributes.
- * @attrs: Each event's encoding and unit.
- * @attr_list: Points to them.
  */
 struct npu_pmu {
 	struct pmu base;
 	unsigned int nr_counters;
 	int cpu;
 	struct list_head __percpu *active;
-	struct mutex devices_lock;
+	struct mutex devices_lock; /* serialises changes to the list */
 	struct list_head devices;
-	atomic64_t lost_samples;
-	atomic64_t uncollected;
+	struct npu_pmu_sysfs sysfs;
 
 	raw_spinlock_t lock;
 	unsigned int nr_rows;
 	u64 totals[NR_DEVICE_ROWS][NPU_PMU_PRIORITIES][NPU_PMU_MAX_COUNTERS];
 	DECLARE_HASHTABLE(by_model, 6);
-
-	struct attribute_group events;
-	const struct attribute_group *groups[4];
-	struct perf_pmu_events_attr attrs[2 * NPU_PMU_MAX_COUNTERS];
-	struct attribute *attr_list[2 * NPU_PMU_MAX_COUNTERS + 1];
 };
 
 static struct npu_pmu *to_npu_pmu(struct pmu *base)
@@ -245,8 +233,8 @@ static int npu_pmu_event_init(struct perf_event *event)
 
 	if (attr->type != pmu->base.type)
 		return -ENOENT;
-	if (attr->config & ~(CONFIG_FIELD_EVENT | CONFIG_FIELD_PRIORITIES) || attr->config3 ||
-	    FIELD_GET(CONFIG_FIELD_EVENT, attr->config) >= pmu->nr_counters)
+	if (attr->config & ~(NPU_PMU_CONFIG_EVENT | NPU_PMU_CONFIG_PRIORITIES) || attr->config3 ||
+	    FIELD_GET(NPU_PMU_CONFIG_EVENT, attr->config) >= pmu->nr_counters)
 		return -EINVAL;
 	/* All work is submitted from user mode, and no instruction is to blame. */
 	if (attr->exclude_user || attr->sigtrap || attr->precise_ip)
@@ -266,11 +254,11 @@ static int npu_pmu_event_init(struct perf_event *event)
 
 	refcount_set(&sink->ref, 1);
 	sink->event = event;
-	sink->counter = FIELD_GET(CONFIG_FIELD_EVENT, attr->config);
-	sink->priorities = FIELD_GET(CONFIG_FIELD_PRIORITIES, attr->config) ?: UINT_MAX;
+	sink->counter = FIELD_GET(NPU_PMU_CONFIG_EVENT, attr->config);
+	sink->priorities = FIELD_GET(NPU_PMU_CONFIG_PRIORITIES, attr->config) ?: UINT_MAX;
 	sink->devices = attr->config1;
 	sink->model = attr->config2;
-	sink->sampling = is_sampling_event(event);
+	sink->sampler = is_sampling_event(event) ? task_tgid_nr(current) : 0;
 	sink->time_disabled = U64_MAX;
 	event->pmu_private = sink;
 	event->destroy = npu_pmu_event_destroy;
@@ -397,7 +385,7 @@ void npu_pmu_work_retire(struct npu_pmu *pmu, struct npu_pmu_work *work, const u
 static void npu_pmu_lose_samples(struct npu_pmu *pmu, struct perf_event *event, u64 count)
 {
 	atomic64_add(count, &(event->parent ?: event)->lost_samples);
-	atomic64_add(count, &pmu->lost_samples);
+	atomic64_add(count, &pmu->sysfs.lost_samples);
 }
 
 /*
@@ -406,6 +394,7 @@ static void npu_pmu_lose_samples(struct npu_pmu *pmu, struct perf_event *event, 
  */
 static void npu_pmu_sample(struct npu_pmu *pmu, struct perf_event *event, u64 value)
 {
+	perf_overflow_handler_t handler = READ_ONCE(event->overflow_handler);
 	u64 period = value, count = !!value, rest;
 	struct perf_sample_data data;
 
@@ -422,26 +411,40 @@ static void npu_pmu_sample(struct npu_pmu *pmu, struct perf_event *event, u64 va
 	/* perf_event_overflow() is not exported. The cap stands in for its throttling. */
 	while (count--) {
 		perf_sample_data_init(&data, 0, period);
-		READ_ONCE(event->overflow_handler)(event, &data, task_pt_regs(current));
+		handler(event, &data, task_pt_regs(current));
 	}
 }
 
-/* The request's own sampling events lose a sample, but for counters in @sampled. */
-static void npu_pmu_miss(struct npu_pmu *pmu, struct npu_pmu_work *work, unsigned long sampled)
+/* A profiler has an event for each CPU and thread, and any of them may take the sample. */
+static bool npu_pmu_is_sampling_here(struct npu_pmu *pmu, const struct npu_pmu_sink *sink,
+				     const struct npu_pmu_work *work)
 {
-	unsigned int i;
+	struct perf_event *event;
 
-	for (i = 0; i < work->nr_sinks; i++) {
-		struct npu_pmu_sink *sink = work->sinks[i];
+	lockdep_assert_irqs_disabled();
 
-		if (!sink->sampling || sampled & BIT(sink->counter) ||
-		    !work->counted[sink->counter])
-			continue;
+	list_for_each_entry(event, this_cpu_ptr(pmu->active), active_entry) {
+		const struct npu_pmu_sink *other = event->pmu_private;
 
-		guard(raw_spinlock_irqsave)(&pmu->lock);
-		if (sink->event)
-			npu_pmu_lose_samples(pmu, sink->event, 1);
+		if (other->sampler == sink->sampler && other->counter == sink->counter &&
+		    npu_pmu_sink_matches(other, work))
+			return true;
 	}
+	return false;
+}
+
+/* Count the samples that a request owed to an event which watched its submission. */
+static void npu_pmu_miss(struct npu_pmu *pmu, struct npu_pmu_sink *sink, u64 value)
+{
+	u64 count = !!value;
+
+	guard(raw_spinlock_irqsave)(&pmu->lock);
+	if (!sink->event)
+		return;
+	if (!sink->event->attr.freq)
+		count = div64_u64_rem(sink->missed + value, sink->event->hw.sample_period,
+				      &sink->missed);
+	npu_pmu_lose_samples(pmu, sink->event, count);
 }
 
 /**
@@ -457,19 +460,23 @@ static void npu_pmu_miss(struct npu_pmu *pmu, struct npu_pmu_work *work, unsigne
  */
 void npu_pmu_work_collect(struct npu_pmu *pmu, struct npu_pmu_work *work, const u64 *values)
 {
-	unsigned long sampled = 0;
 	struct perf_event *event;
+	unsigned int i;
 
 	guard(irqsave)();
 	list_for_each_entry(event, this_cpu_ptr(pmu->active), active_entry) {
 		struct npu_pmu_sink *sink = event->pmu_private;
 
-		if (sink->sampling && npu_pmu_sink_matches(sink, work)) {
+		if (sink->sampler && npu_pmu_sink_matches(sink, work))
 			npu_pmu_sample(pmu, event, values[sink->counter]);
-			sampled |= BIT(sink->counter);
-		}
 	}
-	npu_pmu_miss(pmu, work, sampled);
+
+	for (i = 0; i < work->nr_sinks; i++) {
+		struct npu_pmu_sink *sink = work->sinks[i];
+
+		if (sink->sampler && !npu_pmu_is_sampling_here(pmu, sink, work))
+			npu_pmu_miss(pmu, sink, values[sink->counter]);
+	}
 }
 
 /**
@@ -479,8 +486,15 @@ void npu_pmu_work_collect(struct npu_pmu *pmu, struct npu_pmu_work *work, const 
  */
 void npu_pmu_work_abandon(struct npu_pmu *pmu, struct npu_pmu_work *work)
 {
-	atomic64_inc(&pmu->uncollected);
-	npu_pmu_miss(pmu, work, 0);
+	unsigned int i;
+
+	atomic64_inc(&pmu->sysfs.uncollected);
+	for (i = 0; i < work->nr_sinks; i++) {
+		struct npu_pmu_sink *sink = work->sinks[i];
+
+		if (sink->sampler)
+			npu_pmu_miss(pmu, sink, work->counted[sink->counter]);
+	}
 }
 
 /**
@@ -523,93 +537,9 @@ void npu_pmu_device_read(struct npu_pmu *pmu, struct npu_pmu_device *device, u64
 	memcpy(values, device->totals, pmu->nr_counters * sizeof(*values));
 }
 
-PMU_FORMAT_ATTR(event, "config:0-7");
-PMU_FORMAT_ATTR(priorities, "config:8-10");
-PMU_FORMAT_ATTR(devices, "config1:0-63");
-PMU_FORMAT_ATTR(model, "config2:0-63");
-
-static struct attribute *npu_pmu_format_attrs[] = {
-	&format_attr_event.attr,
-	&format_attr_priorities.attr,
-	&format_attr_devices.attr,
-	&format_attr_model.attr,
-	NULL
-};
-
-static const struct attribute_group npu_pmu_format_group = {
-	.name = "format",
-	.attrs = npu_pmu_format_attrs,
-};
-
-static ssize_t lost_samples_show(struct device *dev, struct device_attribute *attr, char *buf)
-{
-	struct npu_pmu *pmu = to_npu_pmu(dev_get_drvdata(dev));
-
-	return sysfs_emit(buf, "%lld\n", atomic64_read(&pmu->lost_samples));
-}
-static DEVICE_ATTR_RO(lost_samples);
-
-static ssize_t uncollected_requests_show(struct device *dev, struct device_attribute *attr,
-					 char *buf)
-{
-	struct npu_pmu *pmu = to_npu_pmu(dev_get_drvdata(dev));
-
-	return sysfs_emit(buf, "%lld\n", atomic64_read(&pmu->uncollected));
-}
-static DEVICE_ATTR_RO(uncollected_requests);
-
-static struct attribute *npu_pmu_drop_attrs[] = {
-	&dev_attr_lost_samples.attr,
-	&dev_attr_uncollected_requests.attr,
-	NULL
-};
-
-static const struct attribute_group npu_pmu_drop_group = {
-	.attrs = npu_pmu_drop_attrs,
-};
-
-static ssize_t npu_pmu_event_show(struct device *dev, struct device_attribute *attr, char *buf)
-{
-	struct perf_pmu_events_attr *event = container_of(attr, struct perf_pmu_events_attr, attr);
-
-	if (event->event_str)
-		return sysfs_emit(buf, "%s\n", event->event_str);
-	return sysfs_emit(buf, "event=0x%02llx\n", event->id);
-}
-
-/* Each counter has two files: its encoding, and its unit. */
-static int npu_pmu_events_init(struct npu_pmu *pmu, const struct npu_pmu_counter *counters)
-{
-	unsigned int i;
-
-	for (i = 0; i < 2 * pmu->nr_counters; i++) {
-		const struct npu_pmu_counter *counter = &counters[i / 2];
-		struct perf_pmu_events_attr *event = &pmu->attrs[i];
-		struct attribute *attr = &event->attr.attr;
-		bool is_unit = i % 2;
-
-		sysfs_attr_init(attr);
-		attr->name = kasprintf(GFP_KERNEL, "%s%s", counter->name, is_unit ? ".unit" : "");
-		if (!attr->name)
-			return -ENOMEM;
-		attr->mode = 0444;
-		event->attr.show = npu_pmu_event_show;
-		event->id = i / 2;
-		event->event_str = is_unit ? counter->unit : NULL;
-		pmu->attr_list[i] = attr;
-	}
-
-	pmu->events.name = "events";
-	pmu->events.attrs = pmu->attr_list;
-	return 0;
-}
-
 static void npu_pmu_free(struct npu_pmu *pmu)
 {
-	struct attribute **attr;
-
-	for (attr = pmu->attr_list; *attr; attr++)
-		kfree((*attr)->name);
+	npu_pmu_sysfs_fini(&pmu->sysfs);
 	free_percpu(pmu->active);
 	mutex_destroy(&pmu->devices_lock);
 	kvfree(pmu);
@@ -625,13 +555,10 @@ static int npu_pmu_register(struct npu_pmu *pmu, const char *name)
 	for_each_possible_cpu(cpu)
 		INIT_LIST_HEAD(per_cpu_ptr(pmu->active, cpu));
 
-	pmu->groups[0] = &npu_pmu_format_group;
-	pmu->groups[1] = &npu_pmu_drop_group;
-	pmu->groups[2] = &pmu->events;
 	pmu->base = (struct pmu) {
 		.module = THIS_MODULE,
 		.task_ctx_nr = perf_sw_context,
-		.attr_groups = pmu->groups,
+		.attr_groups = pmu->sysfs.groups,
 		.event_init = npu_pmu_event_init,
 		.add = npu_pmu_event_add,
 		.del = npu_pmu_event_del,
@@ -672,7 +599,7 @@ struct npu_pmu *npu_pmu_create(const char *name, const struct npu_pmu_counter *c
 	INIT_LIST_HEAD(&pmu->devices);
 	raw_spin_lock_init(&pmu->lock);
 
-	ret = npu_pmu_events_init(pmu, counters) ?: npu_pmu_register(pmu, name);
+	ret = npu_pmu_sysfs_init(&pmu->sysfs, counters, nr_counters) ?: npu_pmu_register(pmu, name);
 	if (ret) {
 		npu_pmu_free(pmu);
 		return ERR_PTR(ret);
