@@ -93,9 +93,8 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		return 0;
 	case 'd':
 	case ARGP_KEY_ARG:
-		if (session->duration_ns)
-			argp_error(state, "'%s' is a second duration; a command goes after --",
-				   arg);
+		if (key == ARGP_KEY_ARG && (session->duration_ns || !strtod(arg, NULL)))
+			argp_error(state, "unexpected '%s': a command goes after --", arg);
 		session->duration_ns = session_parse_time(state, arg, NS_PER_SECOND);
 		if (!session->duration_ns)
 			argp_error(state, "the duration must be more than 0");
