@@ -10,7 +10,7 @@
 #include "handmade.h"
 
 #define RAW_HEADER_SIZE 32
-#define NR_PROBE_TASKS 8
+#define NR_PROBE_TASKS	8
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

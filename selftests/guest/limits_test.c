@@ -201,6 +201,26 @@ LIMIT_TEST(requests_in_flight)
 	EXPECT_NPU_ERROR(EBUSY, "limit is 1024 requests in flight", npu_request_submit(request));
 }
 
+LIMIT_TEST(uncollected_requests)
+{
+	struct npu_request *request;
+	uint32_t fence;
+
+	ASSERT_NPU_OK(load_empty(self));
+	ASSERT_NPU_OK(npu_fence_create(self->loaded.device, &fence));
+	ASSERT_NPU_OK(npu_request_submit(self->loaded.request));
+	for (int i = 1; i < 4096; i++) {
+		ASSERT_NPU_OK(npu_request_create(self->loaded.program, &request));
+		ASSERT_NPU_OK(npu_request_signal_fence(request, fence, 0));
+		ASSERT_NPU_OK(npu_request_submit(request));
+		if (i % 256 == 255)
+			ASSERT_NPU_OK(npu_fence_wait(self->loaded.device, fence, 0, NPU_FOREVER));
+	}
+	EXPECT_NPU_ERROR(EBUSY, "limit is 4096 uncollected",
+			 npu_program_run(self->loaded.program, NULL, NULL, NULL));
+	ASSERT_NPU_OK(npu_request_wait(self->loaded.request, 0));
+}
+
 LIMIT_TEST(readers_of_the_log)
 {
 	struct npu_log *log;

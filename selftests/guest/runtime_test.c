@@ -54,6 +54,7 @@ FIXTURE(runtime)
 	struct npu_device *device;
 	struct npu_request *request;
 	struct npu_request *batch[BATCH];
+	char unbound[RAW_ADDRESS_SIZE];
 };
 
 FIXTURE_SETUP(runtime)
@@ -78,6 +79,8 @@ FIXTURE_TEARDOWN(runtime)
 		npu_request_destroy(self->batch[i]);
 	loaded_close(&self->other);
 	loaded_close(&self->loaded);
+	if (self->unbound[0])
+		EXPECT_EQ(0, raw_write_file(self->unbound, "/sys/bus/pci/drivers/npu/bind"));
 }
 
 static int set_case(struct npu_request *request, int number)
@@ -406,6 +409,25 @@ RUNTIME_TEST(a_failure_passes_through_a_sync_file)
 			 npu_request_wait(self->request, NPU_FOREVER));
 	EXPECT_TRUE(is_readable(fd, 0));
 	close(fd);
+}
+
+RUNTIME_TEST(removal_ends_every_request_once)
+{
+	struct npu_request *ended[3];
+
+	ASSERT_NPU_OK(start_slow(&self->other, 1));
+	for (int i = 0; i < 2; i++)
+		ASSERT_NPU_OK(npu_request_create(self->other.program, &self->batch[i]));
+	ASSERT_EQ(2, npu_request_submit_batch(self->batch, 2));
+	ASSERT_EQ(0, raw_pci_address(npu_device_fd(self->other.device), self->unbound));
+	ASSERT_EQ(0, raw_write_file(self->unbound, "/sys/bus/pci/drivers/npu/unbind"));
+
+	EXPECT_NPU_ERROR(ENODEV, "removed", npu_request_wait(self->other.request, NPU_FOREVER));
+	ASSERT_EQ(2, npu_device_collect(self->other.device, ended, 3, NPU_FOREVER));
+	EXPECT_EQ(DRM_NPU_STATUS_REMOVED, npu_request_result(ended[1])->status);
+	EXPECT_GT(0, npu_device_collect(self->other.device, ended, 3, NPU_FOREVER));
+	EXPECT_NPU_ERROR(ENODEV, "removed", npu_request_submit(self->other.request));
+	ASSERT_NPU_OK(npu_request_run(self->request));
 }
 
 RUNTIME_TEST(objects_are_released_in_any_order)

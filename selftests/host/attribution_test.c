@@ -6,14 +6,19 @@
 #include "kselftest_harness.h"
 #include "loaded.h"
 
-#define MAX_ROWS 16
-#define RANDOM_TASKS 24
+#define MAX_ROWS      16
+#define RANDOM_TASKS  24
 #define RANDOM_ROUNDS 500
 
 #define VALUE(row, NAME) (self->costs[row].counters.v[NPU_COUNTER_##NAME])
 
 /* The rows of the fixture's table. */
-enum { ID_2, ID_5, ID_9, UNKNOWN };
+enum {
+	ID_2,
+	ID_5,
+	ID_9,
+	UNKNOWN
+};
 
 FIXTURE(attribution)
 {
@@ -34,7 +39,9 @@ static void attribute(struct __test_metadata *_metadata, FIXTURE_DATA(attributio
 		      const struct drm_npu_map_entry *entries, uint32_t nr_entries,
 		      const struct npu_task_record *tasks, size_t nr_tasks)
 {
-	static const struct handmade_layer layers[] = { { 2, "two" }, { 5, "five" }, { 9, "nine" } };
+	static const struct handmade_layer layers[] = { { 2, "two" },
+							{ 5, "five" },
+							{ 9, "nine" } };
 	struct npu_model *model = handmade_model(&(struct handmade){
 		.nr_tasks = RANDOM_TASKS,
 		.layers = layers,
@@ -57,7 +64,10 @@ TEST_F(attribution, ties_go_to_the_lower_id)
 {
 	const struct drm_npu_map_entry entries[] = { { 0, 9, 1 }, { 0, 5, 1 }, { 0, 2, 1 } };
 	const struct npu_task_record tasks[] = {
-		{ .engine = NPU_ENGINE_MAC, .cycles = 100, .busy_cycles = 100, .macs = 1000,
+		{ .engine = NPU_ENGINE_MAC,
+		  .cycles = 100,
+		  .busy_cycles = 100,
+		  .macs = 1000,
 		  .sram_read_bytes = 11 },
 	};
 
@@ -91,7 +101,8 @@ TEST_F(attribution, the_largest_remainders_win)
 TEST_F(attribution, the_largest_values_do_not_overflow)
 {
 	const struct drm_npu_map_entry entries[] = { { 0, 5, UINT32_MAX }, { 0, 2, UINT32_MAX } };
-	const struct npu_task_record tasks[] = { { .busy_cycles = UINT32_MAX, .macs = 1ULL << 62 } };
+	const struct npu_task_record tasks[] = { { .busy_cycles = UINT32_MAX,
+						   .macs = 1ULL << 62 } };
 
 	ATTRIBUTE(entries, tasks);
 	EXPECT_EQ(1ULL << 31, VALUE(ID_2, BUSY_CYCLES));
@@ -216,8 +227,9 @@ struct model_record {
 	char strings[8];
 };
 
-#define SPAN(field, count) \
-	{ offsetof(struct model_record, field), count, sizeof(((struct model_record *)0)->field[0]) }
+#define SPAN(field, count)                             \
+	{ offsetof(struct model_record, field), count, \
+	  sizeof(((struct model_record *)0)->field[0]) }
 
 static const struct model_record good_record = {
 	.record = {
@@ -237,10 +249,10 @@ static int open_record(const struct model_record *model, struct npu_layer_map **
 		       npu_layer_map_from_record(&model->record, map);
 }
 
-#define EXPECT_REFUSED(field, value)                               \
-	do {                                                       \
-		struct model_record bad = good_record;             \
-		bad.field = (value);                               \
+#define EXPECT_REFUSED(field, value)                                \
+	do {                                                        \
+		struct model_record bad = good_record;              \
+		bad.field = (value);                                \
 		EXPECT_EQ(-EBADMSG, open_record(&bad, &self->map)); \
 	} while (0)
 

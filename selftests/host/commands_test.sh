@@ -216,6 +216,20 @@ names_stay_text() {
 	expect_match "^0,\"'=\"\"a,b\"\"\$" "$(npu decode m.npu m.raw --format csv)"
 }
 
+# shellcheck disable=SC2016 # the backquotes are Markdown
+the_manual_follows_the_code() {
+	local name
+
+	sed -n '/^```c$/,/^```$/ { /^```$/q; /^```/!p }' "$TOP/docs/runtime.md" |
+		diff - <(tail -n +2 "$TOP/tools/package/examples/classify.c")
+	for name in $(npu --help | sed -nE 's/^  ([a-z]+) .*/\1/p'); do
+		grep -qF "\`$name\`" "$TOP/docs/commands.md" || fail "commands.md lacks npu $name"
+	done
+	grep -ohE '\bDRM_NPU_MAX_\w+' "$TOP"/uapi/*.h | while read -r name; do
+		grep -qw "$name" "$TOP/docs/limits.md" || fail "limits.md lacks $name"
+	done
+}
+
 tap_test "every command has help with examples" every_command_has_help_with_examples
 tap_test "wrong usage exits with 2" wrong_usage_exits_with_2
 tap_test "compile describes the model" compile_describes_the_model
@@ -227,4 +241,5 @@ tap_test "each bad raw profile has its own message" each_bad_raw_profile_has_its
 tap_test "text fits the terminal and is sorted by cost" text_fits_the_terminal_and_is_sorted_by_cost
 tap_test "long names keep the part that differs" long_names_keep_the_part_that_differs
 tap_test "names stay text" names_stay_text
+tap_test "the manual follows the code" the_manual_follows_the_code
 tap_done

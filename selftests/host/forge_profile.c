@@ -40,7 +40,8 @@ int main(int argc, char **argv)
 		};
 		start += tasks[i].cycles;
 	}
-	model = handmade_model(&(struct handmade){ argv[3], NULL, count, layers, count, map, count });
+	model = handmade_model(
+		&(struct handmade){ argv[3], NULL, count, layers, count, map, count });
 	raw = handmade_raw_request(model, tasks, count, argv[3], &size);
 	err = npu_model_save(model, argv[1]) ?: npu_file_write(argv[2], raw, size);
 	if (err)

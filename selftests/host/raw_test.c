@@ -6,7 +6,7 @@
 
 #define MAJOR_OFFSET 8
 #define MINOR_OFFSET 10
-#define HEADER_SIZE 32
+#define HEADER_SIZE  32
 
 static const struct npu_task_record tasks[] = {
 	{ .index = 1, .engine = NPU_ENGINE_DMA, .cycles = 30, .busy_cycles = 30 },
@@ -31,7 +31,8 @@ FIXTURE_SETUP(raw)
 		.map = &(struct drm_npu_map_entry){ 0, 4, 1 },
 		.nr_map_entries = 1,
 	});
-	self->data = handmade_raw_request(self->model, tasks, ARRAY_SIZE(tasks), "app", &self->size);
+	self->data = handmade_raw_request(self->model, tasks, ARRAY_SIZE(tasks), "app",
+					  &self->size);
 	ASSERT_NPU_OK(npu_decoder_create(self->model, &self->decoder));
 }
 
@@ -57,8 +58,10 @@ TEST_F(raw, decodes_and_encodes_to_the_same_bytes)
 
 	ASSERT_NPU_OK(DECODE(self->size));
 	ASSERT_NPU_OK(profile_check_sums(self->profile));
-	EXPECT_EQ(70, npu_profile_layer_cost(self->profile, 0)->counters.v[NPU_COUNTER_BUSY_CYCLES]);
-	EXPECT_EQ(30, npu_profile_layer_cost(self->profile, 1)->counters.v[NPU_COUNTER_BUSY_CYCLES]);
+	EXPECT_EQ(70,
+		  npu_profile_layer_cost(self->profile, 0)->counters.v[NPU_COUNTER_BUSY_CYCLES]);
+	EXPECT_EQ(30,
+		  npu_profile_layer_cost(self->profile, 1)->counters.v[NPU_COUNTER_BUSY_CYCLES]);
 	EXPECT_EQ(NULL, npu_profile_task(self->profile, 2));
 
 	ASSERT_NPU_OK(npu_profile_encode(self->profile, &data, &size));
@@ -106,8 +109,8 @@ TEST_F(raw, longer_records_and_tasks_of_a_later_version_are_read)
 	} later = { .new_field = UINT64_MAX, .tasks = { { tasks[0], 1 }, { tasks[1], 2 } } };
 	uint16_t fixed_size = offsetof(__typeof__(later), tasks);
 
-	later.record.header =
-		(struct drm_npu_record){ sizeof(later), DRM_NPU_RECORD_REQUEST, fixed_size };
+	later.record.header = (struct drm_npu_record){ sizeof(later), DRM_NPU_RECORD_REQUEST,
+						       fixed_size };
 	later.record.tasks = (struct drm_npu_span){ fixed_size, 2, sizeof(later.tasks[0]) };
 	later.record.model_hash = npu_model_hash(self->model);
 	free(self->data);

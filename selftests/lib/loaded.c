@@ -73,9 +73,10 @@ int profile_check_sums(const struct npu_profile *profile)
 		for (uint32_t row = 0; (cost = npu_profile_layer_cost(profile, row)); row++)
 			layers += cost->counters.v[counter];
 		if (tasks[counter] != request[counter] || layers != request[counter])
-			return npu_fail(-EIO, "%s: the tasks have %llu, the layers %llu, the request %llu",
-					npu_counter_name(counter), tasks[counter], layers,
-					request[counter]);
+			return npu_fail(
+				-EIO, "%s: the tasks have %llu, the layers %llu, the request %llu",
+				npu_counter_name(counter), tasks[counter], layers,
+				request[counter]);
 	}
 	return 0;
 }

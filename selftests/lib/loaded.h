@@ -27,8 +27,8 @@ int loaded_open(struct loaded *loaded, int device, const char *name,
 int loaded_adopt(struct loaded *loaded, int device, struct npu_model *model);
 void loaded_close(struct loaded *loaded);
 
-/* Run the request. Tensors stand end to end, and @loaded is void so that this is a model_run_fn. */
-int loaded_run(void *loaded, const void *inputs, void *outputs);
+/* Run the request. Tensors stand end to end, and @context is a struct loaded, as for a model_run_fn. */
+int loaded_run(void *context, const void *inputs, void *outputs);
 
 /* Check that a profile's tasks, and its layers, each add up to the request. */
 int profile_check_sums(const struct npu_profile *profile);

@@ -9,13 +9,11 @@
 
 #include "cli.h"
 
-/* The linker marks the ends of the section that COMMAND() fills. */
-extern const struct command *const first_command[] __asm__("__start_npu_commands");
-extern const struct command *const end_of_commands[] __asm__("__stop_npu_commands");
+typedef const struct command *const command_entry;
 
-#define for_each_command(entry)                                                             \
-	for (const struct command *const *entry = first_command; (entry) < end_of_commands; \
-	     (entry)++)
+/* The linker marks the ends of the section that COMMAND() fills. */
+extern command_entry first_command[] __asm__("__start_npu_commands");
+extern command_entry end_of_commands[] __asm__("__stop_npu_commands");
 
 static const char *const headings[NR_COMMAND_GROUPS] = {
 	[COMMAND_RUN] = "Run models",
@@ -32,7 +30,7 @@ static void usage(FILE *out)
 	for (unsigned int group = 0; group < NR_COMMAND_GROUPS; group++) {
 		bool first = true;
 
-		for_each_command(entry) {
+		for (command_entry *entry = first_command; entry < end_of_commands; entry++) {
 			if ((*entry)->group != group)
 				continue;
 			if (first)
@@ -50,7 +48,7 @@ static int run_command(int argc, char **argv)
 {
 	static char name[64];
 
-	for_each_command(entry) {
+	for (command_entry *entry = first_command; entry < end_of_commands; entry++) {
 		if (strcmp((*entry)->name, argv[0]) != 0)
 			continue;
 		snprintf(name, sizeof(name), "npu %s", (*entry)->name);

@@ -62,7 +62,8 @@ static void report_size(const struct npu_model *model, uint32_t index, const cha
 void *tensor_read_input(const struct npu_model *model, uint32_t index, const char *path)
 {
 	size_t wanted = npu_model_input(model, index)->bytes, size;
-	FILE *file = strcmp(path, "-") ? fopen(path, "rbe") : stdin;
+	bool is_stdin = !strcmp(path, "-");
+	FILE *file = is_stdin ? stdin : fopen(path, "rbe");
 	bool ok = false;
 	char *data;
 
@@ -79,7 +80,7 @@ void *tensor_read_input(const struct npu_model *model, uint32_t index, const cha
 		report_size(model, index, path, file, data, size);
 	else
 		ok = true;
-	if (file != stdin)
+	if (!is_stdin)
 		fclose(file);
 	if (ok)
 		return data;

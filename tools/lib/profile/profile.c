@@ -80,6 +80,7 @@ static int fail_lookup(const struct npu_device *device, uint64_t id, int err)
 	return npu_fail(err, "request %" PRIu64 " %s", id, reason);
 }
 
+/* The caller frees @records, also on failure. */
 static int fetch(const struct npu_device *device, uint64_t id, void **records)
 {
 	struct drm_npu_log_lookup args = {
@@ -90,13 +91,12 @@ static int fetch(const struct npu_device *device, uint64_t id, void **records)
 	int err;
 
 	do {
+		free(*records);
 		*records = calloc(1, args.size);
 		if (!*records)
 			return npu_fail_nomem();
 		args.buffer = (uintptr_t)*records;
 		err = npu_ioctl(device->fd, DRM_IOCTL_NPU_LOG_LOOKUP, &args);
-		if (err)
-			free(*records);
 	} while (err == -EMSGSIZE);
 	return err ? fail_lookup(device, id, err) : 0;
 }
@@ -105,15 +105,17 @@ int npu_profile_lookup(struct npu_device *device, uint64_t id, struct npu_profil
 {
 	const struct drm_npu_record *first;
 	int err = npu_device_get_any(device, &device);
-	void *records;
+	void *records = NULL;
 
 	*profile = NULL;
 	if (err)
 		return err;
 	err = fetch(device, id, &records);
 	npu_device_close(device);
-	if (err)
+	if (err) {
+		free(records);
 		return err;
+	}
 
 	first = records;
 	if (first->type == DRM_NPU_RECORD_MODEL)

@@ -25,6 +25,6 @@ struct npu_profile {
  * and is freed with the profile, or on failure. @model may be NULL. Both records have been checked.
  */
 int npu_profile_create(void *records, size_t offset, const struct drm_npu_model_record *model,
-		       struct npu_profile **profile);
+		       struct npu_profile **created);
 
 #endif /* LIBNPU_PROFILE_PRIVATE_H */

@@ -213,7 +213,7 @@ static bool less_busy(const struct drm_npu_info *a, const struct drm_npu_info *b
 /* Take the least busy device that satisfies @opts, or with @first the first one. */
 static int open_any(const struct npu_device_opts *opts, bool first, struct npu_device **opened)
 {
-	int indices[NPU_MAX_DEVICES], count = npu_device_list(indices, NPU_MAX_DEVICES);
+	int indices[NPU_MAX_DEVICES] = {}, count = npu_device_list(indices, NPU_MAX_DEVICES);
 	struct npu_device *best = NULL;
 	int err = count < 0 ? count : -ENODEV;
 

@@ -92,6 +92,19 @@ static int upload_weights(struct npu_program *program)
 	return 0;
 }
 
+static void free_program(struct npu_program *program)
+{
+	struct drm_npu_model_destroy args = { .id = program->id };
+
+	if (args.id)
+		npu_ioctl(program->device->fd, DRM_IOCTL_NPU_MODEL_DESTROY, &args);
+	for (int priority = 0; priority < DRM_NPU_NR_PRIORITIES; priority++)
+		npu_buffer_destroy(program->scratch[priority]);
+	npu_buffer_destroy(program->weights);
+	npu_device_close(program->device);
+	free(program);
+}
+
 int npu_program_load(struct npu_device *device, const struct npu_model *model,
 		     struct npu_program **loaded)
 {
@@ -113,7 +126,7 @@ int npu_program_load(struct npu_device *device, const struct npu_model *model,
 	if (!err)
 		err = upload_weights(program);
 	if (err)
-		npu_program_put(program);
+		free_program(program);
 	else
 		*loaded = program;
 	return err;
@@ -121,17 +134,8 @@ int npu_program_load(struct npu_device *device, const struct npu_model *model,
 
 void npu_program_put(struct npu_program *program)
 {
-	struct drm_npu_model_destroy args = { .id = program->id };
-
-	if (--program->refs)
-		return;
-	if (args.id)
-		npu_ioctl(program->device->fd, DRM_IOCTL_NPU_MODEL_DESTROY, &args);
-	for (int priority = 0; priority < DRM_NPU_NR_PRIORITIES; priority++)
-		npu_buffer_destroy(program->scratch[priority]);
-	npu_buffer_destroy(program->weights);
-	npu_device_close(program->device);
-	free(program);
+	if (!--program->refs)
+		free_program(program);
 }
 
 static struct npu_request *take_spare(struct npu_program *program)
