@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The log's entries as the records that userspace gets, and the look-up of one request. */
 
+#include <linux/sched.h>
 #include <linux/string.h>
 #include <linux/uaccess.h>
 
@@ -8,8 +9,9 @@
 #include "npu_log_record.h"
 #include "npu_observe.h"
 
-static int npu_log_output_start(struct npu_log_output *out, const struct drm_npu_record *record,
-				size_t bytes)
+/* Inlined, a copy of a constant size needs none of the run-time checks of hardened usercopy. */
+static __always_inline int npu_log_output_start(struct npu_log_output *out,
+						const struct drm_npu_record *record, size_t bytes)
 {
 	if (record->size > out->size - out->used) {
 		out->needed = record->size;
@@ -18,16 +20,32 @@ static int npu_log_output_start(struct npu_log_output *out, const struct drm_npu
 	return copy_to_user(out->buffer + out->used, record, bytes) ? -EFAULT : 0;
 }
 
-/* Fill in a span of the record that has been started, with its padding. */
+/* Fill in a short span of the record that has been started, with its padding. */
 static int npu_log_output_span(struct npu_log_output *out, const struct drm_npu_span *span,
 			       const void *data)
 {
 	void __user *to = out->buffer + out->used + span->offset;
 	size_t bytes = (size_t)span->count * span->stride;
 
-	if (bytes % 8 && put_user(0, (u64 __user *)(to + ALIGN_DOWN(bytes, 8))))
+	if (!user_write_access_begin(to, ALIGN(bytes, 8)))
 		return -EFAULT;
-	return bytes && copy_to_user(to, data, bytes) ? -EFAULT : 0;
+	if (bytes % 8)
+		unsafe_put_user(0, (u64 __user *)(to + ALIGN_DOWN(bytes, 8)), fault);
+	unsafe_copy_to_user(to, data, bytes, fault);
+	user_write_access_end();
+	return 0;
+fault:
+	user_write_access_end();
+	return -EFAULT;
+}
+
+static int npu_log_output_tasks(struct npu_log_output *out, const struct drm_npu_span *span,
+				const struct npu_task_record *tasks)
+{
+	/* A submitter on this CPU should not wait for both their check and their copy. */
+	cond_resched();
+	return span->count && copy_to_user(out->buffer + out->used + span->offset, tasks,
+					   span->count * sizeof(*tasks)) ? -EFAULT : 0;
 }
 
 /* Add a record that is in one piece already. */
@@ -91,7 +109,7 @@ int npu_log_output_request(struct npu_log_output *out, struct npu_log_request *r
 	ret = npu_log_output_start(out, (const void *)&record, sizeof(record)) ?:
 	      npu_log_output_span(out, &record.cgroup, cgroup) ?:
 	      npu_log_output_span(out, &record.runs, request->runs) ?:
-	      npu_log_output_span(out, &record.tasks, request->tasks);
+	      npu_log_output_tasks(out, &record.tasks, request->tasks);
 	if (!ret)
 		out->used += record.header.size;
 	return ret;

@@ -235,7 +235,8 @@ static struct npu_log_entry *npu_log_cursor_step(struct npu_log_cursor *cursor)
 	return npu_log_cursor_matches(cursor, entry) ? entry : NULL;
 }
 
-static void npu_log_link(struct npu_log_entry *entry)
+/* Returns whether the log now holds too much. */
+static bool npu_log_link(struct npu_log_entry *entry)
 {
 	struct npu_meta *meta = npu_log_entry_meta(entry);
 	struct npu_log_cursor *cursor;
@@ -254,6 +255,7 @@ static void npu_log_link(struct npu_log_entry *entry)
 
 	list_for_each_entry(cursor, &npu_log.cursors, node)
 		npu_log_cursor_notify(cursor, entry);
+	return npu_log.used > npu_log_size();
 }
 
 static struct npu_log_entry *npu_log_evict_oldest(void)
@@ -355,7 +357,8 @@ void npu_log_cancel_request(struct npu_log_request *request, bool reserved)
 void npu_log_append_request(struct npu_log_request *request)
 {
 	scoped_guard(spinlock_irqsave, npu_log_lock)
-		npu_log_link(&request->entry);
+		if (!npu_log_link(&request->entry))
+			return;
 	npu_log_make_room();
 }
 
@@ -396,7 +399,8 @@ void npu_log_append_annotations(struct npu_log_annotations *annotations)
 		if (!npu_log_has_listener(&annotations->entry, 0))
 			return;
 		refcount_inc(&annotations->entry.ref);
-		npu_log_link(&annotations->entry);
+		if (!npu_log_link(&annotations->entry))
+			return;
 	}
 	npu_log_make_room();
 }

@@ -87,7 +87,7 @@ static struct npu_owner *npu_owner_create(void)
 
 	refcount_set(&owner->ref, 1);
 	owner->uid = current_euid();
-	strscpy(owner->comm, current->group_leader->comm, sizeof(owner->comm));
+	strscpy_pad(owner->comm, current->group_leader->comm, sizeof(owner->comm));
 	owner->nr_pids = npu_current_lineage(owner->pids, room);
 
 	cgrp = npu_get_current_cgroup();
@@ -108,7 +108,7 @@ static bool npu_owner_is_current(const struct npu_owner *owner)
 	guard(rcu)();
 	return owner->pids[0] == task_tgid(current) && uid_eq(owner->uid, current_euid()) &&
 	       npu_owner_cgroup_id(owner) == cgroup_id(task_dfl_cgroup(current)) &&
-	       !strncmp(owner->comm, current->group_leader->comm, sizeof(owner->comm));
+	       !memcmp(owner->comm, current->group_leader->comm, sizeof(owner->comm));
 }
 
 bool npu_owner_in_cgroup(const struct npu_owner *owner, u64 cgroup_id)
