@@ -10,6 +10,7 @@
 
 #include <npu/annotate.h>
 #include <npu/log.h>
+#include <npu/runtime.h>
 
 #include "kselftest_harness.h"
 
@@ -128,6 +129,34 @@ TEST(ranges_nest_and_give_requests_their_context)
 	EXPECT_EQ(inner, range);
 	EXPECT_EQ(9, step);
 	EXPECT_STREQ("| <outer <inner .inner =npu:submit >inner >outer", story(log));
+}
+
+TEST(end_of_a_wait_comes_with_the_next_write_or_at_exit)
+{
+	const struct drm_npu_annotation_record *note;
+	struct npu_log *log = listen_to_us();
+	uint64_t after_ns;
+	pid_t child;
+
+	ASSERT_NE(NULL, log);
+	npu_range_end(npu_range_begin(NPU_EVENT_WAIT, 0));
+	after_ns = npu_now_ns();
+	EXPECT_STREQ("<npu:wait", story(log));
+
+	child = fork();
+	if (!child) {
+		npu_range_end(npu_range_begin(NPU_EVENT_WAIT, 0));
+		exit(0);
+	}
+	EXPECT_EQ(0, status_of(child));
+	EXPECT_STREQ("<npu:wait >npu:wait", story(log));
+
+	npu_step(1);
+	note = next(log);
+	ASSERT_NE(NULL, note);
+	EXPECT_EQ(DRM_NPU_ANNOTATION_END, note->kind);
+	EXPECT_LE(note->time_ns, after_ns);
+	EXPECT_STREQ("|", story(log));
 }
 
 TEST(later_recorder_learns_open_ranges_but_no_stale_step)

@@ -198,16 +198,17 @@ TEST_F(capture, keeps_tasks_that_differ_across_segments)
 
 TEST_F(capture, pairs_and_names_ranges)
 {
-	static const struct {
+	struct forge_request request = request_number(1);
+	const struct {
 		const char *path;
 		uint64_t begin_ns, end_ns;
 		bool unfinished;
 	} want[] = {
 		{ "outer/by number", 20, 30 },
 		{ "(unknown)/orphan", 40, 40 },
-		{ "outer", 10, 50, true },
+		/* The last sign of its thread is that it collects the request. */
+		{ "outer", 10, request.runs[0].end_ns + 5000, true },
 	};
-	struct forge_request request = request_number(1);
 	const struct npu_capture_event *event;
 
 	ASSERT_EQ(0, create(self, 0));

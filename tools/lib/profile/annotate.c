@@ -5,6 +5,10 @@
  * Each annotation carries its name, so a recorder needs nothing that came before it. An
  * application's range is written as it begins, since requests refer to it. One of libnpu's own is
  * a single annotation, written as it ends.
+ *
+ * A wait is the exception, since a system call at its end would add to every request's latency. Its
+ * beginning is written while the device works, and its end is held for the thread's next write. If
+ * none comes, the recorder sees an unfinished range.
  */
 #include <pthread.h>
 #include <stdatomic.h>
@@ -50,6 +54,11 @@ struct range {
 	uint32_t type;
 };
 
+struct note {
+	struct drm_npu_annotation head;
+	char text[NPU_MAX_EVENT_NAME + 1];
+};
+
 struct thread {
 	bool synced;
 	uint32_t generation;
@@ -57,6 +66,8 @@ struct thread {
 	uint32_t step_epoch;
 	uint64_t step;
 	struct range stack[NPU_MAX_RANGE_DEPTH];
+	size_t held; /* bytes of @notes */
+	_Alignas(struct note) char notes[2 * sizeof(struct note)];
 };
 
 static _Thread_local struct thread this_thread;
@@ -140,28 +151,35 @@ static uint64_t enclosing_range(const struct thread *thread, uint32_t depth)
 	return 0;
 }
 
-/* A time of 0 has the kernel read the clock. */
-static void report(const struct drm_npu_annotation *annotation)
+static void write_notes(struct thread *thread)
 {
-	struct {
-		struct drm_npu_annotation head;
-		char text[NPU_MAX_EVENT_NAME + 1];
-	} note;
+	npu_switch_write(thread->notes, thread->held);
+	thread->held = 0;
+}
 
-	note.head = *annotation;
-	note.head.size = sizeof(note.head);
+/* A time of 0 has the kernel read the clock. Only one annotation is held at a time. */
+static void report(struct thread *thread, const struct drm_npu_annotation *annotation, bool hold)
+{
+	struct note *note = (struct note *)(thread->notes + thread->held);
+
+	hold &= !thread->held;
+	note->head = *annotation;
+	note->head.size = sizeof(note->head);
 	if (annotation->kind != DRM_NPU_ANNOTATION_STEP) {
 		const struct name *name = name_of(annotation->type);
 
-		memcpy(note.text, name->text, sizeof(note.text));
-		note.head.size += name->size;
+		memcpy(note->text, name->text, sizeof(note->text));
+		note->head.size += name->size;
 	}
-	npu_switch_write(&note, note.head.size);
+	thread->held += note->head.size;
+	if (!hold)
+		write_notes(thread);
 }
 
-static void report_range(const struct thread *thread, uint32_t level, bool ends)
+static void report_range(struct thread *thread, uint32_t level, bool ends)
 {
 	const struct range *range = &thread->stack[level];
+	bool hold = ends && range->type == NPU_EVENT_WAIT;
 	struct drm_npu_annotation annotation = {
 		.kind = ends ? DRM_NPU_ANNOTATION_END : DRM_NPU_ANNOTATION_BEGIN,
 		.type = range->type,
@@ -170,7 +188,9 @@ static void report_range(const struct thread *thread, uint32_t level, bool ends)
 		.item = range->item,
 	};
 
-	if (is_own_call(range)) {
+	if (hold) {
+		annotation.time_ns = npu_now_ns();
+	} else if (is_own_call(range) && range->type != NPU_EVENT_WAIT) {
 		if (!ends)
 			return;
 		annotation.kind = DRM_NPU_ANNOTATION_RANGE;
@@ -179,7 +199,7 @@ static void report_range(const struct thread *thread, uint32_t level, bool ends)
 		annotation.duration_ns = annotation.time_ns - range->begin_ns;
 	}
 	annotation.parent = enclosing_range(thread, level);
-	report(&annotation);
+	report(thread, &annotation, hold);
 }
 
 /* A recorder has come, or has lost annotations: tell it where this thread stands. */
@@ -261,16 +281,15 @@ void npu_range_end_item(uint64_t range, uint64_t item)
 
 static slow_path void report_point(uint32_t type, uint64_t item)
 {
-	const struct thread *thread = recorded_thread();
+	struct drm_npu_annotation point = { .kind = DRM_NPU_ANNOTATION_POINT,
+					    .type = type,
+					    .item = item };
+	struct thread *thread = recorded_thread();
 
 	if (!thread)
 		return;
-	report(&(struct drm_npu_annotation){
-		.kind = DRM_NPU_ANNOTATION_POINT,
-		.type = type,
-		.item = item,
-		.parent = enclosing_range(thread, thread->depth),
-	});
+	point.parent = enclosing_range(thread, thread->depth);
+	report(thread, &point, false);
 }
 
 void npu_point(uint32_t type, uint64_t item)
@@ -287,7 +306,8 @@ static slow_path void begin_step(uint64_t step)
 		return;
 	thread->step = step;
 	thread->step_epoch = step_epoch;
-	report(&(struct drm_npu_annotation){ .kind = DRM_NPU_ANNOTATION_STEP, .id = step });
+	report(thread, &(struct drm_npu_annotation){ .kind = DRM_NPU_ANNOTATION_STEP, .id = step },
+	       false);
 }
 
 void npu_step(uint64_t step)
@@ -321,9 +341,18 @@ void npu_annotation_context(uint64_t *range, uint64_t *step)
 static void after_fork_in_child(void)
 {
 	this_thread.synced = false;
+	this_thread.held = 0;
 }
 
 static void __attribute__((constructor)) annotate_init(void)
 {
 	pthread_atfork(NULL, NULL, after_fork_in_child);
+}
+
+static void __attribute__((destructor)) annotate_fini(void)
+{
+	if (!this_thread.held || !npu_switch_on())
+		return;
+	npu_switch_check_file();
+	write_notes(&this_thread);
 }

@@ -326,6 +326,9 @@ void npu_ranges_add(struct ranges *ranges, const struct drm_npu_annotation_recor
 
 uint32_t npu_ranges_of_request(struct ranges *ranges, const struct drm_npu_request_record *request)
 {
+	/* A wait whose end does not come ended about then. */
+	if (ranges->threads && request->collect_ns)
+		get_thread(ranges, &request->who, request->collect_ns);
 	return define_path(ranges->encoder, path_of(ranges, request->who.pid, request->range));
 }
 
