@@ -22,6 +22,9 @@
 /* The descent ends at a budget whose best program is this much slower than the fastest. */
 #define DESCENT_TOLERANCE 1.10
 
+/* It also ends at this many tasks, as each further rung takes more time and memory to plan. */
+#define DESCENT_MAX_TASKS 65536
+
 /* The eighths of a budget that resident buffers may take. */
 static const uint32_t resident_eighths[] = { 7, 5, 2 };
 
@@ -139,7 +142,7 @@ static int choose(struct npu_plan *plan, struct npu_schedule *schedule, struct a
 	int err = try_budget(plan, budget, schedule, best);
 	double fastest = best->cycles;
 
-	while (!err && budget > MIN_BUDGET) {
+	while (!err && budget > MIN_BUDGET && schedule->nr_jobs < DESCENT_MAX_TASKS) {
 		struct attempt attempt;
 
 		budget = rung_below(budget);
