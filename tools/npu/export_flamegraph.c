@@ -4,6 +4,7 @@
 
 #include "capture_stacks.h"
 #include "export.h"
+#include "scopes.h"
 #include "text.h"
 
 #define WIDTH		1200
@@ -12,6 +13,8 @@
 #define ROW_HEIGHT	22
 #define CHARACTER_WIDTH 7.3
 #define PADDING		4
+#define MIN_COLUMNS	5
+#define LAYER_COLUMNS	32
 
 /* Narrower frames are left out, which bounds the size of the image. */
 #define MIN_SHARE 2e-5
@@ -39,24 +42,33 @@ static void print_xml(FILE *out, const char *escaped)
 	}
 }
 
-static void print_label(FILE *out, const struct frame *frame, double width)
+/* @scopes has the names of the layers of the latest model. */
+static void print_label(FILE *out, const struct frame *frame, struct index *scopes, double columns)
 {
-	double columns = (width - 2 * PADDING) / CHARACTER_WIDTH;
 	char *label;
 
-	if (columns < 3)
+	if (columns < MIN_COLUMNS)
 		return;
 	label = cli_asprintf("%s", frame->name);
 	if (frame->key.major == FRAME_LAYER)
-		text_fit_layer(label, (size_t)columns);
+		scopes_fit(scopes, label, (size_t)columns);
 	else
 		text_fit(label, (size_t)columns);
 	print_xml(out, label);
 	free(label);
 }
 
-static void print_frame(FILE *out, const struct frame *frame, uint64_t total, int bottom,
-			const char *unit)
+static void gather_scopes(struct index *scopes, const struct frame *model)
+{
+	const struct frame *layer;
+
+	index_free(scopes, NULL);
+	index_for_each(layer, &model->children)
+		scopes_add(scopes, layer->name);
+}
+
+static void print_frame(FILE *out, const struct frame *frame, struct index *scopes, uint64_t total,
+			int bottom, const char *unit)
 {
 	double start = ratio(frame->offset, total), share = ratio(frame->total, total);
 	double x = MARGIN + start * (WIDTH - 2 * MARGIN), width = share * (WIDTH - 2 * MARGIN);
@@ -65,7 +77,10 @@ static void print_frame(FILE *out, const struct frame *frame, uint64_t total, in
 	fprintf(out,
 		"<g class=\"frame\" data-start=\"%.9f\" data-share=\"%.9f\" data-depth=\"%u\" data-name=\"",
 		start, share, frame->depth);
-	print_xml(out, frame->name);
+	if (frame->key.major == FRAME_LAYER)
+		print_label(out, frame, scopes, LAYER_COLUMNS);
+	else
+		print_xml(out, frame->name);
 	fputs("\"><title>", out);
 	print_xml(out, frame->name);
 	fprintf(out, ": %s %s, %.2f%%</title>", TEXT_COUNT(frame->total), unit, 100 * share);
@@ -74,7 +89,7 @@ static void print_frame(FILE *out, const struct frame *frame, uint64_t total, in
 		x, y, width, ROW_HEIGHT - 1, kinds[frame->key.major].hue + 7 * shade,
 		kinds[frame->key.major].saturation, 72 + 4 * shade);
 	fprintf(out, "<text x=\"%.2f\" y=\"%d\">", x + PADDING, y + ROW_HEIGHT - 7);
-	print_label(out, frame, width);
+	print_label(out, frame, scopes, (width - 2 * PADDING) / CHARACTER_WIDTH);
 	fputs("</text></g>\n", out);
 }
 
@@ -112,6 +127,7 @@ static void print_heading(FILE *out, const struct scan *scan, int height)
 void export_flamegraph(struct scan *scan, FILE *out, enum detail detail)
 {
 	struct frame *root = stacks_build(scan, detail != DETAIL_REQUEST);
+	struct index scopes = {};
 	unsigned int depth = 0;
 	int bottom;
 
@@ -121,10 +137,13 @@ void export_flamegraph(struct scan *scan, FILE *out, enum detail detail)
 
 	print_heading(out, scan, bottom + MARGIN);
 	for (const struct frame *frame = root; frame; frame = stacks_next(frame)) {
+		if (frame->key.major == FRAME_MODEL)
+			gather_scopes(&scopes, frame);
 		if (ratio(frame->total, root->total) >= MIN_SHARE)
-			print_frame(out, frame, root->total, bottom,
+			print_frame(out, frame, &scopes, root->total, bottom,
 				    metric_unit(scan->selection->metric));
 	}
 	fprintf(out, "<script><![CDATA[\n%s]]></script>\n</svg>\n", flamegraph_script);
+	index_free(&scopes, NULL);
 	stacks_free(root);
 }

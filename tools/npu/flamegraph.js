@@ -4,6 +4,7 @@
 
 const PADDING = 4;
 const CHARACTER_WIDTH = 7.3;
+const MIN_COLUMNS = 5;
 const EPSILON = 1e-8;
 
 const svg = document.documentElement;
@@ -33,7 +34,7 @@ function place(frame, start, share) {
 	if (frame.name.length <= columns)
 		text.textContent = frame.name.join("");
 	else
-		text.textContent = columns < 3 ? "" : ".." + frame.name.slice(2 - columns).join("");
+		text.textContent = columns < MIN_COLUMNS ? "" : ".." + frame.name.slice(2 - columns).join("");
 }
 
 function zoom(target) {

@@ -110,6 +110,8 @@ function showLayers() {
 }
 
 function showGroups() {
+	const ranges = data.range.rows.map((row) => (row.count ? row : { ...row, count: null, total: null, share: null }));
+
 	new Table($("processes"), [["Process", "name", "text"], ["PID", "pid", "id"], ...COST_COLUMNS], "total")
 		.show(data.process.rows, data.process.more);
 	new Table($("models"), [["Model", "name", "text", (row) => withDot("model", visible(row.name))], ...COST_COLUMNS], "total")
@@ -119,7 +121,7 @@ function showGroups() {
 		["Mean", "wall_mean_ns", "ns"], ["p50", "wall_p50_ns", "ns"], ["p99", "wall_p99_ns", "ns"],
 		["Max", "wall_max_ns", "ns"], ["Requests", "count", "count"], ["Busy cycles", "total", "short"],
 		["Share", "share", "share"],
-	], "wall_ns").show(data.range.rows, data.range.more);
+	], "wall_ns").show(ranges, data.range.more);
 }
 
 function showDevices() {
