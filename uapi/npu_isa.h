@@ -455,15 +455,13 @@ struct npu_task {
 	};
 };
 
-#define NPU_OPCODE_NAME_CASE(NAME, name, ENGINE, flags) case NPU_OPCODE_##NAME: return #name;
+#define NPU_OPCODE_NAME(NAME, name, ENGINE, flags) #name,
 
 static inline const char *npu_opcode_name(unsigned int opcode)
 {
-	switch (opcode) {
-	NPU_OPCODES(NPU_OPCODE_NAME_CASE)
-	default:
-		return "invalid";
-	}
+	static const char * const names[] = { "invalid", NPU_OPCODES(NPU_OPCODE_NAME) };
+
+	return names[opcode < NPU_NR_OPCODES ? opcode : 0];
 }
 
 /* Make @task a contiguous transfer; @opcode is NPU_OPCODE_LOAD or NPU_OPCODE_STORE. */

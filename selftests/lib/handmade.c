@@ -27,11 +27,13 @@ static void *copy_of(const void *data, size_t size)
 static uint32_t add_string(struct npu_model *model, const char *text)
 {
 	uint32_t offset = model->string_bytes;
+	char *strings;
 
 	model->string_bytes += strlen(text) + 1;
-	model->strings = realloc(model->strings, model->string_bytes);
-	if (!model->strings)
+	strings = realloc(model->strings, model->string_bytes);
+	if (!strings)
 		abort();
+	model->strings = strings;
 	memcpy(model->strings + offset, text, strlen(text) + 1);
 	return offset;
 }

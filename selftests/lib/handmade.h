@@ -8,7 +8,7 @@
 #include "npu_isa.h"
 
 #define HANDMADE_SCRATCH_BYTES 4096
-#define HANDMADE_SRAM_BYTES 16384
+#define HANDMADE_SRAM_BYTES    16384
 
 struct handmade_layer {
 	int32_t id;

@@ -12,9 +12,9 @@
 #include "table.h"
 #include "text.h"
 
-#define DUMPS "/sys/class/devcoredump/devcd*/data"
-#define MAX_DUMP_SIZE (64U << 10)
-#define HW_STATUS_FATAL (1U << 0)
+#define DUMPS		  "/sys/class/devcoredump/devcd*/data"
+#define MAX_DUMP_SIZE	  (64U << 10)
+#define HW_STATUS_FATAL	  (1U << 0)
 #define HW_STATUS_RUNNING (1U << 1)
 
 struct coredump_args {
@@ -40,16 +40,21 @@ static const struct cause {
 	const char *description;
 } causes[] = { { "unknown", "a cause that this npu does not know" }, DRM_NPU_RESET_CAUSES(CAUSE) };
 
-static const struct column summary_columns[] = {
-	{ "device", NULL, COLUMN_ID, 0 },	{ "cause", NULL, COLUMN_WORD, 0 },
-	{ "realtime_ns", NULL, COLUMN_ID, 0 },	{ "resets", NULL, COLUMN_ID, 0 },
-	{ "hw_status", NULL, COLUMN_ID, 0 },	{ "active_requests", NULL, COLUMN_ID, 0 },
-	{ "id", NULL, COLUMN_ID, 0 },		{ "pid", NULL, COLUMN_ID, 0 },
-	{ "comm", NULL, COLUMN_NAME, 0 },	{ "model", NULL, COLUMN_NAME, 0 },
-	{ "model_hash", NULL, COLUMN_HASH, 0 }, { "priority", NULL, COLUMN_WORD, 0 },
-	{ "status", NULL, COLUMN_WORD, 0 },	{ "program_tasks", NULL, COLUMN_ID, 0 },
-	TABLE_COUNTER_COLUMNS
-};
+static const struct column summary_columns[] = { { "device", NULL, COLUMN_ID, 0 },
+						 { "cause", NULL, COLUMN_WORD, 0 },
+						 { "realtime_ns", NULL, COLUMN_ID, 0 },
+						 { "resets", NULL, COLUMN_ID, 0 },
+						 { "hw_status", NULL, COLUMN_ID, 0 },
+						 { "active_requests", NULL, COLUMN_ID, 0 },
+						 { "id", NULL, COLUMN_ID, 0 },
+						 { "pid", NULL, COLUMN_ID, 0 },
+						 { "comm", NULL, COLUMN_NAME, 0 },
+						 { "model", NULL, COLUMN_NAME, 0 },
+						 { "model_hash", NULL, COLUMN_HASH, 0 },
+						 { "priority", NULL, COLUMN_WORD, 0 },
+						 { "status", NULL, COLUMN_WORD, 0 },
+						 { "program_tasks", NULL, COLUMN_ID, 0 },
+						 TABLE_COUNTER_COLUMNS };
 
 static const struct cause *cause_of(const struct drm_npu_coredump *dump)
 {
@@ -67,7 +72,8 @@ static void print_rings(enum format format, struct json *json, const struct drm_
 	struct table *table = table_begin(format, json, "rings", columns, ARRAY_SIZE(columns));
 
 	for (int i = 0; i < DRM_NPU_COREDUMP_RINGS; i++) {
-		table_string(table, i < DRM_NPU_NR_PRIORITIES ? npu_priority_name(i) : "completion");
+		table_string(table,
+			     i < DRM_NPU_NR_PRIORITIES ? npu_priority_name(i) : "completion");
 		table_u64(table, dump->rings[i].head);
 		table_u64(table, dump->rings[i].tail);
 		table_bool(table, dump->rings[i].halted);
@@ -126,7 +132,8 @@ static void print_text(struct json *json, const struct drm_npu_coredump *dump)
 		strftime(date, sizeof(date), "%F %T %Z", &local);
 	text_print_fact(stdout, "Reset", "number %llu of accel%u, at %s", dump->resets, dump->index,
 			date);
-	text_print_fact(stdout, "Cause", "%s: %s", cause_of(dump)->name, cause_of(dump)->description);
+	text_print_fact(stdout, "Cause", "%s: %s", cause_of(dump)->name,
+			cause_of(dump)->description);
 	text_print_fact(stdout, "Device", "version %u.%u, %s%s, %u active requests",
 			dump->hw_version >> 16, dump->hw_version & 0xffff,
 			dump->hw_status & HW_STATUS_RUNNING ? "running" : "not running",
@@ -193,7 +200,9 @@ static int read_dump(const char *path, struct dump_file *file)
 	fclose(in);
 	if (err)
 		return err;
-	return memcmp(file->dump.magic, DRM_NPU_COREDUMP_MAGIC, sizeof(file->dump.magic)) ? -ENOEXEC : 0;
+	return memcmp(file->dump.magic, DRM_NPU_COREDUMP_MAGIC, sizeof(file->dump.magic)) ?
+		       -ENOEXEC :
+		       0;
 }
 
 static int check_dump(const char *path, struct dump_file *file)
@@ -201,8 +210,9 @@ static int check_dump(const char *path, struct dump_file *file)
 	struct drm_npu_coredump *dump = &file->dump;
 
 	if (dump->major > DRM_NPU_COREDUMP_MAJOR)
-		return cli_error("%s has version %u.%u, which is newer than the %d.x that this npu reads; upgrade npu",
-				 path, dump->major, dump->minor, DRM_NPU_COREDUMP_MAJOR);
+		return cli_error(
+			"%s has version %u.%u, which is newer than the %d.x that this npu reads; upgrade npu",
+			path, dump->major, dump->minor, DRM_NPU_COREDUMP_MAJOR);
 	if (file->size < MAX(sizeof(*dump), dump->size))
 		return cli_error("%s is truncated: it has %zu of %zu bytes", path, file->size,
 				 MAX(sizeof(*dump), dump->size));
@@ -240,7 +250,8 @@ static char *find_dump(struct dump_file *file)
 	if (!path && denied)
 		cli_error("no permission to read " DUMPS "; run this as root");
 	else if (!path)
-		cli_error("no NPU has a dump; the driver leaves one when it resets a device, and the kernel keeps it for five minutes");
+		cli_error(
+			"no NPU has a dump; the driver leaves one when it resets a device, and the kernel keeps it for five minutes");
 	return path;
 }
 
@@ -269,7 +280,9 @@ static int dismiss(const char *path)
 	return !out || fclose(out) ? cli_error("cannot dismiss %s: %m", path) : 0;
 }
 
-enum { KEY_DISMISS = CLI_KEY_FIRST };
+enum {
+	KEY_DISMISS = CLI_KEY_FIRST
+};
 
 static error_t parse_option(int key, char *arg, struct argp_state *state)
 {
@@ -292,7 +305,8 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 
 static const struct argp_option options[] = {
 	{ "output", 'o', "FILE", 0, "Also save the dump here", 0 },
-	{ "dismiss", KEY_DISMISS, NULL, 0, "Then free it, so that the next reset can leave one", 0 },
+	{ "dismiss", KEY_DISMISS, NULL, 0, "Then free it, so that the next reset can leave one",
+	  0 },
 	CLI_FORMAT_OPTION,
 	{},
 };

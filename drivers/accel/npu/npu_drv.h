@@ -23,9 +23,14 @@ static inline int npu_dev_enter(struct drm_device *drm)
 	return drm_dev_enter(drm, &idx) ? idx : -ENODEV;
 }
 
+static inline void npu_dev_exit(int idx)
+{
+	if (idx >= 0)
+		drm_dev_exit(idx);
+}
+
 /* Holds off removal for a scope. The variable is negative if the device has gone. */
-DEFINE_CLASS(npu_present, int, if (_T >= 0) drm_dev_exit(_T), npu_dev_enter(drm),
-	     struct drm_device *drm)
+DEFINE_CLASS(npu_present, int, npu_dev_exit(_T), npu_dev_enter(drm), struct drm_device *drm)
 
 int npu_query_ioctl(struct drm_device *drm, void *data, struct drm_file *file);
 

@@ -104,7 +104,8 @@ void npu_level_update(struct npu_sched *sched, struct npu_queue *queue)
 		RB_CLEAR_NODE(&queue->node);
 	}
 
-	if (queue->level != queue->priority && (!runnable || queue->planned_ns >= queue->boost_ns)) {
+	if (queue->level != queue->priority &&
+	    (!runnable || queue->planned_ns >= queue->boost_ns)) {
 		if (list_empty(&queue->issued)) {
 			npu_queue_set_active(sched, queue, false);
 			queue->level = queue->priority;
@@ -155,7 +156,8 @@ void npu_level_take_back(struct npu_sched *sched, struct npu_level *level)
 	if (!level->nr_issued || !npu_sched_has_hardware(sched))
 		return;
 
-	for (count = npu_rings_flush(npu_sched_rings(sched), level - sched->levels); count; count--) {
+	count = npu_rings_flush(npu_sched_rings(sched), level - sched->levels);
+	while (count--) {
 		req = list_last_entry(&level->issued, struct npu_request, sched.level_node);
 		queue = req->sched.queue;
 		npu_level_remove(level, req);

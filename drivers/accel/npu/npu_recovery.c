@@ -43,9 +43,9 @@ static unsigned int max_run_ms = 60000;
 module_param(max_run_ms, uint, 0644);
 MODULE_PARM_DESC(max_run_ms, "Device time that a request may have, in ms (default 60000)");
 
-#define NPU_CAUSE_TEXT(name, NAME, description) [DRM_NPU_RESET_##NAME] = description,
+#define NPU_CAUSE_TEXT(name, NAME, description) description,
 
-static const char * const npu_reset_causes[] = { DRM_NPU_RESET_CAUSES(NPU_CAUSE_TEXT) };
+static const char * const npu_reset_causes[] = { "", DRM_NPU_RESET_CAUSES(NPU_CAUSE_TEXT) };
 
 /* A slow device also gets the time for a save, a restore and the longest tasks. */
 static u64 npu_hang_limit_ms(struct npu_device *ndev)

@@ -219,8 +219,9 @@ static void npu_rings_complete(struct npu_rings *rings, const struct npu_hw_comp
 static struct npu_hw_completion *npu_rings_next_completion(struct npu_rings *rings)
 {
 	u32 head = rings->completion_head;
-	struct npu_hw_completion *entry = &rings->memory->completions[head % NPU_COMPLETION_ENTRIES];
+	struct npu_hw_completion *entry;
 
+	entry = &rings->memory->completions[head % NPU_COMPLETION_ENTRIES];
 	return le32_to_cpu(READ_ONCE(entry->sequence)) == head + 1 ? entry : NULL;
 }
 

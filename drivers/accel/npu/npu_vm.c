@@ -66,9 +66,10 @@ static struct npu_table *npu_table_create(struct npu_vm *vm, unsigned long key)
 /* The last-level table for @va, made along with the tables above it if need be. */
 static struct npu_table *npu_vm_walk(struct npu_vm *vm, u64 va)
 {
-	struct npu_table *parent, *table = xa_load(&vm->tables, npu_table_key(va, NPU_PT_LEVELS - 1));
+	struct npu_table *parent, *table;
 	int level;
 
+	table = xa_load(&vm->tables, npu_table_key(va, NPU_PT_LEVELS - 1));
 	for (level = NPU_PT_LEVELS - 2; level >= 0; level--) {
 		parent = table;
 		table = xa_load(&vm->tables, npu_table_key(va, level));
