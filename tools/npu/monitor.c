@@ -69,6 +69,8 @@ static int open_log(struct monitor *monitor)
 
 	if (monitor->log || !monitor->nr_devices)
 		return 0;
+	if (monitor->recall_request && !monitor->updated_ns)
+		opts.flags |= DRM_NPU_LOG_FROM_OLDEST;
 	err = npu_log_open(NULL, &opts, &monitor->log) ?: npu_log_status(monitor->log, &status);
 	monitor->sees_all = status.flags & DRM_NPU_READER_SEES_ALL;
 	return err;
@@ -84,13 +86,15 @@ static int drain(struct monitor *monitor)
 		const struct drm_npu_request_record *request = (const void *)record;
 
 		count++;
-		if (!monitor->updated_ns)
-			continue;
-		if (record->type == DRM_NPU_RECORD_LOST)
+		if (record->type == DRM_NPU_RECORD_LOST && monitor->updated_ns)
 			monitor->lost += ((const struct drm_npu_lost_record *)record)->requests;
-		else if (record->type == DRM_NPU_RECORD_REQUEST &&
-			 (monitor->only == NPU_DEVICE_ANY || request->device == monitor->only))
+		if (record->type != DRM_NPU_RECORD_REQUEST ||
+		    (monitor->only != NPU_DEVICE_ANY && request->device != monitor->only))
+			continue;
+		if (monitor->updated_ns)
 			monitor->count_request(monitor->context, request);
+		else if (monitor->recall_request)
+			monitor->recall_request(monitor->context, request);
 	}
 	return !ret || ret == -EAGAIN || ret == -EINTR ? count : ret;
 }

@@ -23,10 +23,11 @@ struct monitor_device {
 };
 
 /**
- * struct monitor - Set the first three fields, and zero the rest.
+ * struct monitor - Set the first four fields, and zero the rest.
  * @only: The device to watch, or NPU_DEVICE_ANY for all.
  * @count_request: Gets each request that retires after the first update.
- * @context: For it.
+ * @recall_request: Unless NULL, gets those that the log holds from before.
+ * @context: For both.
  * @devices: By index.
  * @nr_devices: How many are open.
  * @open_error: Why a device did not open, or why there is none, at the latest update; else 0.
@@ -39,6 +40,7 @@ struct monitor_device {
 struct monitor {
 	int only;
 	void (*count_request)(void *context, const struct drm_npu_request_record *record);
+	void (*recall_request)(void *context, const struct drm_npu_request_record *record);
 	void *context;
 	struct monitor_device devices[NPU_MAX_DEVICES];
 	int nr_devices;

@@ -54,6 +54,14 @@ static uint64_t held_since(const struct drm_npu_request_record *record, uint64_t
 	return MIN(held_ns, busy_ns);
 }
 
+static void recall_request(void *context, const struct drm_npu_request_record *record)
+{
+	struct top_row *row = get_row(context, record->device, record->who.pid, record->who.comm);
+
+	row->priority = npu_priority_name(record->priority);
+	memcpy(row->model, record->model_name, sizeof(row->model));
+}
+
 static void count_request(void *context, const struct drm_npu_request_record *record)
 {
 	const char *cgroup = npu_record_text(&record->header, &record->cgroup);
@@ -63,8 +71,7 @@ static void count_request(void *context, const struct drm_npu_request_record *re
 	row->held_ns += held_since(record, top->starts_ns[record->device % NPU_MAX_DEVICES]);
 	for (int i = 0; i < NPU_NR_COUNTERS; i++)
 		row->counters.v[i] += record->result.counters.v[i];
-	row->priority = npu_priority_name(record->priority);
-	memcpy(row->model, record->model_name, sizeof(row->model));
+	recall_request(top, record);
 	if (!row->cgroup || strcmp(row->cgroup, cgroup) != 0) {
 		free(row->cgroup);
 		row->cgroup = cli_nonnull(strdup(cgroup));
@@ -183,7 +190,7 @@ static void add_remainder(struct top *top, const struct top_device *device, stru
 	struct top_row rest = { .key.major = device->key.major,
 				.kind = TOP_UNFINISHED,
 				.device = device,
-				.comm = "(in flight)",
+				.comm = "(running)",
 				.held_ns = left_ns };
 	uint64_t requests = device->npu->period.counters.v[NPU_COUNTER_REQUESTS];
 	struct top_row *active = NULL;
@@ -385,8 +392,10 @@ char *top_update(struct top *top)
 		return cli_asprintf("cannot list the processes in %s: %s", top->scan.proc,
 				    strerror(-err));
 	monitor->count_request = count_request;
+	monitor->recall_request = recall_request;
 	monitor->context = top;
-	err = monitor_drain(monitor);
+	/* The first update opens the devices. After it, keep the clients close to the totals in time. */
+	err = scanned_ns || top->fdinfo_only ? monitor_drain(monitor) : monitor_update(monitor);
 	for (int i = 0; i < NPU_MAX_DEVICES; i++)
 		add_npu_clients(top, i);
 	if (err || (!top->fdinfo_only && monitor_update(monitor)))

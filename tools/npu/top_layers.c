@@ -135,7 +135,7 @@ char *top_layers_describe(const struct top_layers *layers)
 {
 	if (layers->skipped)
 		return cli_asprintf(
-			"Layers of process %u in %s requests; %s more left no task records",
+			"Layers of process %u in %s requests; %s more aged out or had no tasks",
 			layers->pid, TEXT_COUNT(layers->requests), TEXT_COUNT(layers->skipped));
 	if (layers->requests)
 		return cli_asprintf("Layers of process %u in %s requests", layers->pid,

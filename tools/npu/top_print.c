@@ -34,14 +34,16 @@ char *top_device_line(const struct top_device *device)
 	char *driver, *line;
 
 	if (npu)
-		return cli_asprintf("accel%-2" PRIu64
-				    " %-9s %6s %10s/s %5s TOPS %6s req/s  %llu errors %llu resets",
-				    device->key.major, npu_state_name(npu->info.state),
-				    PERCENT(device->utilization),
-				    isnan(bandwidth) ? "-" : TEXT_BYTES(bandwidth),
-				    NUMBER(top_device_metric(device, "tops"), 2, ""),
-				    NUMBER(top_device_metric(device, "request_rate"), 0, ""),
-				    npu->totals.counters.v[NPU_COUNTER_ERRORS], npu->totals.resets);
+		return cli_asprintf(
+			"accel%-2" PRIu64
+			" %-9s %6s %10s%-2s %5s TOPS %6s req/s  %llu errors %llu resets",
+			device->key.major, npu_state_name(npu->info.state),
+			PERCENT(device->utilization),
+			isnan(bandwidth) ? "-" : TEXT_BYTES(bandwidth),
+			isnan(bandwidth) ? "" : "/s",
+			NUMBER(top_device_metric(device, "tops"), 2, ""),
+			NUMBER(top_device_metric(device, "request_rate"), 0, ""),
+			npu->totals.counters.v[NPU_COUNTER_ERRORS], npu->totals.resets);
 	driver = text_escape(device->key.text);
 	line = cli_asprintf("accel%-2" PRIu64 " %-9s %6s  from its clients' fdinfo",
 			    device->key.major, driver, PERCENT(device->utilization));
@@ -61,6 +63,24 @@ static char *fit(const char *name, size_t width, bool last)
 	return padded;
 }
 
+/* A path that is too long keeps its last name, and then loses systemd's suffix. */
+static char *fit_cgroup(const char *path, size_t width)
+{
+	const char *slash = path ? strrchr(path, '/') : NULL;
+	char *name, *dot, *fitted;
+
+	if (!slash || strlen(path) <= width)
+		return fit(path, width, true);
+	name = cli_nonnull(strdup(slash + 1));
+	dot = strrchr(name, '.');
+	if (dot && strlen(name) > width &&
+	    (!strcmp(dot, ".service") || !strcmp(dot, ".scope") || !strcmp(dot, ".slice")))
+		*dot = '\0';
+	fitted = fit(name, width, true);
+	free(name);
+	return fitted;
+}
+
 static char *format_numbers(const struct top_row *row)
 {
 	double rate = top_request_rate(row), queue_ns = top_mean_queue_ns(row);
@@ -78,7 +98,7 @@ char *top_row_line(const struct top_row *row, size_t width)
 	       model_width = MIN((room - comm_width) / 2, MAX_MODEL_WIDTH);
 	char *comm = fit(row ? row->comm : "COMMAND", comm_width, false);
 	char *model = fit(row ? row->model : "MODEL", model_width, false);
-	char *cgroup = fit(row ? row->cgroup : "CGROUP", room - comm_width - model_width, true);
+	char *cgroup = fit_cgroup(row ? row->cgroup : "CGROUP", room - comm_width - model_width);
 	char *numbers = row ? format_numbers(row) :
 			      cli_asprintf("DEV  SHARE REQ/s    QUEUE    MEMORY PRIO");
 	const char *pid = row ? NUMBER(row->key.minor ? (double)row->key.minor : NAN, 0, "") :
