@@ -8,10 +8,9 @@
 #include "raw.h"
 #include "stress.h"
 
-#define MAX_DEPTH	   8
-#define MAX_SESSION	   1000 /* requests */
-#define MAX_DEADLINE_US	   20000
-#define CLIENT_PATIENCE_NS (120 * RAW_SECOND)
+#define MAX_DEPTH	8
+#define MAX_SESSION	1000 /* requests */
+#define MAX_DEADLINE_US 20000
 
 struct slot {
 	struct npu_request *request;
@@ -101,7 +100,7 @@ static void finish(struct session *session, struct slot *slot)
 static bool collect(struct session *session)
 {
 	struct npu_request *ended[MAX_DEPTH];
-	int count = npu_device_collect(session->device, ended, MAX_DEPTH, CLIENT_PATIENCE_NS);
+	int count = npu_device_collect(session->device, ended, MAX_DEPTH, STRESS_PATIENCE_NS);
 
 	for (int i = 0; i < count; i++)
 		finish(session, npu_request_user_data(ended[i]));

@@ -49,25 +49,44 @@ static void disturb(bool first)
 	}
 }
 
-static bool is_idle(unsigned int nth)
+static bool work_is_under_way(void)
 {
-	struct npu_device *device = stress_open(nth);
-	struct drm_npu_info info;
-	bool idle = device && !npu_device_info(device, &info, sizeof(info)) && !info.nr_active;
+	return board->outputs_checked > STRESS_CLIENTS;
+}
 
-	npu_device_close(device);
+static bool devices_are_idle(void)
+{
+	bool idle = true;
+
+	for (unsigned int nth = 0; idle && nth < STRESS_DEVICES; nth++) {
+		struct npu_device *device = stress_open(nth);
+		struct drm_npu_info info;
+
+		idle = device && !npu_device_info(device, &info, sizeof(info)) && !info.nr_active;
+		npu_device_close(device);
+	}
 	return idle;
+}
+
+static bool eventually(bool (*condition)(void))
+{
+	uint64_t end_ns = raw_now() + STRESS_PATIENCE_NS;
+
+	while (!condition()) {
+		if (raw_now() > end_ns)
+			return false;
+		raw_sleep(4 * TICK_MS * RAW_MS);
+	}
+	return true;
 }
 
 static void wind_down(void)
 {
 	board->stop = true;
 	while (clients_tend() + observers_tend())
-		raw_sleep(TICK_MS * RAW_MS);
-	for (unsigned int nth = 0; nth < STRESS_DEVICES; nth++) {
-		if (!RAW_EVENTUALLY(is_idle(nth)))
-			stress_fail("a device is still busy with no client");
-	}
+		raw_sleep(4 * TICK_MS * RAW_MS);
+	if (!eventually(devices_are_idle))
+		stress_fail("a device is still busy with no client");
 	faults_disarm();
 }
 
@@ -83,7 +102,7 @@ static void run_phase(bool rough, unsigned int seconds)
 
 	/* However slow the machine, the disturbances start once work is under way. */
 	clients_tend();
-	if (!RAW_EVENTUALLY(board->outputs_checked > STRESS_CLIENTS))
+	if (!eventually(work_is_under_way))
 		stress_fail("the clients get no work done");
 	end_ns = raw_now() + seconds * RAW_SECOND;
 	do {

@@ -13,7 +13,6 @@
 
 #define NR_OBSERVERS 2
 #define MAX_LIFE_MS  15000
-#define PATIENCE_NS  (180 * RAW_SECOND)
 
 /* Each runs until SIGINT, and may write to the file "$0". */
 static const char *const commands[] = {
@@ -21,6 +20,7 @@ static const char *const commands[] = {
 	"perf stat -a -e npu/requests/ -G npu-stress",
 	"perf record -a -g -B -N --synth no -e npu/busy_cycles/ -o \"$0\"",
 	"npu record --max-size 4M -o \"$0\"",
+	"npu metrics --period 200ms",
 	"npuflame",
 	"npuslower 5ms",
 	"npusnoop.bt",
@@ -92,7 +92,7 @@ static void stop(struct observer *observer)
 	if (observer->signal)
 		stress_fail("%s does not end", observer->command);
 	observer->signal = observer->signal || one_in(3) ? SIGKILL : SIGINT;
-	observer->due_ns = raw_now() + PATIENCE_NS;
+	observer->due_ns = raw_now() + STRESS_PATIENCE_NS;
 	kill(observer->pid, observer->signal);
 }
 

@@ -13,6 +13,9 @@
 #define STRESS_CLIENTS	    32
 #define STRESS_MAX_REQUESTS (1U << 22) /* in one phase */
 
+/* For what must happen, on a sanitised kernel under emulation on a busy host. */
+#define STRESS_PATIENCE_NS (300 * 1000000000ULL)
+
 /* What has been seen of a request. Each may happen only once. */
 enum stress_mark {
 	MARK_ACCEPTED = 1 << 0,

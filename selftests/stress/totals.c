@@ -12,7 +12,7 @@
 #include "tracefs.h"
 
 #define CGROUP	 "/sys/fs/cgroup/npu-stress"
-#define DRAIN_MS 20
+#define DRAIN_MS 100
 
 static struct {
 	const char *name;
