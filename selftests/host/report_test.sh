@@ -140,7 +140,8 @@ names_stay_text() {
 	forge_capture odd.cap named "$HOSTILE"
 	for view in process cgroup layer op range; do
 		for format in text csv json; do
-			npu report odd.cap --by "$view" --format "$format" >"$format"
+			npu report odd.cap --by "$view" --format "$format" >out
+			mv out "$format"
 			expect_plain_text "$format" "$view in $format"
 		done
 		expect_eq 0 "$(grep -c '^<script>' text)" "lines that a name starts"

@@ -10,7 +10,7 @@ struct activity {
 	struct index devices;
 };
 
-void activity_add(struct activity *activity, const struct npu_capture_event *request);
+void activity_add(struct activity *activity, const struct npu_capture_event *event);
 
 /* Call it once, after the last request. In JSON it writes "devices" and "engines". */
 void activity_print(struct activity *activity, enum format format, struct json *json);

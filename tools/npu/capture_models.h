@@ -27,7 +27,7 @@ struct model_sums {
 
 /* @request is the event that @scan has just given. */
 void model_sums_add(struct model_sums *sums, struct scan *scan,
-		    const struct npu_capture_event *request);
+		    const struct npu_capture_event *event);
 void model_sums_free(struct model_sums *sums);
 
 /* Disjoint sets of numbers, in an array that starts out as 0, 1, 2... The lowest names its set. */

@@ -15,10 +15,10 @@ struct slowest {
 };
 
 /* The first pass: each selected request. */
-void slowest_add(struct slowest *slowest, const struct npu_capture_event *request);
+void slowest_add(struct slowest *slowest, const struct npu_capture_event *event);
 
 /* The second pass: every request, since one that is not selected can still be in the way. */
-void slowest_blame(struct slowest *slowest, const struct npu_capture_event *request);
+void slowest_blame(struct slowest *slowest, const struct npu_capture_event *event);
 
 /* In JSON it writes the key "slowest". */
 void slowest_print(struct slowest *slowest, const struct scan *scan, enum format format,

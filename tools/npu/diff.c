@@ -37,6 +37,7 @@ struct diff {
 
 /* Two models side by side. Their layers are numbered through: first those before, then after. */
 struct pair {
+	const char *name;
 	const struct model_sum *models[NR_SIDES];
 	uint32_t nr_before;
 	uint32_t count;
@@ -129,7 +130,7 @@ static double per_request(const struct diff *diff, const struct model_sum *model
 
 static void print_line(struct diff *diff, const struct pair *pair, const struct line *line)
 {
-	const struct model_sum *before = pair->models[BEFORE], *after = pair->models[AFTER];
+	const struct model_sum *before = pair->models[BEFORE];
 	double growth = line->value[AFTER] - line->value[BEFORE];
 	double change = growth == 0 ? 0 : growth / line->value[BEFORE];
 	struct table *table = diff->table;
@@ -140,7 +141,7 @@ static void print_line(struct diff *diff, const struct pair *pair, const struct 
 			    diff->floor * per_request(diff, before, &before->counters);
 	diff->nr_regressions += regressed;
 
-	table_string(table, (after ? after : before)->key.text);
+	table_string(table, pair->name);
 	table_string(table, line->name);
 	table_string(table, line->ids ? line->ids : "");
 	table_string(table, line->op ? line->op : "");
@@ -322,6 +323,8 @@ static void compare_models(struct diff *diff, const struct model_sum *before,
 	for (int side = 0; side < NR_SIDES; side++) {
 		const struct model_sum *model = pair.models[side];
 
+		if (model)
+			pair.name = model->key.text;
 		total.value[side] = model ? per_request(diff, model, &model->counters) : NAN;
 	}
 	if (!before || !after)

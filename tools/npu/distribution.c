@@ -49,9 +49,9 @@ static void add_to_bucket(struct distribution *distribution, uint64_t value, uin
 
 void distribution_add(struct distribution *distribution, uint64_t value)
 {
-	if (!distribution->buckets && distribution->count && value != distribution->max)
+	if (!distribution->nr_buckets && distribution->count && value != distribution->max)
 		add_to_bucket(distribution, distribution->max, distribution->count);
-	if (distribution->buckets)
+	if (distribution->nr_buckets)
 		add_to_bucket(distribution, value, 1);
 	distribution->count++;
 	distribution->sum += value;

@@ -329,7 +329,10 @@ static void print_request(struct trace *trace, const struct npu_capture_event *e
 
 static void print_event(struct trace *trace, const struct npu_capture_event *event)
 {
-	struct place place = event->who ? host_place(trace, event->who) : (struct place){};
+	struct place place = {};
+
+	if (event->kind != NPU_CAPTURE_LOST)
+		place = host_place(trace, event->who);
 
 	switch (event->kind) {
 	case NPU_CAPTURE_REQUEST:

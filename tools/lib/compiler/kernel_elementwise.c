@@ -3,7 +3,11 @@
 #include "plan.h"
 #include "quant.h"
 
-enum { OUT, A, B };
+enum {
+	OUT,
+	A,
+	B
+};
 
 /* A strided view of a buffer, with a stride for each axis of a map. */
 struct view {
@@ -31,10 +35,12 @@ static void build_elementwise(const struct npu_node *node, const struct npu_tile
 {
 	struct npu_elementwise *e = &task->elementwise;
 	struct npu_view *views[] = { &e->out, &e->a, &e->b };
-	uint32_t nr_views = MIN(node->nr_operands, ARRAY_SIZE(views)), dim = NPU_VIEW_DIMS;
+	bool has_table = task->opcode == NPU_OPCODE_LOOKUP;
+	uint32_t nr_views = MIN(node->nr_operands - has_table, ARRAY_SIZE(views));
+	uint32_t dim = NPU_VIEW_DIMS;
 
-	if (task->opcode == NPU_OPCODE_LOOKUP)
-		e->table = boxes[--nr_views].addr;
+	if (has_table)
+		e->table = boxes[nr_views].addr;
 	for (uint32_t i = 0; i < nr_views; i++)
 		views[i]->addr = boxes[i].addr;
 
@@ -133,9 +139,9 @@ static void set_map(struct npu_node *node, struct map map)
 
 		operand->offset = view->offset;
 		for (uint32_t i = 0; i < map.rank; i++)
-			operand->axes[i] = view->stride[i] ?
-						   npu_axis_along(i, map.shape[i], view->stride[i]) :
-						   (struct npu_axis){ .size = 1 };
+			operand->axes[i] = view->stride[i] ? npu_axis_along(i, map.shape[i],
+									    view->stride[i]) :
+							     (struct npu_axis){ .size = 1 };
 	}
 }
 

@@ -3,9 +3,18 @@
 #include "plan.h"
 #include "quant.h"
 
-enum { ROW, PASS, DEPTH, NR_LOOPS };
+enum {
+	ROW,
+	PASS,
+	DEPTH,
+	NR_LOOPS
+};
 
-enum { OUT, IN, TABLE };
+enum {
+	OUT,
+	IN,
+	TABLE
+};
 
 #define NR_PASSES 3
 
@@ -44,7 +53,8 @@ static void build_softmax(const struct npu_node *node, const struct npu_tile *ti
 		s->acc = acc;
 }
 
-static const struct npu_kernel softmax_kernel = { .cycles = softmax_cycles, .build = build_softmax };
+static const struct npu_kernel softmax_kernel = { .cycles = softmax_cycles,
+						  .build = build_softmax };
 
 static void add_rows(struct npu_node *node, uint32_t buffer)
 {

@@ -4,9 +4,23 @@
 #include "quant.h"
 
 /* The first four are also the axes of the images. Only CONV has more than one trip of DEPTH. */
-enum { BATCH, ROW, COL, CHANNEL, TAP_ROW, TAP_COL, DEPTH, NR_LOOPS };
+enum {
+	BATCH,
+	ROW,
+	COL,
+	CHANNEL,
+	TAP_ROW,
+	TAP_COL,
+	DEPTH,
+	NR_LOOPS
+};
 
-enum { OUT, IN, WEIGHTS, ADDEND };
+enum {
+	OUT,
+	IN,
+	WEIGHTS,
+	ADDEND
+};
 
 /* Slices of the input's channels start on a multiple of this where they can. */
 #define DEPTH_GRANULE 8
@@ -269,8 +283,8 @@ int npu_lower_conv(struct npu_plan *plan, const struct npu_op *op, const struct 
 		node.loops[DEPTH].granule = DEPTH_GRANULE;
 	}
 	node.task.window.in_zero = npu_quant_zero(npu_op_input(plan, op, 0));
-	node.task.window.quant =
-		npu_quant_output(npu_op_output(plan, op), op->activation, (struct npu_factor){ 0 });
+	node.task.window.quant = npu_quant_output(npu_op_output(plan, op), op->activation,
+						  (struct npu_factor){ 0 });
 
 	err = add_weights(plan, &node, &plan->graph->tensors[op->weights]);
 	if (err)

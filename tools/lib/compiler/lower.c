@@ -119,7 +119,8 @@ static void fuse(const struct npu_plan *plan, struct fusion *fusions)
 static int bind_tensors(struct npu_plan *plan, const struct npu_op *op)
 {
 	for (uint32_t i = 0; i <= op->nr_inputs; i++) {
-		int err = npu_plan_bind_tensor(plan, i < op->nr_inputs ? op->inputs[i] : op->output);
+		int err = npu_plan_bind_tensor(plan,
+					       i < op->nr_inputs ? op->inputs[i] : op->output);
 
 		if (err < 0)
 			return err;
@@ -273,7 +274,6 @@ static int bind_output(struct npu_plan *plan, int32_t tensor, const struct npu_m
 	}
 	return npu_lower_copy(plan, op, to, from);
 }
-
 
 int npu_lower(struct npu_plan *plan)
 {

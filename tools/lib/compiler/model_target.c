@@ -22,8 +22,7 @@ struct property {
 
 static const struct property properties[] = { NPU_TARGET_PROPERTIES(PROPERTY) };
 
-#define for_each_property(p) \
-	for (const struct property *p = properties; p < properties + ARRAY_SIZE(properties); p++)
+#define PROPERTIES_END (properties + ARRAY_SIZE(properties))
 
 static uint32_t get(const struct npu_target *target, const struct property *p)
 {
@@ -41,7 +40,8 @@ static void set(struct npu_target *target, const struct property *p, uint32_t va
 void npu_target_default(struct npu_target *target)
 {
 	*target = (struct npu_target){};
-	for_each_property(p) set(target, p, p->initial);
+	for (const struct property *p = properties; p < PROPERTIES_END; p++)
+		set(target, p, p->initial);
 }
 
 static int parse_value(struct npu_target *target, const struct property *p, const char *text,
@@ -62,9 +62,9 @@ static int parse_setting(struct npu_target *target, const char *text, int length
 {
 	int key = (int)strcspn(text, "=,");
 
-	for_each_property(p) if (text[key] == '=' && !strncmp(p->name, text, key) &&
-				 !p->name[key]) return parse_value(target, p, text + key + 1,
-								   length - key - 1);
+	for (const struct property *p = properties; p < PROPERTIES_END; p++)
+		if (text[key] == '=' && !strncmp(p->name, text, key) && !p->name[key])
+			return parse_value(target, p, text + key + 1, length - key - 1);
 
 	return npu_fail(-EINVAL, "'%.*s' is not PROPERTY=VALUE; the target's properties are%s",
 			length, text, NPU_TARGET_PROPERTIES(PROPERTY_NAME));
@@ -89,12 +89,10 @@ int npu_target_parse(struct npu_target *target, const char *settings)
 
 int npu_target_check(const struct npu_target *target)
 {
-	for_each_property(
-		p) if (get(target, p) < p->min ||
-		       get(target, p) >
-			       p->max) return npu_fail(-EINVAL,
-						       "the target's %s is %u, not from %u to %u",
-						       p->name, get(target, p), p->min, p->max);
+	for (const struct property *p = properties; p < PROPERTIES_END; p++)
+		if (get(target, p) < p->min || get(target, p) > p->max)
+			return npu_fail(-EINVAL, "the target's %s is %u, not from %u to %u",
+					p->name, get(target, p), p->min, p->max);
 
 	for (size_t i = 0; i < ARRAY_SIZE(target->reserved); i++)
 		if (target->reserved[i])
@@ -107,8 +105,9 @@ const char *npu_target_format(const struct npu_target *target, char *buf, size_t
 {
 	size_t used = 0;
 
-	for_each_property(p) if (used < size)
-		used += snprintf(buf + used, size - used, "%s%s=%u", used ? "," : "", p->name,
-				 get(target, p));
+	for (const struct property *p = properties; p < PROPERTIES_END; p++)
+		if (used < size)
+			used += snprintf(buf + used, size - used, "%s%s=%u", used ? "," : "",
+					 p->name, get(target, p));
 	return buf;
 }

@@ -115,7 +115,8 @@ int npu_place_scratch(struct npu_plan *plan)
 	int left = place(plan, &arena, false);
 
 	if (left > 0)
-		return npu_fail(-E2BIG, "the tensors between layers need more than %llu MiB at once",
+		return npu_fail(-E2BIG,
+				"the tensors between layers need more than %llu MiB at once",
 				DRM_NPU_MAX_BO_SIZE >> 20);
 	plan->model->scratch_bytes = arena.bytes;
 	return left;

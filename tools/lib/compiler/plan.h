@@ -19,7 +19,7 @@
 #include "npu_timing.h"
 #include "util/util.h"
 
-#define NPU_MAX_LOOPS 7
+#define NPU_MAX_LOOPS	 7
 #define NPU_MAX_OPERANDS 4
 
 /* Buffers start on a multiple of this, in SRAM and in DRAM. */

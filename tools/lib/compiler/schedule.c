@@ -79,8 +79,8 @@ static int make_room(struct npu_schedule *schedule)
 	return 0;
 }
 
-int npu_schedule_add(struct npu_schedule *schedule, const struct npu_job *job,
-		     enum npu_queue queue, const struct npu_footprint *footprint)
+int npu_schedule_add(struct npu_schedule *schedule, const struct npu_job *job, enum npu_queue queue,
+		     const struct npu_footprint *footprint)
 {
 	struct npu_job_queue *own = &schedule->queues[queue];
 	uint32_t at = own->count % NPU_SCHEDULE_WINDOW, number;
@@ -90,8 +90,8 @@ int npu_schedule_add(struct npu_schedule *schedule, const struct npu_job *job,
 		return err;
 	for (uint32_t i = 0; i < NPU_NR_QUEUES; i++)
 		if (i != queue)
-			own->needs[i] =
-				latest_conflict(&schedule->queues[i], own->needs[i], footprint);
+			own->needs[i] = latest_conflict(&schedule->queues[i], own->needs[i],
+							footprint);
 
 	number = ++schedule->nr_jobs;
 	schedule->jobs[number - 1] = *job;
@@ -126,8 +126,7 @@ static uint64_t earliest_start(const struct npu_schedule *schedule, const struct
 	return start;
 }
 
-static void set_after(const struct npu_schedule *schedule, struct npu_job *job,
-		      enum npu_engine own)
+static void set_after(const struct npu_schedule *schedule, struct npu_job *job, enum npu_engine own)
 {
 	for (uint32_t i = 0; i < NPU_NR_QUEUES; i++) {
 		enum npu_engine engine = queue_engine(i);

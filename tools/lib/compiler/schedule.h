@@ -104,8 +104,8 @@ void npu_schedule_reset(struct npu_schedule *schedule);
 void npu_schedule_fini(struct npu_schedule *schedule);
 
 /* Add @job, of which the task, its cycles and its operators are set. */
-int npu_schedule_add(struct npu_schedule *schedule, const struct npu_job *job,
-		     enum npu_queue queue, const struct npu_footprint *footprint);
+int npu_schedule_add(struct npu_schedule *schedule, const struct npu_job *job, enum npu_queue queue,
+		     const struct npu_footprint *footprint);
 
 /* Give each job its place and its after[]. */
 void npu_schedule_order(struct npu_schedule *schedule);

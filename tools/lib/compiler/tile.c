@@ -47,8 +47,8 @@ static uint64_t axis_span(const struct npu_node *node, const struct npu_axis *ax
 		       (uint64_t)(size[axis->tap_loop] - 1) * axis->dilation + 1;
 
 	for (uint32_t at = 0; at < extent; at += trips)
-		span = MAX(span, axis->steps[MIN(at + trips, extent) - 1].hi + 1u -
-					 axis->steps[at].lo);
+		span = MAX(span,
+			   axis->steps[MIN(at + trips, extent) - 1].hi + 1u - axis->steps[at].lo);
 	return span;
 }
 
