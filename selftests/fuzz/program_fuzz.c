@@ -90,8 +90,11 @@ static bool separate(struct npu_task *task)
 	switch (task->opcode) {
 	case NPU_OPCODE_CONV ... NPU_OPCODE_POOL_SUM:
 		separate_image(&w->out, w->out_w, w->out_c);
+		/* Wider strides may have pushed the output past its area. */
+		if (!npu_operands_fit(task, CARRIES, &outside))
+			return false;
 		w->acc += CARRIES;
-		return npu_operands_fit(task, SRAM_BYTES, &outside);
+		return true;
 	case NPU_OPCODE_FILL ... NPU_OPCODE_MUL:
 		return separate_view(&task->elementwise.out, task->elementwise.size);
 	default:
