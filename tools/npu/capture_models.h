@@ -25,7 +25,7 @@ struct model_sums {
 	struct index texts;
 };
 
-/* @request is the event that @scan has just given. */
+/* @event is the event that @scan has just given. */
 void model_sums_add(struct model_sums *sums, struct scan *scan,
 		    const struct npu_capture_event *event);
 void model_sums_free(struct model_sums *sums);
