@@ -115,6 +115,16 @@ LIMIT_TEST(operators)
 			 npu_graph_finish(self->graph, &x, 1, zeroes, 1025));
 }
 
+LIMIT_TEST(the_largest_tensors_compile_without_being_allocated)
+{
+	int32_t x = INT8(GIB), y = INT8(GIB);
+
+	ASSERT_NPU_OK(ADD_OP(ADD, IN(x, x), .output = y));
+	ASSERT_NPU_OK(npu_graph_finish(self->graph, &x, 1, &y, 1));
+	ASSERT_NPU_OK(npu_graph_compile(self->graph, NULL, &self->loaded.model));
+	EXPECT_EQ(GIB, npu_model_output(self->loaded.model, 0)->bytes);
+}
+
 LIMIT_TEST(tasks)
 {
 	int32_t x = INT8(GIB), sum = INT8(GIB), y = INT8(GIB);
