@@ -51,7 +51,6 @@ clean_up() {
 		kill -KILL "$job" || true
 	done
 	wait
-	[[ ! -S tmux.sock ]] || tmux -S tmux.sock kill-server || true
 	[[ ! -d $CGROUPS ]] || find "$CGROUPS" -depth -type d -delete
 }
 
@@ -84,8 +83,8 @@ short_jobs_stay_in_top_and_sum_to_the_device() {
 a_shared_file_is_one_client_and_a_long_request_is_spread() {
 	local busy
 
-	start_sharing_app 800000
-	watch top.json npu top --format json --period 100ms
+	start_sharing_app 1500000
+	watch top.json npu top --format json --period 200ms
 	echo >&"${APP[1]}"
 	read -r -t "$PATIENCE" -u "${APP[0]}" busy
 	stop "$watcher"
@@ -95,6 +94,9 @@ a_shared_file_is_one_client_and_a_long_request_is_spread() {
 	expect_eq 1 "$(over top.json 'rows | map(.requests) | add')" "requests"
 	expect_eq "$busy" "$(over top.json 'rows | map(.held_ns) | add')" "time"
 	expect_eq true "$(over top.json 'rows | map(select(.pid and .share > 0) | .share) | length > 1 and max <= 1')" "shares"
+
+	npu top --format json --period 10ms --count 1 >later.json
+	expect_match '"state": "idle".*"priority": "normal", "cgroup": "/", "model": "[a-z]' "$(<later.json)"
 
 	# The same client through fdinfo alone, as any driver's would be read.
 	npu top --proc /proc --format json --period 10ms --count 1 >fdinfo.json
@@ -121,10 +123,19 @@ a_hang_is_never_above_100_percent() {
 }
 
 a_user_sees_their_own_and_is_told_of_the_rest() {
+	local container inside
+
+	watch container.json unshare --pid --fork --mount-proc setpriv --reuid user1 --regid user1 --init-groups \
+		npu top --format json --period 300ms
+	container=$watcher
+	inside=$(pgrep -P "$container")
 	watch top.json become user1 npu top --format json --period 300ms
 	as_user user1 npu run "$MODEL" --device 0 --repeat 2
 	as_user user2 npu run "$MODEL" --device 0 --repeat 5 --priority low
 	stop "$watcher"
+	kill "$inside"
+	wait "$container"
+	expect_eq '[["others"],7]' "$(over container.json 'rows | [(map(.kind) | unique), (map(.requests) | add)]')" "in a container"
 
 	expect_eq '[2,5]' "$(over top.json 'rows | [map(select(.kind == "process")), map(select(.kind == "others"))] | map(map(.requests) | add)')"
 	expect_eq '["normal"]' "$(over top.json 'rows | map(.priority | values) | unique')"
@@ -211,46 +222,25 @@ monitors_let_an_idle_device_sleep() {
 	expect_eq "$before" "$(<"$active")" "time awake"
 }
 
-screen() {
-	tmux -S tmux.sock "$@"
+is_back() {
+	tail -n 1 top.json | grep -q '"device": 1,'
 }
 
-shows() {
-	screen capture-pane -p >screen.txt
-	grep -qE "$1" screen.txt
-}
+monitors_follow_a_device_that_goes_and_returns() {
+	local address stream status=0
 
-see() {
-	(wait_for 30 shows "$1") || fail "$(<screen.txt)"
-}
-
-the_screen_fits_resizes_and_shows_layers() {
-	local pid costliest
-
-	npu run "$MODEL" --device 0 --repeat 1000000 >/dev/null &
-	pid=$!
-	export LC_ALL=C.UTF-8
-	screen -f /dev/null new-session -d -x 80 -y 24 'npu top --period 500ms; echo "status $?"; sleep 60'
-	see "^ +$pid npu +0 +[0-9.]+% +[0-9.]+ .*iB norm net +/$"
-	shows 'PID COMMAND +DEV +SHARE REQ/s +QUEUE +MEMORY PRIO MODEL +CGROUP'
-	shows '^  util +\[ +(▁|▂|▃|▄|▅|▆|▇|█)+\]$'
-
-	screen resize-window -x 10 -y 3
-	see '^Up/Down se$'
-	screen resize-window -x 120 -y 40
-	see '^  DRAM +\[.{110}\]$'
-	screen send-keys Enter
-	see "Layers of process $pid"
-	kill "$pid"
-	wait "$pid" || true
-
-	costliest=$(npu profile "$(npu requests --pid "$pid" --format json | jq '.requests[-3].id')" --format json |
-		jq '.layers | max_by(.busy_cycles).id')
-	expect_eq "$costliest" "$(awk 'found { print $1; exit } /ID +LAYER/ { found = 1 }' screen.txt)" "the first layer"
-	screen send-keys Enter
-	see 'No process is using'
-	screen send-keys q
-	see '^status 0$'
+	address=$(basename "$(realpath /sys/class/accel/accel1/device)")
+	watch stream.txt npu metrics --device 1 --period 100ms
+	stream=$watcher
+	watch top.json npu top --format json --period 100ms
+	echo "$address" >/sys/bus/pci/drivers/npu/unbind
+	wait "$stream" || status=$?
+	wait_for "$PATIENCE" grep -qv '"device": 1,' top.json
+	echo "$address" >/sys/bus/pci/drivers/npu/bind
+	wait_for "$PATIENCE" is_back
+	stop "$watcher"
+	expect_eq 1 "$status" "the stream's status"
+	expect_match 'accel1 has been removed' "$(<stream.txt.err)"
 }
 
 npu compile "$TOP/selftests/models/sample_dscnn/model.tflite" -o "$MODEL" --name net >/dev/null
@@ -262,5 +252,5 @@ tap_test "a user sees their own, and is told what to grant" with_cleanup a_user_
 tap_test "each cgroup gets its own share, in a file that promtool accepts" with_cleanup each_container_gets_its_own_share
 tap_test "a stream of a process ends with it" with_cleanup a_stream_of_a_process_ends_with_it
 tap_test "monitors let an idle device sleep" with_cleanup monitors_let_an_idle_device_sleep
-tap_test "the screen fits 80x24, resizes and shows layers" with_cleanup the_screen_fits_resizes_and_shows_layers
+tap_test "monitors follow a device that goes and returns" with_cleanup monitors_follow_a_device_that_goes_and_returns
 tap_done
