@@ -196,7 +196,9 @@ static int npu_annotation_check(const struct drm_npu_annotation *annotation, siz
 		return -E2BIG;
 
 	length = strnlen(text, text_size);
-	return length == text_size || memchr_inv(text + length, 0, text_size - length) ? -EINVAL : 0;
+	if (length == text_size || memchr_inv(text + length, 0, text_size - length))
+		return -EINVAL;
+	return 0;
 }
 
 /* Copy in, check, count and stamp what @all has room for. */

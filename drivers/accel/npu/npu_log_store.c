@@ -162,7 +162,7 @@ static bool npu_log_cursor_matches(const struct npu_log_cursor *cursor, struct n
 	} else if (cursor->args.devices) {
 		u32 device = to_npu_log_request(entry)->record.device;
 
-		if (device >= BITS_PER_TYPE(u64) || !(cursor->args.devices & BIT_ULL(device)))
+		if (device >= BITS_PER_LONG_LONG || !(cursor->args.devices & BIT_ULL(device)))
 			return false;
 	}
 	return npu_log_cursor_matches_owner(cursor, entry->owner);
@@ -350,7 +350,8 @@ int npu_log_begin_request(struct npu_log_request *request, u64 reserved_id)
 void npu_log_cancel_request(struct npu_log_request *request, bool reserved)
 {
 	guard(spinlock_irqsave)(npu_log_lock);
-	__xa_store(&npu_log.index, request->record.result.id, reserved ? NPU_LOG_RESERVED : NULL, 0);
+	__xa_store(&npu_log.index, request->record.result.id,
+		   reserved ? NPU_LOG_RESERVED : NULL, 0);
 }
 
 /* Takes over the caller's reference. */
@@ -432,9 +433,12 @@ static int npu_log_cursor_link(struct npu_log_cursor *cursor)
 		return -ENOSPC;
 
 	if (cursor->args.flags & DRM_NPU_LOG_FROM_OLDEST)
-		cursor->next = list_first_entry_or_null(&npu_log.entries, struct npu_log_entry, node);
+		cursor->next = list_first_entry_or_null(&npu_log.entries, struct npu_log_entry,
+							node);
 	cursor->ready = cursor->next;
-	cursor->end = cursor->args.flags & DRM_NPU_LOG_STOPPED ? npu_log.last_sequence + 1 : U64_MAX;
+	cursor->end = U64_MAX;
+	if (cursor->args.flags & DRM_NPU_LOG_STOPPED)
+		cursor->end = npu_log.last_sequence + 1;
 	list_add_tail(&cursor->node, &npu_log.cursors);
 	return 0;
 }

@@ -125,7 +125,8 @@ struct npu_meta *npu_meta_create(const struct drm_npu_model_create *args, u64 ha
 	if (!meta)
 		return ERR_PTR(-ENOMEM);
 
-	ret = npu_meta_copy(meta, &meta->record.layers, args->layers.pointer, args->layers.stride) ?:
+	ret = npu_meta_copy(meta, &meta->record.layers, args->layers.pointer,
+			    args->layers.stride) ?:
 	      npu_meta_copy(meta, &meta->record.map, args->map.pointer, args->map.stride) ?:
 	      npu_meta_copy(meta, &meta->record.strings, args->strings, 1) ?:
 	      (npu_meta_layers_valid(meta) ? npu_meta_check_map(meta) : -EINVAL);

@@ -52,9 +52,11 @@
 	__entry->cgroup_id, __entry->model, __entry->model_id, __entry->priority
 
 #define NPU_COUNTER_FIELD(name, NAME, unit, description) __field(u64, name)
-#define NPU_COUNTER_ASSIGN(name, NAME, unit, description) __entry->name = v[NPU_COUNTER_##NAME];
+#define NPU_COUNTER_ASSIGN(name, NAME, unit, description) \
+	{ __entry->name = v[NPU_COUNTER_##NAME]; }
 #define NPU_COUNTER_FORMAT(name, NAME, unit, description) " " #name "=%llu"
-#define NPU_COUNTER_VALUE(name, NAME, unit, description) , __entry->name
+#define NPU_COUNTER_VALUE(name, NAME, unit, description) \
+	, __entry->name
 
 TRACE_EVENT(npu_request_submit,
 	TP_PROTO(const struct npu_observed_request *req,
@@ -131,7 +133,8 @@ TRACE_EVENT(npu_request_done,
 		__entry->end_ns = result->end_ns;
 		NPU_COUNTERS(NPU_COUNTER_ASSIGN)
 	),
-	TP_printk(NPU_REQUEST_FORMAT " model_hash=%016llx status=%s" NPU_COUNTERS(NPU_COUNTER_FORMAT),
+	TP_printk(NPU_REQUEST_FORMAT " model_hash=%016llx status=%s"
+		  NPU_COUNTERS(NPU_COUNTER_FORMAT),
 		  NPU_REQUEST_VALUES, __entry->model_hash,
 		  __entry->status NPU_COUNTERS(NPU_COUNTER_VALUE))
 );
