@@ -293,6 +293,12 @@ static uint64_t count_misses(const struct session *session)
 	return misses;
 }
 
+static void flush_results(struct session *session)
+{
+	if (!session->write_error && (fflush(session->out) || ferror(session->out)))
+		session->write_error = errno ?: EIO;
+}
+
 uint64_t session_trace(struct session *session, ring_buffer_sample_fn handler, void *context)
 {
 	struct ring_buffer *ring =
@@ -305,17 +311,17 @@ uint64_t session_trace(struct session *session, ring_buffer_sample_fn handler, v
 		{ .fd = ring_buffer__epoll_fd(ring), .events = POLLIN },
 	};
 
-	fflush(session->out);
+	flush_results(session);
 	if (session->command)
 		start_command(session);
 	else
 		warnx("tracing; Ctrl-C ends");
 
 	while (now < end && !fds[0].revents && !signalled_to_end(session) &&
-	       !ferror(session->out)) {
+	       !session->write_error) {
 		poll(fds, sizeof(fds) / sizeof(*fds), MIN(POLL_MS, (end - now) / NS_PER_MS + 1));
 		ring_buffer__consume(ring);
-		fflush(session->out);
+		flush_results(session);
 		now = npu_now_ns();
 	}
 
@@ -329,7 +335,9 @@ uint64_t session_trace(struct session *session, ring_buffer_sample_fn handler, v
 
 int session_finish(struct session *session)
 {
-	if (ferror(session->out) | fclose(session->out))
+	flush_results(session);
+	errno = session->write_error;
+	if (errno || fclose(session->out))
 		err(1, "cannot write %s", session->output ?: "the results");
 	return session->failed;
 }

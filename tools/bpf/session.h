@@ -22,7 +22,8 @@
  * @child: The command while it runs.
  * @signals: Gives the signals that end the session.
  * @watched: Readable once @pid has exited; else -1.
- * @failed: The exit status will be 1.
+ * @write_error: Why @out failed, or 0.
+ * @failed: The command failed.
  */
 struct session {
 	pid_t pid;
@@ -35,6 +36,7 @@ struct session {
 	pid_t child;
 	int signals;
 	int watched;
+	int write_error;
 	bool failed;
 };
 
