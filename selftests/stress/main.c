@@ -194,7 +194,8 @@ int main(int argc, char **argv)
 		run_phase(false, phase_seconds);
 		if (!tally.failed)
 			run_phase(true, phase_seconds);
-		memory_sample();
+		if (phase_seconds == MAX_PHASE_SECONDS)
+			memory_sample();
 		elapsed = (raw_now() - start_ns) / RAW_SECOND;
 	} while (!tally.failed && (elapsed < seconds || tally.requests < requests));
 	conclude(elapsed);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Whether the guest kernel's memory, and QEMU's, stay flat from round to round. */
 #include <err.h>
+#include <glob.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -8,10 +9,11 @@
 #include "raw.h"
 #include "stress.h"
 
-/* Caches and the log fill in the first rounds, and the verdict needs some after those. */
+/* Pools fill in the first rounds, and the verdict needs some after those. */
 #define WARM_UP_ROUNDS 2
 #define WINDOW	       3
 #define SLACK_KIB      (8 << 10)
+#define MIN_LOG_KIB    64
 
 /* The least of several rounds, which leaves out what waits to be freed. */
 struct gauge {
@@ -24,6 +26,20 @@ static struct gauge kernel = { .name = "the guest's kernel", .early_kib = LONG_M
 static struct gauge qemu = { .name = "QEMU", .early_kib = LONG_MAX };
 static unsigned int rounds;
 
+/* Empty what fills up by design: the log, the page cache, spare slabs and KASAN's quarantine. */
+static void empty_caches(void)
+{
+	glob_t caches;
+
+	raw_set_parameter("log_size_kib", raw_set_parameter("log_size_kib", MIN_LOG_KIB));
+	raw_write_file("3", "/proc/sys/vm/drop_caches");
+	if (glob("/sys/kernel/slab/*/shrink", GLOB_NOSORT, NULL, &caches))
+		return;
+	for (size_t i = 0; i < caches.gl_pathc; i++)
+		raw_write_file("1", "%s", caches.gl_pathv[i]);
+	globfree(&caches);
+}
+
 static long kernel_kib(void)
 {
 	static const char *const keys[] = { "\nSUnreclaim:", "\nVmallocUsed:", "\nPercpu:",
@@ -31,7 +47,7 @@ static long kernel_kib(void)
 	char text[4096];
 	long sum = 0;
 
-	raw_write_file("3", "/proc/sys/vm/drop_caches");
+	empty_caches();
 	if (raw_read_file(text, sizeof(text), "/proc/meminfo"))
 		errx(1, "cannot read /proc/meminfo");
 	for (size_t i = 0; i < sizeof(keys) / sizeof(*keys); i++) {
