@@ -194,9 +194,10 @@ struct npu_bo *npu_bo_create(struct npu_device *ndev, size_t size)
 	if (size >> PAGE_SHIFT > totalram_pages())
 		return ERR_PTR(-ENOMEM);
 
+	/* Out of memory for an inode, shmem says ENOSPC, which callers would take for a limit. */
 	shmem = drm_gem_shmem_create(&ndev->drm, size);
 	if (IS_ERR(shmem))
-		return ERR_CAST(shmem);
+		return ERR_PTR(-ENOMEM);
 
 	return npu_bo_map(ndev, to_npu_bo(&shmem->base), NULL);
 }
