@@ -32,8 +32,12 @@
 /* A recorder that is killed loses no more than this and the latency. */
 #define FLUSH_NS 500000000ULL
 
-/* Under overload the log never runs dry, so signals and the clock get a turn after this many. */
-#define RECORDS_PER_TURN 4096
+/*
+ * After this many records, signals and the clock get a turn, and so does a submitter that the
+ * scheduler has left waiting behind us until its next tick.
+ */
+#define RECORDS_PER_TURN 256
+#define PAUSE_NS	 10000
 
 /* The longest slice that the scheduler grants, and a third of a submitter's weight. */
 #define TIME_SLICE_NS 100000000
@@ -358,7 +362,7 @@ static void handle_signals(struct recorder *recorder)
 /* Wait for records, a signal, the end of the process, or @deadline_ns. */
 static void wait_until(struct recorder *recorder, uint64_t deadline_ns, bool for_records)
 {
-	uint64_t left = deadline_ns - MIN(deadline_ns, npu_now_ns());
+	uint64_t now = npu_now_ns(), left = deadline_ns - MIN(deadline_ns, now);
 	struct timespec timeout = { (time_t)(left / 1000000000), (long)(left % 1000000000) };
 	struct pollfd fds[] = {
 		{ recorder->signal_fd, POLLIN },
@@ -409,7 +413,7 @@ static int stream(struct recorder *recorder)
 	int more = 0;
 
 	for (;;) {
-		wait_until(recorder, more ? 0 : MIN(end_ns, flush_ns), true);
+		wait_until(recorder, more ? npu_now_ns() + PAUSE_NS : MIN(end_ns, flush_ns), !more);
 		now = npu_now_ns();
 		if (recorder->done || now >= end_ns)
 			break;
