@@ -135,6 +135,8 @@ int main(void)
 	const char *paths[] = { "build/bench-0.cap", "build/bench-1.cap", "build/bench-2.cap",
 				"build/bench-3.cap" };
 
+	/* Or a child would print the samples that it finds in the buffer again. */
+	setvbuf(stdout, NULL, _IOLBF, 0);
 	make_capture(paths[0], TASKS, false);
 	make_capture(paths[1], 10 * TASKS, false);
 	make_capture(paths[2], TASKS / 10, true);
