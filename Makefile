@@ -7,7 +7,7 @@ KERNEL_OPTION := $(KERNEL:%=--kernel %)
 TEST_OPTIONS = $(QEMU:%=--qemu %) $(T:%='%') $(if $(ARGS),-- $(ARGS))
 
 .PHONY: all help demo shell test test-host test-guest test-debug test-tflite test-package stress \
-	fuzz bench lint format modules package install clean
+	fuzz coverage bench lint format modules package install clean
 
 all: ## build the tools, QEMU and the module [KERNEL=]
 	@tools/lab/build -k $(if $(V),V=1) installable qemu module-$(or $(KERNEL),stable)
@@ -41,6 +41,9 @@ stress: ## many clients, faults and observers at once [ARGS=]
 
 fuzz: ## run the fuzzers [ARGS=]
 	@selftests/fuzz/run $(ARGS)
+
+coverage: ## line coverage of the device core and libnpu
+	@selftests/coverage
 
 bench: ## run the benchmarks [B=]
 	@tools/bench/run $(B)

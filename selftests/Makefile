@@ -5,7 +5,7 @@
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
 FLAGS_asan := -O1 -g $(SANITIZE)
 FLAGS_fuzz := -O1 -g $(SANITIZE) -fsanitize=fuzzer-no-link -Wno-error
-FLAGS_coverage := -O0 -g --coverage
+FLAGS_coverage := -Og -g --coverage -Wno-error
 FLAGS_m32 := -m32 -O2 -g
 $(foreach v,asan coverage m32,$(eval $(call variant,$(v),gcc,$$(FLAGS_$(v)))))
 $(eval $(call variant,fuzz,clang,$$(FLAGS_fuzz)))
@@ -42,14 +42,27 @@ $(2)/npu: $(call objects,$(1),$(NPU_SOURCES)) $(O)/obj/$(1)/libnpu.a
 	$$(call link,$$(FLAGS_$(1)) $$(NPU_LIBS))
 endef
 $(eval $(call host_programs,asan,$(O)/selftests/host,selftests/lib/leak_check.c,$$(WRAP_EXIT)))
-$(eval $(call host_programs,coverage,$(O)/selftests/coverage,selftests/lib/leak_check.c,$$(WRAP_EXIT)))
+$(eval $(call host_programs,coverage,$(O)/selftests/coverage,selftests/lib/leak_check.c,\
+	$$(WRAP_EXIT) -u __gcov_dump))
 
 # Guest tests: selftests/guest/Makefile builds the programs in GUEST, or all of them.
 
+GUEST_ARGUMENTS = -C selftests/guest KSELFTEST=$(KSELFTEST) TFLITE_INCLUDE=$(TFLITE_INCLUDE) \
+	WERROR=$(WERROR)
+
 .PHONY: guest-tests
 guest-tests: $(call archives,release) $(call objects,m32,selftests/lib/raw.c)
-	$(Q)$(MAKE) -C selftests/guest KSELFTEST=$(KSELFTEST) TFLITE_INCLUDE=$(TFLITE_INCLUDE) \
-		WERROR=$(WERROR) $(GUEST:%=../../$(O)/selftests/guest/%)
+	$(Q)$(MAKE) $(GUEST_ARGUMENTS) $(GUEST:%=../../$(O)/selftests/guest/%)
+
+# For selftests/coverage: the host programs, and the guest tests in COVERED.
+
+COVERAGE_EXIT := $(call objects,coverage,selftests/lib/leak_check.c)
+
+.PHONY: coverage-programs
+coverage-programs: $(addprefix $(O)/selftests/coverage/,$(HOST_NAMES) npu) $(COVERAGE_EXIT)
+	$(Q)$(MAKE) $(GUEST_ARGUMENTS) VARIANT=coverage \
+		LINK_FLAGS='--coverage $(WRAP_EXIT) -u __gcov_dump ../../$(COVERAGE_EXIT)' \
+		$(COVERED:%=../../$(O)/selftests/guest-coverage/%)
 
 # Fuzzers: NAME_fuzz.c is a libFuzzer target, and any other source there a plain program.
 

@@ -2,8 +2,9 @@
 # The kselftests. "make guest-tests" in selftests/Makefile builds the archives and then runs this.
 
 TOP := ../..
-OUTPUT := $(TOP)/build/selftests/guest
-ARCHIVES := $(addprefix $(TOP)/build/obj/release/,libhelpers.a libcore.a libnpu.a)
+VARIANT := release
+OUTPUT := $(TOP)/build/selftests/guest$(if $(filter-out release,$(VARIANT)),-$(VARIANT))
+ARCHIVES := $(addprefix $(TOP)/build/obj/$(VARIANT)/,libhelpers.a libcore.a libnpu.a)
 RAW_32 := $(TOP)/build/obj/m32/selftests/lib/raw.o
 
 TEST_GEN_PROGS := $(basename $(wildcard *_test.c)) $(patsubst %.c,%_32,$(wildcard compat32_test.c))
@@ -29,7 +30,7 @@ $(OUTPUT)/%_32.o: %.c
 
 $(filter-out %_32,$(TEST_GEN_PROGS)) $(TEST_GEN_PROGS_EXTENDED): %: %.o $(ARCHIVES)
 	$(call show,LD)
-	$(Q)rm -f $@ && $(CC) $^ -Wl,--as-needed -lpapi $(TEST_LIBS) -o $@
+	$(Q)rm -f $@ && $(CC) $^ $(LINK_FLAGS) -Wl,--as-needed -lpapi $(TEST_LIBS) -o $@
 
 $(filter %_32,$(TEST_GEN_PROGS)): %: %.o $(RAW_32)
 	$(call show,LD)
