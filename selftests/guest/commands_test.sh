@@ -171,18 +171,18 @@ a_failed_request_is_explained() {
 missing_profiles_have_their_own_messages() {
 	local size
 
-	size=$(<$PARAMETERS/log_size_kib)
+	size=$(<"$PARAMETERS/log_size_kib")
 	# shellcheck disable=SC2064 # the size as it is now
 	trap "echo task >$PARAMETERS/profile_level; echo $size >$PARAMETERS/log_size_kib" EXIT
-	echo request >$PARAMETERS/profile_level
+	echo request >"$PARAMETERS/profile_level"
 	run "$MODEL"
 	refuses 'recorded without tasks' npu profile "$id"
 	expect_match "^Request +$id on accel0" "$(npu profile "$id" --level request)"
 	refuses 'never existed' npu profile $((id + 1))
 	refuses 'is not yours' as_user user1 npu profile "$id"
 
-	echo task >$PARAMETERS/profile_level
-	echo 64 >$PARAMETERS/log_size_kib
+	echo task >"$PARAMETERS/profile_level"
+	echo 64 >"$PARAMETERS/log_size_kib"
 	npu run "$MODEL" --repeat 50
 	refuses 'aged out' npu profile "$id"
 }

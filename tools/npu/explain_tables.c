@@ -53,11 +53,11 @@ static const struct column task_columns[] = { { "index", "TASK", COLUMN_ID, COLU
 					      TABLE_COUNTER_COLUMNS };
 
 /* The fields of struct npu_task_record. */
-#define RECORD_FIELDS(X)                                                                       \
-	X(index)                                                                               \
-	X(engine)                                                                              \
-	X(opcode) X(start) X(cycles) X(busy_cycles) X(stall_cycles) X(macs) X(dram_read_bytes) \
-		X(dram_write_bytes) X(sram_read_bytes) X(sram_write_bytes)
+/* clang-format off */
+#define RECORD_FIELDS(X) \
+	X(index) X(engine) X(opcode) X(start) X(cycles) X(busy_cycles) X(stall_cycles) X(macs) \
+	X(dram_read_bytes) X(dram_write_bytes) X(sram_read_bytes) X(sram_write_bytes)
+/* clang-format on */
 #define RECORD_COLUMN(field)                                                                   \
 	{ #field, #field, COLUMN_ID,                                                           \
 	  offsetof(struct npu_task_record, field) == offsetof(struct npu_task_record, index) ? \

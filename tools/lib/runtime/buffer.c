@@ -68,8 +68,7 @@ static int import_locked(struct npu_device *device, int *dmabuf_fd, struct npu_b
 	if (err)
 		return npu_device_fail(device, err, "import a dma-buf");
 
-	LIST_FOREACH(*buffer, &device->shared, link)
-	{
+	LIST_FOREACH(*buffer, &device->shared, link) {
 		if ((*buffer)->handle == args.handle) {
 			(*buffer)->refs++;
 			return 0;
