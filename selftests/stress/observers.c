@@ -13,6 +13,7 @@
 
 #define NR_OBSERVERS 2
 #define MAX_LIFE_MS  15000
+#define MAX_REST_MS  40000 /* or their start-up would take most of the CPUs */
 
 /* Each runs until SIGINT, and may write to the file "$0". */
 static const char *const commands[] = {
@@ -33,7 +34,7 @@ static struct observer {
 	FILE *errors;
 	pid_t pid;
 	int signal; /* that was sent */
-	uint64_t due_ns;
+	uint64_t due_ns; /* to be started, stopped or given up on */
 } observers[NR_OBSERVERS];
 
 static unsigned int finished;
@@ -56,7 +57,7 @@ static void start(struct observer *observer)
 	if (observer->pid)
 		return;
 	/* Among 32 busy clients it would hardly have started by its end. */
-	if (nice(-15) == -1 || dup2(fileno(observer->errors), STDERR_FILENO) < 0)
+	if (nice(-8) == -1 || dup2(fileno(observer->errors), STDERR_FILENO) < 0)
 		err(1, "cannot start an observer");
 	close_range(STDERR_FILENO + 1, ~0U, 0);
 	execl("/bin/sh", "sh", "-c", line, observer->file, NULL);
@@ -84,6 +85,7 @@ static void reap(struct observer *observer, int status)
 	fclose(observer->errors);
 	unlink(observer->file);
 	observer->pid = 0;
+	observer->due_ns = raw_now() + pick(MAX_REST_MS) * RAW_MS;
 	finished++;
 }
 
@@ -104,7 +106,7 @@ unsigned int observers_tend(void)
 	     observer++) {
 		int status;
 
-		if (!observer->pid && !board->stop)
+		if (!observer->pid && !board->stop && raw_now() > observer->due_ns)
 			start(observer);
 		else if (observer->pid && waitpid(observer->pid, &status, WNOHANG) > 0)
 			reap(observer, status);
