@@ -7,6 +7,8 @@ QEMU_BASICS=(-nodefaults -no-user-config -display none -no-reboot
 	-L /usr/share/seabios -L /usr/share/qemu)
 KERNEL_BASICS="console=ttyS0 loglevel=5 panic=-1 oops=panic mitigations=off no_timer_check"
 KERNEL_BASICS+=" tsc=reliable nokaslr cryptomgr.notests sysctl.kernel.perf_event_paranoid=2"
+# Time that the host takes from a vCPU is charged to its task, which then waits many times as long.
+KERNEL_BASICS+=" rcupdate.rcu_cpu_stall_timeout=120"
 BOOT_MODULES=(virtio_pci virtio_console 9pnet_virtio 9p overlay)
 TRIAL_SECONDS=10
 
