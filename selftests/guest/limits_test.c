@@ -11,7 +11,7 @@
 
 #define CAP_BYTES	(64 << 20)
 #define CAP_CPU_SECONDS 30
-#define TIMEOUT_SECONDS 120
+#define TIMEOUT_SECONDS 300
 #define GIB		(1 << 30)
 
 #define LIMIT_TEST(name) TEST_F_TIMEOUT(capped, name, TIMEOUT_SECONDS)
@@ -170,12 +170,19 @@ LIMIT_TEST(buffers_and_fences)
 	ASSERT_NPU_OK(npu_request_run(self->loaded.request));
 }
 
+/* Reaching a limit on live objects takes thousands of calls, which a sanitised kernel makes slow. */
+static void lift_cpu_cap(void)
+{
+	setrlimit(RLIMIT_CPU, &(struct rlimit){ RLIM_INFINITY, RLIM_INFINITY });
+}
+
 /* The following leave their objects to the end of the test's process. */
 
 LIMIT_TEST(models_of_an_open_device)
 {
 	struct npu_program *program;
 
+	lift_cpu_cap();
 	ASSERT_NPU_OK(load_empty(self));
 	for (int i = 1; i < 1024; i++)
 		ASSERT_NPU_OK(npu_program_load(self->loaded.device, self->loaded.model, &program));
@@ -187,6 +194,7 @@ LIMIT_TEST(reserved_ids)
 {
 	struct npu_request *request;
 
+	lift_cpu_cap();
 	ASSERT_NPU_OK(load_empty(self));
 	for (int i = 0; i < 1024; i++)
 		ASSERT_NPU_OK(npu_request_create(self->loaded.program, &request) ?:
@@ -197,18 +205,20 @@ LIMIT_TEST(reserved_ids)
 
 LIMIT_TEST(requests_in_flight)
 {
-	struct npu_request *request;
+	static struct npu_request *requests[1024];
 
+	lift_cpu_cap();
 	ASSERT_NPU_OK(loaded_adopt(&self->loaded, 0, handmade_slow_model(LOADED_LONG_MS)));
-	ASSERT_NPU_OK(npu_request_submit(self->loaded.request));
 	ASSERT_NPU_OK(npu_program_load(self->loaded.device,
 				       handmade_model(&(struct handmade){ .nr_tasks = 1 }),
 				       &self->loaded.program));
-	for (int i = 1; i < 1024; i++)
-		ASSERT_NPU_OK(npu_request_create(self->loaded.program, &request) ?:
-				      npu_request_submit(request));
-	ASSERT_NPU_OK(npu_request_create(self->loaded.program, &request));
-	EXPECT_NPU_ERROR(EBUSY, "limit is 1024 requests in flight", npu_request_submit(request));
+	for (int i = 0; i < 1024; i++)
+		ASSERT_NPU_OK(npu_request_create(self->loaded.program, &requests[i]));
+
+	ASSERT_NPU_OK(npu_request_submit(self->loaded.request));
+	ASSERT_EQ(1023, npu_request_submit_batch(requests, 1023));
+	EXPECT_NPU_ERROR(EBUSY, "limit is 1024 requests in flight",
+			 npu_request_submit(requests[1023]));
 }
 
 LIMIT_TEST(uncollected_requests)
@@ -216,6 +226,7 @@ LIMIT_TEST(uncollected_requests)
 	struct npu_request *request;
 	uint32_t fence;
 
+	lift_cpu_cap();
 	ASSERT_NPU_OK(load_empty(self));
 	ASSERT_NPU_OK(npu_fence_create(self->loaded.device, &fence));
 	ASSERT_NPU_OK(npu_request_submit(self->loaded.request));

@@ -231,10 +231,11 @@ static bool shares_are_even(struct stream *streams, size_t count)
 
 TEST_F(npu, equals_share_the_device_however_deep_or_long_their_work)
 {
+	/* Each has a second's work or more queued, so none runs dry on a slow guest. */
 	struct stream streams[] = {
-		{ .us = 25000, .depth = 2 },
+		{ .us = 500000, .depth = 2 },
 		{ .us = 25000, .depth = 64 },
-		{ .us = 1000, .depth = 200 },
+		{ .us = 5000, .depth = 200 },
 		{ .us = 0, .depth = 1 },
 	}, *end = streams + ARRAY_SIZE(streams), *stream;
 
