@@ -33,7 +33,7 @@ static struct observer {
 	char file[40];
 	FILE *errors;
 	pid_t pid;
-	int signal; /* that was sent */
+	int signal;	 /* that was sent */
 	uint64_t due_ns; /* to be started, stopped or given up on */
 } observers[NR_OBSERVERS];
 
