@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* What the stress test does to the devices and CPUs. */
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "raw.h"
 #include "stress.h"
 
-#define DRIVER	   "/sys/bus/pci/drivers/npu"
 #define CPU_ONLINE "/sys/devices/system/cpu/cpu1/online"
 
 static void check(int ret, const char *what)
@@ -51,16 +51,52 @@ void faults_disarm(void)
 		set_hook(nth, NPU_HOOK_NONE, 0);
 }
 
-void fault_rebind(void)
+static void find_address(unsigned int nth, char address[RAW_ADDRESS_SIZE])
 {
-	int fd = raw_open(pick(STRESS_DEVICES));
-	char address[RAW_ADDRESS_SIZE] = "";
+	int fd = raw_open(nth);
 
+	address[0] = 0;
 	check(fd < 0 ? fd : raw_pci_address(fd, address), "find a device");
 	close(fd);
-	check(raw_write_file(address, DRIVER "/unbind"), "unbind");
+}
+
+void fault_rebind(void)
+{
+	char address[RAW_ADDRESS_SIZE];
+
+	find_address(pick(STRESS_DEVICES), address);
+	check(raw_bind(address, false), "unbind");
 	raw_sleep(pick(200) * RAW_MS);
-	check(raw_write_file(address, DRIVER "/bind"), "bind");
+	check(raw_bind(address, true), "bind");
+}
+
+static int compare_addresses(const void *a, const void *b)
+{
+	return strcmp(a, b);
+}
+
+static bool rebind_gives_first_numbers(char addresses[][RAW_ADDRESS_SIZE])
+{
+	int numbers[STRESS_DEVICES];
+
+	for (unsigned int nth = 0; nth < STRESS_DEVICES; nth++)
+		check(raw_bind(addresses[nth], false), "unbind");
+	for (unsigned int nth = 0; nth < STRESS_DEVICES; nth++)
+		check(raw_bind(addresses[nth], true), "bind");
+	return npu_device_list(numbers, STRESS_DEVICES) == STRESS_DEVICES &&
+	       numbers[STRESS_DEVICES - 1] == STRESS_DEVICES - 1;
+}
+
+/* An unbound device keeps its number until the last reference to it is gone. */
+void faults_renumber(void)
+{
+	char addresses[STRESS_DEVICES][RAW_ADDRESS_SIZE];
+
+	for (unsigned int nth = 0; nth < STRESS_DEVICES; nth++)
+		find_address(nth, addresses[nth]);
+	qsort(addresses, STRESS_DEVICES, sizeof(*addresses), compare_addresses);
+	if (!RAW_EVENTUALLY(rebind_gives_first_numbers(addresses)))
+		stress_fail("an unbound device still holds its number");
 }
 
 void fault_cycle_cpu(void)

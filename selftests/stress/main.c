@@ -115,7 +115,9 @@ static void run_phase(bool rough, unsigned int seconds)
 
 	wind_down();
 	ledger_close();
-	if (!rough)
+	if (rough)
+		faults_renumber();
+	else
 		totals_close();
 
 	requests = board->logged.v[NPU_COUNTER_REQUESTS];

@@ -108,6 +108,8 @@ void fault_arm_hook(void);
 void fault_rebind(void);
 void fault_cycle_cpu(void);
 void faults_disarm(void);
+/* With no client left, make the devices accel0 and accel1 again. */
+void faults_renumber(void);
 
 /* observers.c */
 
