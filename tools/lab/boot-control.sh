@@ -42,10 +42,11 @@ control_reset() {
 		qmp set-action '"reboot": "shutdown"'
 }
 
-# The guest's RAM and the translated code fill up by design. They are QEMU's only large mappings.
+# The guest's RAM, which is QEMU's only large mapping, and the translated code fill up by design.
 control_rss() {
-	reply=$(awk '$1 == "Size:" { small = $2 < 256 * 1024 }
-		$1 == "Anonymous:" && small { kib += $2 }
+	reply=$(awk '$1 !~ /:$/ { code = $2 ~ /x/ }
+		$1 == "Size:" { small = $2 < 256 * 1024 }
+		$1 == "Anonymous:" && small && !code { kib += $2 }
 		END { print kib }' "/proc/$(<"$run/pid")/smaps")
 }
 
