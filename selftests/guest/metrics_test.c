@@ -464,14 +464,14 @@ TEST(a_removed_device_is_flagged_and_the_others_go_on)
 
 	ASSERT_EQ(0, raw_pci_address(fd, address));
 	close(fd);
-	ASSERT_EQ(0, raw_write_file(address, "/sys/bus/pci/drivers/npu/unbind"));
+	ASSERT_EQ(0, raw_bind(address, false));
 	EXPECT_TRUE(run_empty(2));
 	for (size_t i = 0; i < ARRAY_SIZE(queries); i++) {
 		finish(_metadata, queries[i], &sum);
 		EXPECT_EQ(NPU_SAMPLE_REMOVED, sum.flags);
 		EXPECT_EQ(2, COUNT(sum, REQUESTS));
 	}
-	EXPECT_EQ(0, raw_write_file(address, "/sys/bus/pci/drivers/npu/bind"));
+	EXPECT_EQ(0, raw_bind(address, true));
 }
 
 TEST_HARNESS_MAIN

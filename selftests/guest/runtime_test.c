@@ -80,7 +80,7 @@ FIXTURE_TEARDOWN(runtime)
 	loaded_close(&self->other);
 	loaded_close(&self->loaded);
 	if (self->unbound[0])
-		EXPECT_EQ(0, raw_write_file(self->unbound, "/sys/bus/pci/drivers/npu/bind"));
+		EXPECT_EQ(0, raw_bind(self->unbound, true));
 }
 
 static int set_case(struct npu_request *request, int number)
@@ -420,7 +420,7 @@ RUNTIME_TEST(removal_ends_every_request_once)
 		ASSERT_NPU_OK(npu_request_create(self->other.program, &self->batch[i]));
 	ASSERT_EQ(2, npu_request_submit_batch(self->batch, 2));
 	ASSERT_EQ(0, raw_pci_address(npu_device_fd(self->other.device), self->unbound));
-	ASSERT_EQ(0, raw_write_file(self->unbound, "/sys/bus/pci/drivers/npu/unbind"));
+	ASSERT_EQ(0, raw_bind(self->unbound, false));
 
 	EXPECT_NPU_ERROR(ENODEV, "removed", npu_request_wait(self->other.request, NPU_FOREVER));
 	ASSERT_EQ(2, npu_device_collect(self->other.device, ended, 3, NPU_FOREVER));
