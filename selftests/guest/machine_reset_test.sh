@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
 # QEMU is reset under a hung and a busy device. The guest boots again, and this test with it.
-# lab: --alone --only stable
+# lab: --alone
 
 # shellcheck source=selftests/lib/tap.sh
 . "$(dirname "$0")/../lib/tap.sh"
