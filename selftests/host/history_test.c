@@ -77,6 +77,30 @@ TEST(missed_beginning_is_recovered_from_the_end)
 	EXPECT_STREQ("2:30 3:10 0 10", blame_text(&history, 100, 160, 10));
 }
 
+TEST(missed_resume_follows_the_run_before_it)
+{
+	struct history history = {};
+
+	report(&history, EVENT_RUN_BEGIN, 20, 10, 0);
+	report(&history, EVENT_RUN_PREEMPTED, 20, 90, 0);
+	run(&history, 30, 90, 110);
+	report(&history, EVENT_RUN_PREEMPTED, 20, 145, 0);
+	run(&history, VICTIM, 150, 160);
+	EXPECT_EQ(0, history.recovered);
+	EXPECT_STREQ("2:35 3:10 0 5", blame_text(&history, 100, 160, 10));
+}
+
+TEST(request_cancelled_while_preempted_does_not_run_again)
+{
+	struct history history = {};
+
+	report(&history, EVENT_RUN_BEGIN, 20, 10, 0);
+	report(&history, EVENT_RUN_PREEMPTED, 20, 110, 0);
+	report(&history, EVENT_RUN_END, 20, 145, 0);
+	run(&history, VICTIM, 150, 160);
+	EXPECT_STREQ("2:10 0 40", blame_text(&history, 100, 160, 10));
+}
+
 TEST(request_that_never_ran_blames_the_one_still_running)
 {
 	struct history history = {};

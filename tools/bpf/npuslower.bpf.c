@@ -81,7 +81,7 @@ int on_done(struct done_event *event)
 SEC("tracepoint/npu/npu_request_preempt")
 int on_preempt(struct switch_event *event)
 {
-	return send_run(&event->request, EVENT_RUN_END, event->time_ns, 0);
+	return send_run(&event->request, EVENT_RUN_PREEMPTED, event->time_ns, 0);
 }
 
 SEC("tracepoint/npu/npu_request_resume")

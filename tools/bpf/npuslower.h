@@ -7,6 +7,7 @@
 enum slower_event_type {
 	EVENT_RUN_BEGIN,
 	EVENT_RUN_END,
+	EVENT_RUN_PREEMPTED,
 	EVENT_SLOW, /* a struct slow_event */
 };
 
