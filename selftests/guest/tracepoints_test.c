@@ -33,10 +33,10 @@ static const struct {
 } released[] = {
 	{ "npu_request_submit", REQUEST_FIELDS "client_id:8 range:8 step:8 nr_tasks:4 " },
 	{ "npu_request_start", REQUEST_FIELDS "time_ns:8 " },
-	{ "npu_request_preempt", REQUEST_FIELDS "time_ns:8 " },
+	{ "npu_request_preempt", REQUEST_FIELDS "time_ns:8 run_start_ns:8 " },
 	{ "npu_request_resume", REQUEST_FIELDS "time_ns:8 " },
 	{ "npu_request_done", REQUEST_FIELDS
-	  "status:16 submit_ns:8 queued_ns:8 start_ns:8 end_ns:8 " TASK_COUNTER_FIELDS
+	  "status:16 submit_ns:8 queued_ns:8 start_ns:8 end_ns:8 run_start_ns:8 " TASK_COUNTER_FIELDS
 	  "requests:8 busy_ns:8 queue_ns:8 preemptions:8 preempt_cycles:8 errors:8 " },
 	{ "npu_request_collect", REQUEST_FIELDS "time_ns:8 wakeup_ns:8 busy_cycles:8 " },
 	{ "npu_task_done", REQUEST_FIELDS "index:4 layer_id:4 start_cycle:8 end_cycle:8 engine:8 "
@@ -167,7 +167,7 @@ TEST_F(events, request_events_name_the_submitter)
 		} else if (tracefs_is(line, "npu_request_start")) {
 			EXPECT_FIELD(line, "time_ns=%llu", result.start_ns);
 		} else if (tracefs_is(line, "npu_request_done")) {
-			EXPECT_FIELD(line, "status=ok");
+			EXPECT_FIELD(line, "status=ok run_start_ns=%llu", result.start_ns);
 		} else if (tracefs_is(line, "npu_request_collect")) {
 			EXPECT_EQ(getpid(), tracefs_thread(line));
 			EXPECT_FIELD(line, "busy_cycles=%llu", RAW_COUNTER(result, BUSY_CYCLES));
@@ -175,15 +175,45 @@ TEST_F(events, request_events_name_the_submitter)
 	}
 }
 
-TEST_F(events, preemptions_and_resumptions_add_up_to_the_busy_time)
+#define RUN_EVENTS "npu_request_start npu_request_preempt npu_request_resume npu_request_done"
+
+/* Check the events of a request's runs against its result. Return whether it ended in a run. */
+static bool check_runs(struct __test_metadata *_metadata, struct tracefs *trace,
+		       const struct drm_npu_result *result)
 {
-	uint64_t id, model = raw_model_long(self->ours.fd, 10000000), began = 0, held = 0;
-	struct drm_npu_result result;
+	uint64_t began = 0, held = 0;
 	unsigned int preemptions = 0;
 	const char *line;
 
-	ASSERT_EQ(0, tracefs_open(&self->trace,
-				  "npu_request_start npu_request_preempt npu_request_resume"));
+	while ((line = tracefs_next(trace))) {
+		if (tracefs_number(line, "id") != result->id)
+			continue;
+		if (tracefs_is(line, "npu_request_done"))
+			break;
+		if (!tracefs_is(line, "npu_request_preempt")) {
+			EXPECT_EQ(0, began);
+			EXPECT_EQ(!preemptions, tracefs_is(line, "npu_request_start"));
+			began = tracefs_number(line, "time_ns");
+		} else {
+			EXPECT_FIELD(line, "run_start_ns=%lu", began);
+			held += tracefs_number(line, "time_ns") - began;
+			began = 0;
+			preemptions++;
+		}
+	}
+	ASSERT_NE(NULL, line);
+	EXPECT_FIELD(line, "run_start_ns=%lu", began);
+	EXPECT_EQ(RAW_COUNTER(*result, PREEMPTIONS), preemptions);
+	EXPECT_EQ(RAW_COUNTER(*result, BUSY_NS), held + (began ? result->end_ns - began : 0));
+	return began;
+}
+
+TEST_F(events, preemptions_and_resumptions_add_up_to_the_busy_time)
+{
+	uint64_t id, model = raw_model_long(self->ours.fd, 10000000);
+	struct drm_npu_result result;
+
+	ASSERT_EQ(0, tracefs_open(&self->trace, RUN_EVENTS));
 	id = raw_submit_at(self->ours.fd, model, DRM_NPU_PRIORITY_LOW);
 	ASSERT_TRUE(raw_wait_for_progress(self->ours.fd));
 	for (int i = 0; i < 3; i++) {
@@ -193,22 +223,35 @@ TEST_F(events, preemptions_and_resumptions_add_up_to_the_busy_time)
 	ASSERT_EQ(1, raw_cancel(self->ours.fd, id));
 	ASSERT_EQ(0, raw_wait(self->ours.fd, id, &result));
 
-	while ((line = tracefs_next(&self->trace))) {
-		if (tracefs_number(line, "id") != id)
-			continue;
-		if (!tracefs_is(line, "npu_request_preempt")) {
-			EXPECT_EQ(0, began);
-			EXPECT_EQ(!preemptions, tracefs_is(line, "npu_request_start"));
-			began = tracefs_number(line, "time_ns");
-		} else {
-			held += tracefs_number(line, "time_ns") - began;
-			began = 0;
-			preemptions++;
-		}
+	EXPECT_LE(3, RAW_COUNTER(result, PREEMPTIONS));
+	check_runs(_metadata, &self->trace, &result);
+}
+
+TEST_F(events, request_cancelled_while_preempted_ends_no_run)
+{
+	uint64_t model = raw_model_long(self->ours.fd, 10000000);
+	struct drm_npu_result result;
+	bool was_running = true;
+
+	ASSERT_EQ(0, tracefs_open(&self->trace, RUN_EVENTS));
+
+	/* A starved request gets a slice now and then, in which the cancel may find it. */
+	for (int tries = 0; was_running && tries < 10; tries++) {
+		uint64_t high, low = raw_submit_at(self->ours.fd, model, DRM_NPU_PRIORITY_LOW);
+
+		ASSERT_TRUE(raw_wait_for_progress(self->ours.fd));
+		high = raw_submit_at(self->ours.fd, model, DRM_NPU_PRIORITY_HIGH);
+		for (int i = 0; i < 3; i++)
+			ASSERT_TRUE(raw_wait_for_progress(self->ours.fd));
+		ASSERT_EQ(1, raw_cancel(self->ours.fd, low));
+		ASSERT_EQ(0, raw_wait(self->ours.fd, low, &result));
+		ASSERT_EQ(1, raw_cancel(self->ours.fd, high));
+		ASSERT_EQ(DRM_NPU_STATUS_CANCELLED, raw_status(self->ours.fd, high));
+
+		ASSERT_NE(0, RAW_COUNTER(result, BUSY_NS));
+		was_running = check_runs(_metadata, &self->trace, &result);
 	}
-	EXPECT_LE(3, preemptions);
-	EXPECT_EQ(RAW_COUNTER(result, PREEMPTIONS), preemptions);
-	EXPECT_EQ(RAW_COUNTER(result, BUSY_NS), held + result.end_ns - began);
+	EXPECT_FALSE(was_running);
 }
 
 /* Task 0 has two layers, task 1 one that the table lacks, and task 2 none. */

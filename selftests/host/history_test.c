@@ -23,7 +23,7 @@ static void report(struct history *history, enum slower_event_type type, __u64 i
 static void run(struct history *history, __u64 id, __u64 begin_ns, __u64 end_ns)
 {
 	report(history, EVENT_RUN_BEGIN, id, begin_ns, 0);
-	report(history, EVENT_RUN_END, id, end_ns, 0);
+	report(history, EVENT_RUN_END, id, end_ns, begin_ns);
 }
 
 /* "PID:NS ... UNKNOWN IDLE" for the victim. Frees the history. */
@@ -77,28 +77,27 @@ TEST(missed_beginning_is_recovered_from_the_end)
 	EXPECT_STREQ("2:30 3:10 0 10", blame_text(&history, 100, 160, 10));
 }
 
-TEST(missed_resume_follows_the_run_before_it)
+TEST(missed_resume_is_recovered_from_the_end)
 {
 	struct history history = {};
 
-	report(&history, EVENT_RUN_BEGIN, 20, 10, 0);
-	report(&history, EVENT_RUN_PREEMPTED, 20, 90, 0);
+	run(&history, 20, 10, 90);
 	run(&history, 30, 90, 110);
-	report(&history, EVENT_RUN_PREEMPTED, 20, 145, 0);
 	run(&history, VICTIM, 150, 160);
-	EXPECT_EQ(0, history.recovered);
-	EXPECT_STREQ("2:35 3:10 0 5", blame_text(&history, 100, 160, 10));
+	report(&history, EVENT_RUN_END, 20, 145, 118);
+	EXPECT_EQ(1, history.recovered);
+	EXPECT_STREQ("2:27 3:10 0 13", blame_text(&history, 100, 160, 10));
 }
 
-TEST(request_cancelled_while_preempted_does_not_run_again)
+TEST(missed_preemption_and_resume_leave_two_runs)
 {
 	struct history history = {};
 
 	report(&history, EVENT_RUN_BEGIN, 20, 10, 0);
-	report(&history, EVENT_RUN_PREEMPTED, 20, 110, 0);
-	report(&history, EVENT_RUN_END, 20, 145, 0);
+	run(&history, 30, 105, 120);
+	report(&history, EVENT_RUN_END, 20, 145, 125);
 	run(&history, VICTIM, 150, 160);
-	EXPECT_STREQ("2:10 0 40", blame_text(&history, 100, 160, 10));
+	EXPECT_STREQ("2:25 3:15 0 10", blame_text(&history, 100, 160, 10));
 }
 
 TEST(request_that_never_ran_blames_the_one_still_running)
@@ -113,9 +112,10 @@ TEST(time_before_tracing_is_unknown)
 {
 	struct history history = { .since_ns = 130 };
 
-	report(&history, EVENT_RUN_END, 20, 150, 0);
+	report(&history, EVENT_RUN_END, 20, 150, 120);
 	run(&history, VICTIM, 150, 160);
-	EXPECT_STREQ("2:20 30 0", blame_text(&history, 100, 160, 10));
+	EXPECT_EQ(0, history.recovered);
+	EXPECT_STREQ("2:30 20 0", blame_text(&history, 100, 160, 10));
 }
 
 TEST(runs_that_have_aged_out_are_unknown)

@@ -38,6 +38,12 @@ struct switch_event {
 	__u64 time_ns;
 };
 
+struct preempt_event {
+	struct request_event request;
+	__u64 time_ns;
+	__u64 run_start_ns;
+};
+
 struct done_event {
 	struct request_event request;
 	char status[STATUS_SIZE];
@@ -45,6 +51,7 @@ struct done_event {
 	__u64 queued_ns;
 	__u64 start_ns;
 	__u64 end_ns;
+	__u64 run_start_ns;
 	__u64 counters[NPU_NR_COUNTERS];
 };
 

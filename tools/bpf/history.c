@@ -58,20 +58,9 @@ static struct past_run *find_run(const struct history *history, const struct run
 	struct past_run *run;
 
 	for (__u64 age = 0; age < MAX_LAG && (run = run_before(history, age)); age++)
-		if (run->id == event->id)
+		if (run->id == event->id && run->begin_ns == event->begin_ns)
 			return run;
 	return NULL;
-}
-
-/* The earliest that a run which ended at @end_ns can have begun. */
-static __u64 earliest_begin(const struct history *history, __u64 end_ns)
-{
-	const struct past_run *run;
-
-	for (__u64 age = 0; (run = run_before(history, age)); age++)
-		if (run->begin_ns < end_ns)
-			return MIN(MAX(run->begin_ns, run->end_ns), end_ns);
-	return MIN(history->since_ns, end_ns);
 }
 
 void history_add(struct history *history, const struct run_event *event)
@@ -84,16 +73,12 @@ void history_add(struct history *history, const struct run_event *event)
 	}
 
 	run = find_run(history, event);
-	if (!run && event->begin_ns) {
+	if (!run) {
+		/* It was under way as tracing began, or its beginning was dropped. */
 		run = add_run(history, event, event->begin_ns);
 		history->recovered += event->begin_ns > history->since_ns;
-	} else if (!history->count ||
-		   (event->type == EVENT_RUN_PREEMPTED && (!run || run->end_ns))) {
-		/* It was under way as tracing began, or its beginning was dropped. */
-		run = add_run(history, event, earliest_begin(history, event->time_ns));
 	}
-	if (run && !run->end_ns)
-		run->end_ns = event->time_ns;
+	run->end_ns = event->time_ns;
 }
 
 static void add_holder(struct blame *blame, const struct past_run *run, __u64 ns)

@@ -51,13 +51,11 @@ static __always_inline int send_run(const struct request_event *request,
 SEC("tracepoint/npu/npu_request_done")
 int on_done(struct done_event *event)
 {
-	__u64 id = event->request.id, busy_ns = event->counters[NPU_COUNTER_BUSY_NS];
-	__u64 preemptions = event->counters[NPU_COUNTER_PREEMPTIONS];
+	__u64 id = event->request.id;
 	struct slow_event slow = {};
 
-	if (busy_ns)
-		send_run(&event->request, EVENT_RUN_END, event->end_ns,
-			 preemptions ? 0 : event->start_ns);
+	if (event->run_start_ns)
+		send_run(&event->request, EVENT_RUN_END, event->end_ns, event->run_start_ns);
 	if (is_filtered() && bpf_map_delete_elem(&requests, &id))
 		return 0;
 	if (event->end_ns - event->submit_ns < threshold_ns)
@@ -68,8 +66,8 @@ int on_done(struct done_event *event)
 	slow.submit_ns = event->submit_ns;
 	slow.queued_ns = event->queued_ns;
 	slow.start_ns = event->start_ns;
-	slow.busy_ns = busy_ns;
-	slow.preemptions = preemptions;
+	slow.busy_ns = event->counters[NPU_COUNTER_BUSY_NS];
+	slow.preemptions = event->counters[NPU_COUNTER_PREEMPTIONS];
 	slow.priority = event->request.priority;
 	COPY_FIELD(slow.status, event->status);
 	COPY_FIELD(slow.model, event->request.model);
@@ -79,9 +77,9 @@ int on_done(struct done_event *event)
 }
 
 SEC("tracepoint/npu/npu_request_preempt")
-int on_preempt(struct switch_event *event)
+int on_preempt(struct preempt_event *event)
 {
-	return send_run(&event->request, EVENT_RUN_PREEMPTED, event->time_ns, 0);
+	return send_run(&event->request, EVENT_RUN_END, event->time_ns, event->run_start_ns);
 }
 
 SEC("tracepoint/npu/npu_request_resume")

@@ -7,7 +7,6 @@
 enum slower_event_type {
 	EVENT_RUN_BEGIN,
 	EVENT_RUN_END,
-	EVENT_RUN_PREEMPTED,
 	EVENT_SLOW, /* a struct slow_event */
 };
 
@@ -15,7 +14,7 @@ enum slower_event_type {
 struct run_event {
 	__u64 id;
 	__u64 time_ns;
-	__u64 begin_ns; /* at the end of a request's only run; else 0 */
+	__u64 begin_ns; /* of the run that ends; else 0 */
 	__u32 type;
 	__u32 device;
 	__u32 pid;

@@ -204,6 +204,7 @@ static void npu_observe_end_run(struct npu_log_request *entry, u64 time_ns)
 void npu_observe_start(struct npu_observed_request *req, u64 time_ns)
 {
 	npu_observe_begin_run(req->entry, time_ns);
+	req->run_start_ns = time_ns;
 	trace_npu_request_start(req, time_ns);
 }
 
@@ -211,11 +212,13 @@ void npu_observe_preempt(struct npu_observed_request *req, u64 time_ns)
 {
 	npu_observe_end_run(req->entry, time_ns);
 	trace_npu_request_preempt(req, time_ns);
+	req->run_start_ns = 0;
 }
 
 void npu_observe_resume(struct npu_observed_request *req, u64 time_ns)
 {
 	npu_observe_begin_run(req->entry, time_ns);
+	req->run_start_ns = time_ns;
 	trace_npu_request_resume(req, time_ns);
 }
 

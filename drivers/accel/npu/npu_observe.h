@@ -60,6 +60,7 @@ struct npu_observed_client {
  * @owner: The submitter.
  * @meta: The model.
  * @entry: Its log entry, until it retires.
+ * @run_start_ns: When it took the device, or 0 while it is queued or preempted.
  * @reserved: Its ID had been reserved.
  * @state: How far it has come.
  */
@@ -70,6 +71,7 @@ struct npu_observed_request {
 	struct npu_owner *owner;
 	struct npu_meta *meta;
 	struct npu_log_request *entry;
+	u64 run_start_ns;
 	bool reserved;
 	enum {
 		NPU_OBSERVED_NEW,

@@ -100,14 +100,27 @@ DEFINE_EVENT(npu_request_switch, npu_request_start,
 	TP_ARGS(req, time_ns)
 );
 
-DEFINE_EVENT(npu_request_switch, npu_request_preempt,
+DEFINE_EVENT(npu_request_switch, npu_request_resume,
 	TP_PROTO(const struct npu_observed_request *req, u64 time_ns),
 	TP_ARGS(req, time_ns)
 );
 
-DEFINE_EVENT(npu_request_switch, npu_request_resume,
+/* The end of a run repeats its start, since BPF may have missed that event. */
+TRACE_EVENT(npu_request_preempt,
 	TP_PROTO(const struct npu_observed_request *req, u64 time_ns),
-	TP_ARGS(req, time_ns)
+	TP_ARGS(req, time_ns),
+	TP_STRUCT__entry(
+		NPU_REQUEST_FIELDS
+		__field(u64, time_ns)
+		__field(u64, run_start_ns)
+	),
+	TP_fast_assign(
+		NPU_REQUEST_ASSIGN();
+		__entry->time_ns = time_ns;
+		__entry->run_start_ns = req->run_start_ns;
+	),
+	TP_printk(NPU_REQUEST_FORMAT " time_ns=%llu run_start_ns=%llu", NPU_REQUEST_VALUES,
+		  __entry->time_ns, __entry->run_start_ns)
 );
 
 TRACE_EVENT(npu_request_done,
@@ -120,6 +133,7 @@ TRACE_EVENT(npu_request_done,
 		__field(u64, queued_ns)
 		__field(u64, start_ns)
 		__field(u64, end_ns)
+		__field(u64, run_start_ns)
 		NPU_COUNTERS(NPU_COUNTER_FIELD)
 	),
 	TP_fast_assign(
@@ -131,12 +145,13 @@ TRACE_EVENT(npu_request_done,
 		__entry->queued_ns = result->queued_ns;
 		__entry->start_ns = result->start_ns;
 		__entry->end_ns = result->end_ns;
+		__entry->run_start_ns = req->run_start_ns;
 		NPU_COUNTERS(NPU_COUNTER_ASSIGN)
 	),
-	TP_printk(NPU_REQUEST_FORMAT " model_hash=%016llx status=%s"
+	TP_printk(NPU_REQUEST_FORMAT " model_hash=%016llx status=%s run_start_ns=%llu"
 		  NPU_COUNTERS(NPU_COUNTER_FORMAT),
-		  NPU_REQUEST_VALUES, __entry->model_hash,
-		  __entry->status NPU_COUNTERS(NPU_COUNTER_VALUE))
+		  NPU_REQUEST_VALUES, __entry->model_hash, __entry->status,
+		  __entry->run_start_ns NPU_COUNTERS(NPU_COUNTER_VALUE))
 );
 
 /* A class of its own, since __perf_count() does not compile in TRACE_EVENT(). */
