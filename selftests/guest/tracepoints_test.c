@@ -224,7 +224,7 @@ TEST_F(events, preemptions_and_resumptions_add_up_to_the_busy_time)
 	ASSERT_EQ(0, raw_wait(self->ours.fd, id, &result));
 
 	EXPECT_LE(3, RAW_COUNTER(result, PREEMPTIONS));
-	check_runs(_metadata, &self->trace, &result);
+	EXPECT_TRUE(check_runs(_metadata, &self->trace, &result));
 }
 
 TEST_F(events, request_cancelled_while_preempted_ends_no_run)

@@ -182,10 +182,12 @@ void npu_observe_submit(struct npu_observed_request *req)
 }
 
 /* A run that has not ended has an end of 0. */
-static void npu_observe_begin_run(struct npu_log_request *entry, u64 time_ns)
+static void npu_observe_begin_run(struct npu_observed_request *req, u64 time_ns)
 {
+	struct npu_log_request *entry = req->entry;
 	u32 *count = &entry->record.runs.count;
 
+	req->run_start_ns = time_ns;
 	if (*count < ARRAY_SIZE(entry->runs))
 		entry->runs[(*count)++].start_ns = time_ns;
 	else
@@ -203,8 +205,7 @@ static void npu_observe_end_run(struct npu_log_request *entry, u64 time_ns)
 
 void npu_observe_start(struct npu_observed_request *req, u64 time_ns)
 {
-	npu_observe_begin_run(req->entry, time_ns);
-	req->run_start_ns = time_ns;
+	npu_observe_begin_run(req, time_ns);
 	trace_npu_request_start(req, time_ns);
 }
 
@@ -217,8 +218,7 @@ void npu_observe_preempt(struct npu_observed_request *req, u64 time_ns)
 
 void npu_observe_resume(struct npu_observed_request *req, u64 time_ns)
 {
-	npu_observe_begin_run(req->entry, time_ns);
-	req->run_start_ns = time_ns;
+	npu_observe_begin_run(req, time_ns);
 	trace_npu_request_resume(req, time_ns);
 }
 
