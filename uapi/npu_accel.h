@@ -38,6 +38,7 @@ enum drm_npu_ioctl_id {
 	DRM_NPU_LOG_LOOKUP,
 	DRM_NPU_LOG_OPEN,
 	DRM_NPU_ANNOTATE_OPEN,
+	DRM_NPU_SOURCES,
 };
 
 #define DRM_IOCTL_NPU(id, type) DRM_IOWR(DRM_COMMAND_BASE + DRM_NPU_##id, struct drm_npu_##type)
@@ -67,6 +68,7 @@ enum drm_npu_ioctl_id {
 #define DRM_NPU_MAX_RESERVED		1024		/* unused request IDs of a client */
 #define DRM_NPU_MAX_STRIDE		4096		/* of an array */
 #define DRM_NPU_NAME_SIZE		64		/* of a model, with its NUL */
+#define DRM_NPU_LABEL_SIZE		64		/* of a layer, with its NUL */
 
 /**
  * struct drm_npu_array - An array in the caller's memory.
@@ -251,6 +253,8 @@ struct drm_npu_map_entry {
  * @name: Input: the model's name, ending in a NUL.
  * @id: Output: the model's ID, unique while the module is loaded.
  * @hash: Output: XXH64 of the tasks, with seed 0.
+ * @labels: Input: address of a short name for each of @layers, which tracepoints
+ *	show: DRM_NPU_LABEL_SIZE bytes each, ending in a NUL. With 0 they show names.
  */
 struct drm_npu_model_create {
 	struct drm_npu_array tasks;
@@ -264,6 +268,7 @@ struct drm_npu_model_create {
 	char name[DRM_NPU_NAME_SIZE];
 	__u64 id;
 	__u64 hash;
+	__u64 labels;
 };
 
 /**

@@ -3,8 +3,8 @@
  * What the device reports: counters, task records, faults and its target.
  *
  * perf events, tracepoint fields, JSON keys and CSV columns all take their
- * names from the lists here. The position of a counter in NPU_COUNTERS() is
- * its perf event number and is never changed.
+ * names from the lists here. A counter's number is its perf event number and
+ * its place in &struct npu_counters, and is never changed.
  */
 #ifndef NPU_COUNTERS_H
 #define NPU_COUNTERS_H
@@ -38,15 +38,50 @@
 
 #define NPU_COUNTERS(X) NPU_TASK_COUNTERS(X) NPU_SCHED_COUNTERS(X)
 
-#define NPU_COUNTER_ENUMERATOR(name, NAME, unit, description) NPU_COUNTER_##NAME,
-
+/* A new counter takes the next number, whichever list it joins. */
 enum npu_counter {
-	NPU_COUNTERS(NPU_COUNTER_ENUMERATOR)
+	NPU_COUNTER_BUSY_CYCLES = 0,
+	NPU_COUNTER_TASKS = 1,
+	NPU_COUNTER_MACS = 2,
+	NPU_COUNTER_MAC_CYCLES = 3,
+	NPU_COUNTER_VECTOR_CYCLES = 4,
+	NPU_COUNTER_STALL_CYCLES = 5,
+	NPU_COUNTER_DRAM_READ_BYTES = 6,
+	NPU_COUNTER_DRAM_WRITE_BYTES = 7,
+	NPU_COUNTER_SRAM_READ_BYTES = 8,
+	NPU_COUNTER_SRAM_WRITE_BYTES = 9,
+	NPU_COUNTER_DMA_CYCLES = 10,
+	NPU_COUNTER_REQUESTS = 11,
+	NPU_COUNTER_BUSY_NS = 12,
+	NPU_COUNTER_QUEUE_NS = 13,
+	NPU_COUNTER_PREEMPTIONS = 14,
+	NPU_COUNTER_PREEMPT_CYCLES = 15,
+	NPU_COUNTER_ERRORS = 16,
 	NPU_NR_COUNTERS
 };
 
-/* Counters below this number are the compute and memory counters. */
+#define NPU_COUNTER_BIT(counter) (1ULL << (counter))
+#define NPU_COUNTER_MASK_TERM(name, NAME, unit, description) \
+	| NPU_COUNTER_BIT(NPU_COUNTER_##NAME)
+
+#define NPU_TASK_COUNTER_MASK (0 NPU_TASK_COUNTERS(NPU_COUNTER_MASK_TERM))
+#define NPU_ALL_COUNTER_MASK (0 NPU_COUNTERS(NPU_COUNTER_MASK_TERM))
+
+/*
+ * The compute and memory counters of version 1.0 are below this number. Later
+ * ones are not: test NPU_TASK_COUNTER_MASK.
+ */
 #define NPU_NR_TASK_COUNTERS NPU_COUNTER_REQUESTS
+
+/*
+ * Which counters a record or a device has, from its counter_mask field. One that
+ * it lacks is absent, which is not the same as zero. Records of version 1.0 have
+ * no such field, and all the counters of that version.
+ */
+static inline __u64 npu_counter_mask(__u64 counter_mask)
+{
+	return counter_mask ? counter_mask : NPU_COUNTER_BIT(NPU_COUNTER_ERRORS + 1) - 1;
+}
 
 /* Structures leave room for this many counters; unused ones read as 0. */
 #define NPU_MAX_COUNTERS 24
@@ -101,7 +136,7 @@ struct npu_task_record {
 	__u8 reserved[6];
 };
 
-/* Add a task's cost to @v, which has NPU_NR_TASK_COUNTERS entries or more. */
+/* Add a task's cost to @v, which is indexed by &enum npu_counter. */
 static inline void npu_task_record_add(const struct npu_task_record *task, __u64 *v)
 {
 	v[NPU_COUNTER_BUSY_CYCLES] += task->busy_cycles;

@@ -19,19 +19,29 @@ extern "C" {
  * other sees what was submitted under its effective user ID from its own PID
  * namespace or one below.
  *
+ * The ioctls here work on NPU_PROFILE_PATH, which is there whatever drives the
+ * devices, and on the accel nodes of the npu driver.
+ *
  * The log is read as records. Each starts with &struct drm_npu_record and is a
  * multiple of 8 bytes long. Skip records of an unknown type, and find the parts
  * that follow a record's structure through their &struct drm_npu_span, never by
  * sizeof(). Text is the submitter's: it ends in a NUL but may hold any other byte.
  */
 
+#define NPU_PROFILE_PATH		"/dev/npu-profile"
+
 #define DRM_IOCTL_NPU_LOG_LOOKUP	DRM_IOCTL_NPU(LOG_LOOKUP, log_lookup)
 #define DRM_IOCTL_NPU_LOG_OPEN		DRM_IOCTL_NPU(LOG_OPEN, log_open)
 #define DRM_IOCTL_NPU_ANNOTATE_OPEN	DRM_IOCTL_NPU(ANNOTATE_OPEN, annotate_open)
+#define DRM_IOCTL_NPU_SOURCES		DRM_IOCTL_NPU(SOURCES, sources)
 
 /* These two act on a reader's file descriptor. */
 #define NPU_READER_IOCTL_STOP		_IO('N', 0xe0)
 #define NPU_READER_IOCTL_STATUS		_IOR('N', 0xe1, struct drm_npu_reader_status)
+
+/* These two act on an annotation file's descriptor. */
+#define NPU_ANNOTATE_IOCTL_WRITE	_IOW('N', 0xe2, struct drm_npu_annotate_write)
+#define NPU_ANNOTATE_IOCTL_WAIT		_IOW('N', 0xe3, struct drm_npu_annotate_wait)
 
 #define DRM_NPU_MAX_READERS		64	/* of a user; past it, ENOSPC */
 #define DRM_NPU_MAX_LATENCY_MS		60000
@@ -136,10 +146,13 @@ struct drm_npu_run {
  *	record was read. Wake-up latency is the time since the result's end_ns.
  * @footprint: Bytes bound, by &enum drm_npu_role.
  * @cgroup: Text: the submitter's cgroup, from the root of the reader's cgroup
- *	namespace if it is inside that, else from the root of the hierarchy.
+ *	namespace; "/.." if it is outside that.
  * @runs: &struct drm_npu_run, in order; none if it never started.
  * @tasks: &struct npu_task_record, as the device wrote them; none unless asked for.
  * @result: ID, status, times and counters.
+ * @counter_mask: The counters that the device has; see npu_counter_mask().
+ *
+ * A source that has no model, target, range or step leaves those fields zero.
  */
 struct drm_npu_request_record {
 	struct drm_npu_record header;
@@ -163,6 +176,7 @@ struct drm_npu_request_record {
 	struct drm_npu_span runs;
 	struct drm_npu_span tasks;
 	struct drm_npu_result result;
+	__u64 counter_mask;
 };
 
 /**
@@ -386,6 +400,88 @@ struct drm_npu_switch {
 struct drm_npu_annotate_open {
 	__u32 flags;
 	__s32 fd;
+};
+
+/**
+ * struct drm_npu_annotate_write - write(), for a library.
+ * @data: Input: address of the annotations.
+ * @size: Input: their size.
+ * @flags: Input: zero.
+ *
+ * An application may close a library's descriptor and reuse its number. Where
+ * write() would then damage a stranger's file, this call is refused by it.
+ */
+struct drm_npu_annotate_write {
+	__u64 data;
+	__u32 size;
+	__u32 flags;
+};
+
+/**
+ * struct drm_npu_annotate_wait - Sleep until the switch moves.
+ * @generation: Input: return once the switch's generation differs from this.
+ * @flags: Input: zero.
+ *
+ * It keeps no state in the file, so any number of threads and processes may wait.
+ */
+struct drm_npu_annotate_wait {
+	__u32 generation;
+	__u32 flags;
+};
+
+/* What a device's busy_ns measures. */
+enum drm_npu_time_kind {
+	DRM_NPU_TIME_DEVICE,	/* the device or its driver says when a request holds it */
+	DRM_NPU_TIME_JOB,	/* from handing a job to the device until its interrupt */
+	DRM_NPU_TIME_OCCUPANCY,	/* an equal share of each moment that it was in flight */
+	DRM_NPU_NR_TIME_KINDS
+};
+
+/**
+ * struct drm_npu_source - A device that reports to the profiler, and its live totals.
+ * @index: Its number in records, tracepoints and filters: N of /dev/accel/accelN.
+ * @time_kind: &enum drm_npu_time_kind.
+ * @serial: Differs for each device that has been registered, even at one @index.
+ * @counter_mask: The counters that it has; see npu_counter_mask().
+ * @name: Its name on its bus, such as "0000:01:00.0".
+ * @driver: The name of its driver.
+ * @target: Its properties; zero if its source does not say.
+ * @hw_version: Major << 16 | minor; zero if its source does not say.
+ * @isa_version: Its instruction set; zero if it has none that we know.
+ * @nr_active: Requests that have not yet retired.
+ * @pad: Zero.
+ * @totals: Its counters since it was registered.
+ */
+struct drm_npu_source {
+	__u32 index;
+	__u32 time_kind;
+	__u64 serial;
+	__u64 counter_mask;
+	char name[DRM_NPU_NAME_SIZE];
+	char driver[DRM_NPU_NAME_SIZE];
+	struct npu_target target;
+	__u32 hw_version;
+	__u32 isa_version;
+	__u32 nr_active;
+	__u32 pad;
+	struct drm_npu_totals totals;
+};
+
+/**
+ * struct drm_npu_sources - List the devices, by ascending index. Never wakes one.
+ * @devices: Input: only these, bit N for index N; 0 for all.
+ * @sources: Input: room for &struct drm_npu_source, each cut or zero-padded to the stride.
+ * @flags: Input: zero.
+ * @count: Output: how many there are; may be more than fitted.
+ *
+ * On an accel node this lists that device alone, since a container may have been
+ * given no other.
+ */
+struct drm_npu_sources {
+	__u64 devices;
+	struct drm_npu_array sources;
+	__u32 flags;
+	__u32 count;
 };
 
 #if defined(__cplusplus)
