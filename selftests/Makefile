@@ -12,7 +12,7 @@ $(eval $(call variant,fuzz,clang,$$(FLAGS_fuzz)))
 
 # Tests link archives, so that each takes only the objects that it uses.
 
-CORE_SOURCES := $(wildcard qemu-device/core/*.c)
+CORE_SOURCES := $(wildcard qemu-device/core/*.c qemu-device/core/kernels/*.c)
 HELPER_SOURCES := $(filter-out %/leak_check.c,$(wildcard selftests/lib/*.c))
 archives = $(addprefix $(O)/obj/$(1)/,libhelpers.a libcore.a libnpu.a)
 

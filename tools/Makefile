@@ -5,6 +5,7 @@
 # and selftests/Makefile adds the sanitised variants.
 
 include tools/flags.mk
+include tools/layers.mk
 
 O ?= build
 CLANG ?= clang
@@ -23,19 +24,16 @@ tools: libnpu npu bpf delegate papi
 # $(call objects,VARIANT,SOURCES)
 objects = $(patsubst %.c,$(O)/obj/$(1)/%.o,$(2))
 
-# $(call includes,SOURCE): each part sees only the headers that it may use.
-includes = -Iuapi $(if $(filter qemu-device/%,$(1)),,-Itools/lib/include) \
-	$(if $(filter tools/lib/% selftests/% tools/bench/%,$(1)),-Itools/lib) \
-	$(if $(filter qemu-device/% selftests/% tools/bench/%,$(1)),$(CORE_INCLUDES)) \
+# $(call includes,SOURCE): each part sees only the headers that tools/layers.mk gives it.
+includes = -Iuapi $(addprefix -I,$(uses.$(patsubst %/,%,$(dir $(1))))) \
 	$(if $(filter selftests/% tools/bench/%,$(1)),$(TEST_INCLUDES)) \
 	$(if $(filter tools/bpf/%,$(1)),-isystem $(O)/bpf) \
 	$(if $(filter tools/delegate/% selftests/%,$(1)),$(addprefix -isystem ,$(TFLITE_INCLUDE)))
-CORE_INCLUDES := -Idrivers/accel/npu -Iqemu-device/core -Iqemu-device
-TEST_INCLUDES := $(TEST_WARNINGS) -Iselftests -Iselftests/lib -Itools $(addprefix -isystem ,$(KSELFTEST))
+TEST_INCLUDES := $(TEST_WARNINGS) $(addprefix -I,$(TEST_USES)) $(addprefix -isystem ,$(KSELFTEST))
 
-# An object depends on the files that it embeds with .incbin, by their name in its own folder.
-ASSETS := $(wildcard $(addprefix tools/npu/*.,js css html svg))
-embedded = $(if $(filter tools/npu/%,$(1)),$(if $(shell grep -l incbin $(1)),$(ASSETS)))
+# The one source that embeds files with .incbin depends on them, which a compiler cache cannot see.
+ASSETS := tools/npu/export/assets
+embedded = $(if $(filter %/export_assets.c,$(1)),$(wildcard $(ASSETS)/*))
 
 # $(call variant,NAME,COMPILER,FLAGS)
 define variant
@@ -43,7 +41,7 @@ $(O)/obj/$(1)/%.o: %.c tools/flags.mk $$$$(call embedded,$$$$*.c)
 	$$(call show,CC)
 	$$(Q)$$(if $$(call embedded,$$<),CCACHE_DISABLE=1) $(2) $$(LANGUAGE) $$(WARNINGS) $$(WERROR) \
 		$$(CODEGEN) $$(CPPFLAGS) $(3) $$(call includes,$$<) -DNPU_VERSION='"$$(VERSION)"' \
-		$$(if $$(call embedded,$$<),-Wa$$(comma)-I$$(<D)) -MMD -MP -c $$< -o $$@
+		$$(if $$(call embedded,$$<),-Wa$$(comma)-I$(ASSETS)) -MMD -MP -c $$< -o $$@
 endef
 comma := ,
 $(eval $(call variant,release,$$(CC),$$(CFLAGS) $$(if $$(filter qemu-device/%,$$<),-O3)))
@@ -59,7 +57,7 @@ RPATH ?= '-Wl,-rpath,$$ORIGIN/../lib'
 
 # libnpu
 
-LIB_DIRS := $(wildcard $(addprefix tools/lib/,compiler metrics profile runtime util))
+LIB_DIRS := $(wildcard $(LIB_DIRS))
 LIB_SOURCES := $(wildcard $(LIB_DIRS:=/*.c))
 LIBNPU := $(O)/lib/libnpu.so
 
@@ -75,17 +73,19 @@ $(LIBNPU): $(LIBNPU).$(VERSION)
 
 # The npu command
 
-NPU_SOURCES := $(wildcard tools/npu/*.c)
+NPU_DIRS := $(wildcard tools/common tools/npu tools/npu/*/)
+NPU_SOURCES := $(wildcard $(addsuffix /*.c,$(NPU_DIRS:/=)))
 
-npu: $(if $(wildcard tools/npu/main.c),$(O)/bin/npu)
+npu: $(O)/bin/npu
 
-$(O)/bin/npu: $(call objects,release,$(NPU_SOURCES)) $(LIBNPU) $(wildcard tools/npu)
+$(O)/bin/npu: $(call objects,release,$(NPU_SOURCES)) $(LIBNPU) $(NPU_DIRS)
 	$(call link,$(USE_LIBNPU) $(NPU_LIBS))
 
 # BPF tools: NAME.bpf.c and NAME.c make a program, and the other sources serve them all.
 
 BPF_NAMES := $(patsubst tools/bpf/%.bpf.c,%,$(wildcard tools/bpf/*.bpf.c))
-BPF_SHARED := $(filter-out %.bpf.c $(BPF_NAMES:%=tools/bpf/%.c),$(wildcard tools/bpf/*.c))
+BPF_SHARED := $(filter-out %.bpf.c $(BPF_NAMES:%=tools/bpf/%.c),$(wildcard tools/bpf/*.c)) \
+	$(wildcard tools/common/*.c)
 BPF_PROGRAMS := $(BPF_NAMES:%=$(O)/bin/%)
 BPF_SKELETONS := $(BPF_NAMES:%=$(O)/bpf/%.skel.h)
 BPF_FLAGS := -target bpf -mcpu=v3 -D__TARGET_ARCH_x86 -Wall -Iuapi -isystem $(VMLINUX_INCLUDE) \

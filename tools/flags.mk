@@ -14,7 +14,7 @@ CODEGEN := -fPIC -fvisibility=hidden -fno-semantic-interposition -fno-omit-frame
 	-mno-omit-leaf-frame-pointer
 CFLAGS ?= -O2 -g
 
-LIB_LIBS := -ljson-c -lzstd -lxxhash -lz -lm -pthread
+LIB_LIBS := -lzstd -lxxhash -lm -pthread
 NPU_LIBS := -lncursesw -ltinfo $(LIB_LIBS)
 TEST_LIBS := -lcap -lcrypto -luring $(LIB_LIBS)
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "compiler/model_file.h"
+#include "model_file.h"
 
 #define MAX_CONVERTED_BYTES 4096
 

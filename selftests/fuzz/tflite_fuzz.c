@@ -6,10 +6,10 @@
  */
 #include <stdio.h>
 
-#include "compiler/graph.h"
-#include "compiler/tflite.h"
+#include "graph.h"
+#include "tflite.h"
 #include "model_case.h"
-#include "util/util.h"
+#include "util.h"
 
 /* A few bytes can describe minutes of work, which would find nothing. */
 #define MAX_COMPILED_BYTES  (256 << 10)

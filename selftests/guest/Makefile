@@ -13,12 +13,12 @@ TEST_PROGS := $(wildcard *_test.sh)
 
 OVERRIDE_TARGETS := 1
 include $(TOP)/tools/flags.mk
+include $(TOP)/tools/layers.mk
 include $(KSELFTEST)/lib.mk
 
 CFLAGS += $(LANGUAGE) $(WARNINGS) $(TEST_WARNINGS) $(WERROR) -fno-omit-frame-pointer -MMD -MP \
 	-isystem $(KSELFTEST) -isystem $(TFLITE_INCLUDE) \
-	$(addprefix -I$(TOP)/,uapi tools/lib/include tools/lib tools selftests selftests/lib \
-		drivers/accel/npu qemu-device/core qemu-device)
+	$(addprefix -I$(TOP)/,uapi $(TEST_USES))
 
 $(OUTPUT)/%.o: %.c
 	$(call show,CC)

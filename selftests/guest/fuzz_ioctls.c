@@ -24,7 +24,7 @@
 #include "npu_log.h"
 #include "random_task.h"
 #include "raw.h"
-#include "util/util.h"
+#include "util.h"
 
 #define NR_THREADS 3
 #define NR_DEVICES 2

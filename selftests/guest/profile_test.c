@@ -5,7 +5,7 @@
 #include "loaded.h"
 #include "raw.h"
 #include "reference.h"
-#include "util/util.h"
+#include "util.h"
 
 #define TIMEOUT_SECONDS	 120
 #define PARAMETER	 "/sys/module/npu/parameters/%s"

@@ -8,7 +8,7 @@
 #include "loaded.h"
 #include "raw.h"
 #include "reference.h"
-#include "util/util.h"
+#include "util.h"
 
 #define TIMEOUT_SECONDS 120
 #define MODEL		"sample_dscnn"

@@ -8,7 +8,7 @@
 
 #include "forge_log.h"
 #include "kselftest_harness.h"
-#include "profile/capture_format.h"
+#include "capture_format.h"
 
 static const struct forge_model model = { 7, 0x77, "net", 3 };
 static const struct drm_npu_identity who = { .pid = 10, .tid = 11, .comm = "app" };

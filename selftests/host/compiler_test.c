@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The compiler's decisions: what it fuses and leaves out, and where tensors live. */
-#include "compiler/model.h"
+#include "model.h"
 #include "graph_macros.h"
 #include "kselftest_harness.h"
 #include "model_case.h"

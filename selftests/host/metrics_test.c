@@ -5,7 +5,7 @@
 
 #include "expect.h"
 #include "kselftest_harness.h"
-#include "metrics/collector.h"
+#include "collector.h"
 
 #define MS 1000000ULL
 

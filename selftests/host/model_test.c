@@ -5,10 +5,10 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#include "compiler/model_file.h"
+#include "model_file.h"
 #include "kselftest_harness.h"
 #include "model_case.h"
-#include "util/util.h"
+#include "util.h"
 
 #define CASE   "selftests/tflite/cases/keras_image_classifier"
 #define SOURCE CASE "/model.tflite"

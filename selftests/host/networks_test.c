@@ -2,11 +2,11 @@
 /* Whole networks, compiled and run on the device's core: their bytes, and their cycles. */
 #include <sys/param.h>
 
-#include "compiler/model.h"
+#include "model.h"
 #include "kselftest_harness.h"
 #include "model_case.h"
 #include "reference.h"
-#include "util/util.h"
+#include "util.h"
 
 #define TIMEOUT 120
 

@@ -3,11 +3,11 @@
  * Compiled models on the device core, tiled for random targets and preempted at
  * random times, still give TensorFlow Lite's bytes and an undisturbed run's records.
  */
-#include "compiler/model.h"
+#include "model.h"
 #include "kselftest_harness.h"
 #include "npu_timing.h"
 #include "rig.h"
-#include "util/util.h"
+#include "util.h"
 
 #define SEEDS		 12
 #define MEAN_PREEMPTIONS 20

@@ -3,12 +3,12 @@
 #include <glob.h>
 #include <limits.h>
 
-#include "compiler/graph.h"
-#include "compiler/model.h"
-#include "compiler/tflite.h"
+#include "graph.h"
+#include "model.h"
+#include "tflite.h"
 #include "kselftest_harness.h"
 #include "model_case.h"
-#include "util/util.h"
+#include "util.h"
 
 #define CASES	"selftests/tflite/cases/"
 #define REFUSED "selftests/tflite/refused/"

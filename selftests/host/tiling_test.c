@@ -6,12 +6,12 @@
 #include <glob.h>
 #include <limits.h>
 
-#include "compiler/model.h"
+#include "model.h"
 #include "kselftest_harness.h"
 #include "model_case.h"
 #include "npu_timing.h"
 #include "reference.h"
-#include "util/util.h"
+#include "util.h"
 
 #define TIMEOUT		 120
 #define TARGETS_PER_CASE 12

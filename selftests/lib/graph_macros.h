@@ -5,7 +5,7 @@
 
 #include <npu/graph.h>
 
-#include "util/util.h"
+#include "util.h"
 
 #define LIST(...)  ((const int32_t[]){ __VA_ARGS__ })
 #define COUNT(...) ARRAY_SIZE(LIST(__VA_ARGS__))

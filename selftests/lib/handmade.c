@@ -3,10 +3,10 @@
 #include <string.h>
 #include <xxhash.h>
 
-#include "compiler/model.h"
+#include "model.h"
 #include "handmade.h"
 #include "npu_timing.h"
-#include "util/util.h"
+#include "util.h"
 
 #define RAW_HEADER_SIZE 32
 

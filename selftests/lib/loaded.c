@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include "loaded.h"
 #include "reference.h"
-#include "util/util.h"
+#include "util.h"
 
 static int load(struct loaded *loaded)
 {

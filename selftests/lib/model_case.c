@@ -4,10 +4,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "compiler/model.h"
+#include "model.h"
 #include "model_case.h"
 #include "sim.h"
-#include "util/util.h"
+#include "util.h"
 
 /* Buffers start dirty, so that a byte which the program fails to write shows. */
 #define POISON 0xa5

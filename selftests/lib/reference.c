@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "reference.h"
-#include "util/util.h"
+#include "util.h"
 
 bool reference_path(const char *name, const char *file, char path[REFERENCE_PATH_SIZE])
 {

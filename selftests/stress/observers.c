@@ -9,7 +9,7 @@
 
 #include "raw.h"
 #include "stress.h"
-#include "util/util.h"
+#include "util.h"
 
 #define NR_OBSERVERS 2
 #define MAX_LIFE_MS  15000

@@ -8,7 +8,7 @@
 
 #include "model_case.h"
 #include "stress.h"
-#include "util/util.h"
+#include "util.h"
 
 #define POISON 0xa5
 

@@ -14,7 +14,7 @@
 #include <npu/runtime.h>
 
 #include "bench.h"
-#include "compiler/model.h"
+#include "model.h"
 #include "npu_timing.h"
 #include "raw.h"
 

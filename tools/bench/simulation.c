@@ -2,7 +2,7 @@
 #include <err.h>
 #include <stdlib.h>
 
-#include "compiler/model.h"
+#include "model.h"
 #include "simulation.h"
 
 static void *checked(void *memory)

@@ -17,7 +17,7 @@
 
 #include "bench.h"
 #include "simulation.h"
-#include "util/util.h"
+#include "util.h"
 
 #define PYTHON	    "/lab/tensorflow-2.19.1/bin/python"
 #define PEER_SCRIPT "tools/bench/tflite_peer.py"

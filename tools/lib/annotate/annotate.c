@@ -18,7 +18,7 @@
 #include <npu/runtime.h>
 
 #include "switch.h"
-#include "util/util.h"
+#include "util.h"
 
 #define TYPE_SLOTS (2 * NPU_MAX_EVENT_TYPES)
 #define slow_path  __attribute__((noinline))

@@ -17,7 +17,7 @@
 #include <npu/runtime.h>
 
 #include "switch.h"
-#include "util/util.h"
+#include "util.h"
 
 #define MAX_DEVICES 64
 

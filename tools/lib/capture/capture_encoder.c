@@ -7,7 +7,7 @@
 #include <npu/runtime.h>
 
 #include "capture_encoder.h"
-#include "util/util.h"
+#include "util.h"
 
 #define CHUNK_EVENT_BYTES (128u << 10)
 #define CHUNK_BYTES	  (1u << 20)

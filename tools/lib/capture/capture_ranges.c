@@ -8,7 +8,7 @@
 #include <sys/param.h>
 
 #include "capture_ranges.h"
-#include "util/util.h"
+#include "util.h"
 
 /* A range is remembered after its end, for the requests that outlive it, until its slot is needed. */
 #define RANGE_SETS 16384

@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 #include "capture_chunks.h"
-#include "util/util.h"
+#include "util.h"
 
 /* Inside this file, -EBADMSG means damage, which is skipped. */
 

@@ -11,7 +11,7 @@
 #include <npu/runtime.h>
 
 #include "capture_chunks.h"
-#include "util/util.h"
+#include "util.h"
 
 /* Events are mostly times, which compress poorly: a recorder's cycles are worth more. */
 #define LEVEL_OF_EVENTS	     (-4)

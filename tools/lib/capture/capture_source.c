@@ -7,7 +7,7 @@
 #include <zstd_errors.h>
 
 #include "capture_chunks.h"
-#include "util/util.h"
+#include "util.h"
 
 #define SEARCH_BYTES 16384
 

@@ -11,7 +11,7 @@
 #include <sys/param.h>
 
 #include "capture_ranges.h"
-#include "util/util.h"
+#include "util.h"
 
 #define MAX_CGROUP_BYTES 4096
 

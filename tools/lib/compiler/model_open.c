@@ -9,7 +9,7 @@
 
 #include "model.h"
 #include "tflite.h"
-#include "util/util.h"
+#include "util.h"
 
 #define CONVERT_IT "Convert it to a quantised .tflite file"
 

@@ -7,7 +7,7 @@
 
 #include <npu/log.h>
 
-#include "runtime/runtime.h"
+#include "runtime.h"
 
 #define FIRST_BUFFER_SIZE (256U << 10)
 

@@ -6,7 +6,7 @@
 
 #include <npu/profile.h>
 
-#include "util/util.h"
+#include "util.h"
 
 #define RECORD_ALIGNMENT 8
 

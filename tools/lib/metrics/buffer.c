@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "collector.h"
-#include "util/util.h"
+#include "util.h"
 
 int npu_sample_buffer_init(struct npu_sample_buffer *buffer, size_t capacity)
 {

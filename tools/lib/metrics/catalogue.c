@@ -6,7 +6,7 @@
 
 #include <npu/metrics.h>
 
-#include "util/util.h"
+#include "util.h"
 
 #define OPS_PER_MAC 2
 

@@ -18,7 +18,7 @@
 #include <unistd.h>
 
 #include "collector.h"
-#include "util/util.h"
+#include "util.h"
 
 #define NS_PER_SECOND	1000000000ULL
 #define DEFAULT_SAMPLES 1024

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "collector.h"
-#include "runtime/runtime.h"
+#include "runtime.h"
 
 static void add_counters(struct npu_counters *sum, const struct npu_counters *counters)
 {

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "collector.h"
-#include "util/util.h"
+#include "util.h"
 
 #define CGROUP_ROOT   "/sys/fs/cgroup"
 #define MASK_BITS     64

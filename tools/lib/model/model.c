@@ -4,7 +4,7 @@
 
 #include "graph.h"
 #include "model.h"
-#include "util/util.h"
+#include "util.h"
 
 int npu_compile_opts_copy(struct npu_compile_opts *opts, const struct npu_compile_opts *theirs)
 {

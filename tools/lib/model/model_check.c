@@ -11,7 +11,7 @@
 #include "graph_check.h"
 #include "model.h"
 #include "npu_timing.h"
-#include "util/util.h"
+#include "util.h"
 
 static int check_limits(const struct npu_model *model)
 {

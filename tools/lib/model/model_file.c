@@ -6,7 +6,7 @@
 
 #include "graph_check.h"
 #include "model_file.h"
-#include "util/util.h"
+#include "util.h"
 
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "structures are stored as they are");
 static_assert(sizeof(struct npu_file_header) == 224 && sizeof(struct npu_file_io) == 52 &&

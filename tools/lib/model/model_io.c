@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "model.h"
-#include "util/util.h"
+#include "util.h"
 
 static const struct {
 	const char *name;

@@ -6,7 +6,7 @@
 
 #include <npu/model.h>
 
-#include "util/util.h"
+#include "util.h"
 
 struct property {
 	const char *name;

@@ -5,8 +5,8 @@
 
 #include <npu/profile.h>
 
-#include "compiler/model.h"
-#include "util/util.h"
+#include "model.h"
+#include "util.h"
 
 /**
  * struct npu_layer_map - A model's metadata, indexed for attribution.

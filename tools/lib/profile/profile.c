@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "profile.h"
-#include "runtime/runtime.h"
+#include "runtime.h"
 
 #define FIRST_LOOKUP_SIZE (64U << 10)
 

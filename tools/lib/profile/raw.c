@@ -4,7 +4,7 @@
 #include <xxhash.h>
 
 #include "profile.h"
-#include "util/util.h"
+#include "util.h"
 
 #define RAW_MAGIC "NPURAW\r\n"
 

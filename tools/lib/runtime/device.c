@@ -9,7 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "profile/switch.h"
+#include "switch.h"
 #include "runtime.h"
 
 #define DRIVER_NAME   "npu"

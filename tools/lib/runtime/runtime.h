@@ -9,8 +9,8 @@
 
 #include <npu/runtime.h>
 
-#include "compiler/model.h"
-#include "util/util.h"
+#include "model.h"
+#include "util.h"
 
 /* IDs count up, so their low bits spread requests well. */
 #define NPU_FLIGHT_BUCKETS 1024

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* The names of the driver's numbers. */
-#include "runtime.h"
+#include <npu/runtime.h>
+
+#include "util.h"
 
 #define NAME_OF(names, number)	((size_t)(number) < ARRAY_SIZE(names) ? (names)[number] : "unknown")
 #define STATUS_NAME(name, NAME) #name,

@@ -17,7 +17,7 @@
 #include "graph.h"
 #include "model.h"
 #include "npu_timing.h"
-#include "util/util.h"
+#include "util.h"
 
 #define NPU_MAX_LOOPS	 7
 #define NPU_MAX_OPERANDS 4

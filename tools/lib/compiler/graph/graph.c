@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "graph_check.h"
-#include "util/util.h"
+#include "util.h"
 
 int npu_graph_create(struct npu_graph **graph)
 {

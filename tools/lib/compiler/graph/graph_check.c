@@ -5,7 +5,7 @@
 #include <math.h>
 
 #include "graph_check.h"
-#include "util/util.h"
+#include "util.h"
 
 struct op_rule {
 	int (*check)(struct npu_check *c);

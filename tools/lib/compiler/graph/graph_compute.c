@@ -6,7 +6,7 @@
 
 #include "graph_check.h"
 #include "npu_isa.h"
-#include "util/util.h"
+#include "util.h"
 
 static int keep_shape(struct npu_check *c)
 {

@@ -9,7 +9,7 @@
 #include <inttypes.h>
 
 #include "graph_check.h"
-#include "util/util.h"
+#include "util.h"
 
 static bool folds(const struct npu_check *c)
 {

@@ -11,7 +11,7 @@
 
 #include "graph.h"
 #include "tflite.h"
-#include "util/util.h"
+#include "util.h"
 
 #define SCHEMA_VERSION 3
 

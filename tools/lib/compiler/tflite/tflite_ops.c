@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "tflite.h"
-#include "util/util.h"
+#include "util.h"
 
 /* In the order of their codes, from 0; a space ends each name. */
 static const char op_names[] =

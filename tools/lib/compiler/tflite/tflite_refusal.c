@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "tflite.h"
-#include "util/util.h"
+#include "util.h"
 
 #define HOW_TO_QUANTISE                                                                         \
 	"The NPU computes in 8-bit integers: convert the model with full integer quantisation " \
