@@ -43,6 +43,7 @@ extern "C" {
 #define NPU_ANNOTATE_IOCTL_WRITE	_IOW('N', 0xe2, struct drm_npu_annotate_write)
 #define NPU_ANNOTATE_IOCTL_WAIT		_IOW('N', 0xe3, struct drm_npu_annotate_wait)
 
+#define DRM_NPU_FIRST_OTHER_INDEX	32	/* see struct drm_npu_source */
 #define DRM_NPU_MAX_READERS		64	/* of a user; past it, ENOSPC */
 #define DRM_NPU_MAX_LATENCY_MS		60000
 #define DRM_NPU_MAX_RUNS		16	/* kept of a request */
@@ -129,7 +130,7 @@ struct drm_npu_run {
  * struct drm_npu_request_record - A retired request.
  * @header: DRM_NPU_RECORD_REQUEST.
  * @flags: DRM_NPU_RECORD_*.
- * @device: N of /dev/accel/accelN.
+ * @device: The index of its &struct drm_npu_source.
  * @priority: &enum drm_npu_priority.
  * @sram_bytes: Peak SRAM use.
  * @isa_version: The device's instruction set.
@@ -439,17 +440,20 @@ enum drm_npu_time_kind {
 
 /**
  * struct drm_npu_source - A device that reports to the profiler, and its live totals.
- * @index: Its number in records, tracepoints and filters: N of /dev/accel/accelN.
+ * @index: Its number in records, tracepoints and filters: N of /dev/accel/accelN, or
+ *	for a device that has no such node a free number from DRM_NPU_FIRST_OTHER_INDEX.
  * @time_kind: &enum drm_npu_time_kind.
  * @serial: Differs for each device that has been registered, even at one @index.
  * @counter_mask: The counters that it has; see npu_counter_mask().
  * @name: Its name on its bus, such as "0000:01:00.0".
  * @driver: The name of its driver.
+ * @node: Its device file under /dev, such as "accel/accel0" or "dri/renderD128".
  * @target: Its properties; zero if its source does not say.
  * @hw_version: Major << 16 | minor; zero if its source does not say.
  * @isa_version: Its instruction set; zero if it has none that we know.
  * @nr_active: Requests that have not yet retired.
  * @pad: Zero.
+ * @nr_unrecorded: Jobs that ran and are in no count, for want of memory to note them.
  * @totals: Its counters since it was registered.
  */
 struct drm_npu_source {
@@ -459,11 +463,13 @@ struct drm_npu_source {
 	__u64 counter_mask;
 	char name[DRM_NPU_NAME_SIZE];
 	char driver[DRM_NPU_NAME_SIZE];
+	char node[DRM_NPU_NAME_SIZE];
 	struct npu_target target;
 	__u32 hw_version;
 	__u32 isa_version;
 	__u32 nr_active;
 	__u32 pad;
+	__u64 nr_unrecorded;
 	struct drm_npu_totals totals;
 };
 
