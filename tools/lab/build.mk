@@ -10,7 +10,7 @@ include selftests/Makefile
 include tools/package/Makefile
 include tools/lab/lint.mk
 
-MODULE_SOURCES := $(wildcard Kbuild drivers/accel/npu drivers/accel/npu/* uapi/*)
+MODULE_SOURCES := Kbuild $(shell find drivers uapi)
 
 .PHONY: qemu qemu-asan
 qemu qemu-asan:
