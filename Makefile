@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-# The project's front door. All but "modules" runs in the lab: see docs/lab.md.
+# The project's front door. All but "modules" runs in the lab: see docs/guides/lab.md.
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
 

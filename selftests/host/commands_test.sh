@@ -220,13 +220,13 @@ names_stay_text() {
 the_manual_follows_the_code() {
 	local name
 
-	sed -n '/^```c$/,/^```$/ { /^```$/q; /^```/!p }' "$TOP/docs/runtime.md" |
+	sed -n '/^```c$/,/^```$/ { /^```$/q; /^```/!p }' "$TOP/docs/guides/runtime.md" |
 		diff - <(tail -n +2 "$TOP/tools/package/examples/classify.c")
 	for name in $(npu --help | sed -nE 's/^  ([a-z]+) .*/\1/p'); do
-		grep -qF "\`$name\`" "$TOP/docs/commands.md" || fail "commands.md lacks npu $name"
+		grep -qF "\`$name\`" "$TOP/docs/reference/commands.md" || fail "commands.md lacks npu $name"
 	done
 	grep -ohE '\bDRM_NPU_MAX_\w+' "$TOP"/uapi/*.h | while read -r name; do
-		grep -qw "$name" "$TOP/docs/limits.md" || fail "limits.md lacks $name"
+		grep -qw "$name" "$TOP/docs/reference/limits.md" || fail "limits.md lacks $name"
 	done
 }
 

@@ -121,7 +121,7 @@ TEST_F(timing, dma_is_bound_by_bandwidth_or_by_its_runs)
 	EXPECT_EQ(150, COUNTED(DRAM_READ_BYTES));
 }
 
-/* The example in docs/timing.md. */
+/* The example in docs/reference/timing.md. */
 TEST_F(timing, only_a_load_that_nothing_hides_is_a_stall)
 {
 	struct npu_task tasks[4] = { [1] = product(32, 32, 128), [3] = product(32, 32, 128) };

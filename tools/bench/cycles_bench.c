@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * Modelled cycles on a device the size of a microcontroller's NPU, for the
- * comparison in docs/timing.md. Usage: cycles_bench MODEL...
+ * comparison in docs/reference/timing.md. Usage: cycles_bench MODEL...
  */
 #include <err.h>
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The layout of a capture file, which docs/capture-format.md explains. All is little-endian. */
+/* The layout of a capture file, which docs/reference/capture-format.md explains. All is little-endian. */
 #ifndef NPU_CAPTURE_FORMAT_H
 #define NPU_CAPTURE_FORMAT_H
 
