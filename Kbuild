@@ -3,9 +3,11 @@
 npu-dir := drivers/accel/npu
 
 obj-m := npu.o
-npu-y := $(patsubst $(src)/%.c,%.o,$(sort $(wildcard $(src)/drivers/*/npu/npu_*.c)))
+npu-y := $(patsubst $(src)/%.c,%.o,$(sort $(wildcard $(src)/drivers/*/npu/npu_*.c \
+						    $(src)/drivers/*/npu/*/npu_*.c)))
 
 ccflags-y := -I$(src)/uapi -I$(src)/$(npu-dir) -I$(src)/drivers/perf/npu -I$(obj)
+ccflags-y += $(addprefix -I$(src)/$(npu-dir)/,job sched mem hw)
 
 # Define NPU_HAVE_X for each probe NPU_PROBE_X of npu_compat.h that compiles.
 quiet_cmd_npu_probes = PROBE   $@
