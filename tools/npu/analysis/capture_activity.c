@@ -132,7 +132,8 @@ static void put_device_name(struct table *table, const struct device *device)
 	free(name);
 }
 
-static void print_times(const struct activity *activity, enum format format, struct json *json)
+static void print_times(const struct activity *activity, enum format format,
+			struct printer *printer)
 {
 	static const struct column columns[] = {
 		{ "name", "DEVICE", COLUMN_WORD, COLUMN_KEY },
@@ -147,7 +148,7 @@ static void print_times(const struct activity *activity, enum format format, str
 		{ "gap_p99_ns", "GAP P99", COLUMN_NS, COLUMN_OPTIONAL },
 		{ "gap_max_ns", "GAP MAX", COLUMN_NS },
 	};
-	struct table *table = table_begin(format, json, "devices", columns, ARRAY_SIZE(columns));
+	struct table *table = table_begin(format, printer, "devices", columns, ARRAY_SIZE(columns));
 	const struct device *device;
 
 	index_for_each(device, &activity->devices) {
@@ -190,7 +191,8 @@ static void put_engine(struct table *table, const struct device *device, int eng
 	}
 }
 
-static void print_engines(const struct activity *activity, enum format format, struct json *json)
+static void print_engines(const struct activity *activity, enum format format,
+			  struct printer *printer)
 {
 	static const struct column columns[] = {
 		{ "device", "DEVICE", COLUMN_WORD, COLUMN_KEY },
@@ -202,7 +204,7 @@ static void print_engines(const struct activity *activity, enum format format, s
 		{ "with_mac_cycles", "WITH MAC", COLUMN_COUNT },
 		{ "with_vector_cycles", "WITH VECTOR", COLUMN_COUNT },
 	};
-	struct table *table = table_begin(format, json, "engines", columns, ARRAY_SIZE(columns));
+	struct table *table = table_begin(format, printer, "engines", columns, ARRAY_SIZE(columns));
 	const struct device *device;
 
 	index_for_each(device, &activity->devices) {
@@ -212,17 +214,17 @@ static void print_engines(const struct activity *activity, enum format format, s
 	table_end(table);
 }
 
-void activity_print(struct activity *activity, enum format format, struct json *json)
+void activity_print(struct activity *activity, enum format format, struct printer *printer)
 {
 	struct device *device;
 
 	index_sort(&activity->devices, NULL);
 	index_for_each(device, &activity->devices)
 		settle(device, device->nr_pending);
-	print_times(activity, format, json);
+	print_times(activity, format, printer);
 	if (format == FORMAT_TEXT)
-		fputc('\n', json->out);
-	print_engines(activity, format, json);
+		fputc('\n', printer->out);
+	print_engines(activity, format, printer);
 }
 
 static void release_device(void *item)

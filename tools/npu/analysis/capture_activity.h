@@ -13,7 +13,7 @@ struct activity {
 void activity_add(struct activity *activity, const struct npu_capture_event *event);
 
 /* Call it once, after the last request. In JSON it writes "devices" and "engines". */
-void activity_print(struct activity *activity, enum format format, struct json *json);
+void activity_print(struct activity *activity, enum format format, struct printer *printer);
 void activity_free(struct activity *activity);
 
 #endif /* NPU_CAPTURE_ACTIVITY_H */

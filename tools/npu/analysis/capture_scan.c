@@ -242,20 +242,20 @@ int scan_close(struct scan *scan)
 	return scan->failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-void scan_put_summary(const struct scan *scan, struct json *json)
+void scan_put_summary(const struct scan *scan, struct printer *printer)
 {
 	const struct npu_capture_info *info = scan->info;
 
-	json_put_string(json, "description", info->description);
-	json_put_u64(json, "unix_time", info->realtime_ns / 1000000000);
-	json_put_u64(json, "start_ns", info->start_ns);
-	json_put_u64(json, "duration_ns", info->end_ns - info->start_ns);
-	json_put_bool(json, "complete", info->complete && !info->damaged);
-	json_put_u64(json, "lost", info->lost_requests);
-	json_put_u64(json, "lost_annotations", info->lost_annotations);
-	json_put_u64(json, "aged_out", info->aged_out_requests);
-	json_put_u64(json, "damaged", info->damaged_requests);
-	json_put_u64(json, "without_tasks", scan->without_tasks);
-	json_put_string(json, "metric", metric_name(scan->selection->metric));
-	json_put_counters(json, "total", &scan->total);
+	json_put_string(printer, "description", info->description);
+	json_put_u64(printer, "unix_time", info->realtime_ns / 1000000000);
+	json_put_u64(printer, "start_ns", info->start_ns);
+	json_put_u64(printer, "duration_ns", info->end_ns - info->start_ns);
+	json_put_bool(printer, "complete", info->complete && !info->damaged);
+	json_put_u64(printer, "lost", info->lost_requests);
+	json_put_u64(printer, "lost_annotations", info->lost_annotations);
+	json_put_u64(printer, "aged_out", info->aged_out_requests);
+	json_put_u64(printer, "damaged", info->damaged_requests);
+	json_put_u64(printer, "without_tasks", scan->without_tasks);
+	json_put_string(printer, "metric", metric_name(scan->selection->metric));
+	json_put_counters(printer, "total", &scan->total, NPU_ALL_COUNTER_MASK);
 }

@@ -60,7 +60,7 @@ void scan_rewind(struct scan *scan);
 int scan_close(struct scan *scan);
 
 /* The keys that describe the capture, in the object that is open. */
-void scan_put_summary(const struct scan *scan, struct json *json);
+void scan_put_summary(const struct scan *scan, struct printer *printer);
 
 const char *metric_name(int metric);
 const char *metric_unit(int metric);

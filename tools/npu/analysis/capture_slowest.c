@@ -83,43 +83,45 @@ static int compare_blockers(const void *a, const void *b)
 	return COMPARE(y->busy_ns, x->busy_ns);
 }
 
-static void put_slow(const struct slow_request *slow, const struct scan *scan, struct json *json)
+static void put_slow(const struct slow_request *slow, const struct scan *scan,
+		     struct printer *printer)
 {
 	const struct drm_npu_request_record *record = &slow->record;
 	const struct blocker *blocker;
 
-	json_begin_object(json, NULL);
-	json_put_u64(json, "id", record->result.id);
-	json_put_u64(json, "pid", record->who.pid);
-	json_put_string(json, "comm", record->who.comm);
-	json_put_string(json, "model", record->model_name);
-	json_put_u64(json, "device", record->device);
-	json_put_string(json, "priority", npu_priority_name(record->priority));
-	json_put_string(json, "status", npu_status_name(record->result.status));
-	json_put_i64(json, "offset_ns", (int64_t)(record->result.submit_ns - scan->info->start_ns));
-	json_put_u64(json, "latency_ns", slow->latency_ns);
+	json_begin_object(printer, NULL);
+	json_put_u64(printer, "id", record->result.id);
+	json_put_u64(printer, "pid", record->who.pid);
+	json_put_string(printer, "comm", record->who.comm);
+	json_put_string(printer, "model", record->model_name);
+	json_put_u64(printer, "device", record->device);
+	json_put_string(printer, "priority", npu_priority_name(record->priority));
+	json_put_string(printer, "status", npu_status_name(record->result.status));
+	json_put_i64(printer, "offset_ns",
+		     (int64_t)(record->result.submit_ns - scan->info->start_ns));
+	json_put_u64(printer, "latency_ns", slow->latency_ns);
 	for (int phase = 0; phase < NPU_NR_PHASES; phase++) {
 		char key[32];
 
 		snprintf(key, sizeof(key), "%s_ns", npu_phase_name(phase));
-		json_put_u64(json, key, npu_record_phase_ns(record, phase));
+		json_put_u64(printer, key, npu_record_phase_ns(record, phase));
 	}
-	json_begin_array(json, "ahead");
+	json_begin_array(printer, "ahead");
 	index_for_each(blocker, &slow->blockers) {
-		json_begin_object(json, NULL);
-		json_put_u64(json, "pid", blocker->key.major);
-		json_put_string(json, "comm", blocker->comm);
-		json_put_string(json, "model", blocker->key.text);
-		json_put_u64(json, "requests", blocker->requests);
-		json_put_u64(json, "last_id", blocker->last_id);
-		json_put_u64(json, "busy_ns", blocker->busy_ns);
-		json_end_object(json);
+		json_begin_object(printer, NULL);
+		json_put_u64(printer, "pid", blocker->key.major);
+		json_put_string(printer, "comm", blocker->comm);
+		json_put_string(printer, "model", blocker->key.text);
+		json_put_u64(printer, "requests", blocker->requests);
+		json_put_u64(printer, "last_id", blocker->last_id);
+		json_put_u64(printer, "busy_ns", blocker->busy_ns);
+		json_end_object(printer);
 	}
-	json_end_array(json);
-	json_end_object(json);
+	json_end_array(printer);
+	json_end_object(printer);
 }
 
-static void print_phases(const struct slowest *slowest, struct json *json)
+static void print_phases(const struct slowest *slowest, struct printer *printer)
 {
 	static const struct column columns[] = {
 		{ NULL, "REQUEST", COLUMN_ID, COLUMN_KEY },
@@ -133,7 +135,7 @@ static void print_phases(const struct slowest *slowest, struct json *json)
 		{ NULL, "PREEMPTED", COLUMN_NS },
 		{ NULL, "WAKE-UP", COLUMN_NS },
 	};
-	struct table *table = table_begin(FORMAT_TEXT, json, NULL, columns, ARRAY_SIZE(columns));
+	struct table *table = table_begin(FORMAT_TEXT, printer, NULL, columns, ARRAY_SIZE(columns));
 
 	for (size_t i = 0; i < slowest->count; i++) {
 		const struct drm_npu_request_record *record = &slowest->requests[i]->record;
@@ -153,7 +155,7 @@ static void print_phases(const struct slowest *slowest, struct json *json)
 	table_end(table);
 }
 
-static void print_blockers(const struct slowest *slowest, struct json *json)
+static void print_blockers(const struct slowest *slowest, struct printer *printer)
 {
 	static const struct column columns[] = {
 		{ NULL, "AHEAD OF", COLUMN_ID, COLUMN_KEY },
@@ -173,8 +175,8 @@ static void print_blockers(const struct slowest *slowest, struct json *json)
 			const struct blocker *blocker = slow->blockers.items[j];
 
 			if (!table) {
-				fputc('\n', json->out);
-				table = table_begin(FORMAT_TEXT, json, NULL, columns,
+				fputc('\n', printer->out);
+				table = table_begin(FORMAT_TEXT, printer, NULL, columns,
 						    ARRAY_SIZE(columns));
 			}
 			table_u64(table, slow->record.result.id);
@@ -189,23 +191,23 @@ static void print_blockers(const struct slowest *slowest, struct json *json)
 	if (table)
 		table_end(table);
 	else
-		fputs("No recorded request ran ahead of these.\n", json->out);
+		fputs("No recorded request ran ahead of these.\n", printer->out);
 }
 
 void slowest_print(struct slowest *slowest, const struct scan *scan, enum format format,
-		   struct json *json)
+		   struct printer *printer)
 {
 	for (size_t i = 0; i < slowest->count; i++)
 		index_sort(&slowest->requests[i]->blockers, compare_blockers);
 	if (format == FORMAT_TEXT) {
-		print_phases(slowest, json);
-		print_blockers(slowest, json);
+		print_phases(slowest, printer);
+		print_blockers(slowest, printer);
 		return;
 	}
-	json_begin_array(json, "slowest");
+	json_begin_array(printer, "slowest");
 	for (size_t i = 0; i < slowest->count; i++)
-		put_slow(slowest->requests[i], scan, json);
-	json_end_array(json);
+		put_slow(slowest->requests[i], scan, printer);
+	json_end_array(printer);
 }
 
 void slowest_free(struct slowest *slowest)

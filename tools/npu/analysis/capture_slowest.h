@@ -22,7 +22,7 @@ void slowest_blame(struct slowest *slowest, const struct npu_capture_event *even
 
 /* In JSON it writes the key "slowest". */
 void slowest_print(struct slowest *slowest, const struct scan *scan, enum format format,
-		   struct json *json);
+		   struct printer *printer);
 void slowest_free(struct slowest *slowest);
 
 #endif /* NPU_CAPTURE_SLOWEST_H */

@@ -64,6 +64,7 @@ void tally_finish(struct tally *tally);
 void tally_free(struct tally *tally);
 
 /* As for table_begin(). */
-void tally_print(const struct tally *tally, enum format format, struct json *json, const char *key);
+void tally_print(const struct tally *tally, enum format format, struct printer *printer,
+		 const char *key);
 
 #endif /* NPU_CAPTURE_TALLY_H */

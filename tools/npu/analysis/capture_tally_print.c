@@ -202,7 +202,8 @@ static void put_field(struct table *table, const struct tally *tally, const stru
 	}
 }
 
-void tally_print(const struct tally *tally, enum format format, struct json *json, const char *key)
+void tally_print(const struct tally *tally, enum format format, struct printer *printer,
+		 const char *key)
 {
 	static const struct column counter_columns[] = { TABLE_COUNTER_COLUMNS };
 	struct column columns[NR_FIELDS + ARRAY_SIZE(counter_columns)];
@@ -216,7 +217,7 @@ void tally_print(const struct tally *tally, enum format format, struct json *jso
 			columns[count++] = column_of(tally, field);
 	}
 	memcpy(&columns[count], counter_columns, sizeof(counter_columns));
-	table = table_begin(format, json, key, columns, count + ARRAY_SIZE(counter_columns));
+	table = table_begin(format, printer, key, columns, count + ARRAY_SIZE(counter_columns));
 
 	index_for_each(row, &tally->rows) {
 		struct npu_counters counters = {};
@@ -229,7 +230,7 @@ void tally_print(const struct tally *tally, enum format format, struct json *jso
 			else if (has_field(tally, field))
 				put_field(table, tally, row, &counters, field);
 		}
-		table_counters(table, &counters);
+		table_counters(table, &counters, NPU_ALL_COUNTER_MASK);
 	}
 	table_end(table);
 }

@@ -88,32 +88,32 @@ static void print_text(const struct npu_model *model)
 	free(target);
 }
 
-static void put_tensors(struct json *json, const char *key, const struct npu_model *model,
+static void put_tensors(struct printer *printer, const char *key, const struct npu_model *model,
 			const struct npu_tensor_info *(*get)(const struct npu_model *, uint32_t))
 {
 	const struct npu_tensor_info *info;
 
-	json_begin_array(json, key);
+	json_begin_array(printer, key);
 	for (uint32_t i = 0; (info = get(model, i)); i++) {
-		json_begin_object(json, NULL);
-		json_put_string(json, "name", info->name);
-		json_put_string(json, "type", npu_type_name(info->type));
-		json_begin_array(json, "shape");
+		json_begin_object(printer, NULL);
+		json_put_string(printer, "name", info->name);
+		json_put_string(printer, "type", npu_type_name(info->type));
+		json_begin_array(printer, "shape");
 		for (uint32_t axis = 0; axis < info->rank; axis++)
-			json_put_u64(json, NULL, info->shape[axis]);
-		json_end_array(json);
-		json_put_u64(json, "bytes", info->bytes);
-		json_put_double(json, "scale", info->scale);
-		json_put_i64(json, "zero_point", info->zero_point);
-		json_end_object(json);
+			json_put_u64(printer, NULL, info->shape[axis]);
+		json_end_array(printer);
+		json_put_u64(printer, "bytes", info->bytes);
+		json_put_double(printer, "scale", info->scale);
+		json_put_i64(printer, "zero_point", info->zero_point);
+		json_end_object(printer);
 	}
-	json_end_array(json);
+	json_end_array(printer);
 }
 
 static void print_table(enum format format, const struct npu_model *model)
 {
-	struct json json = { .out = stdout };
-	struct table *table = table_begin_row(format, &json, columns, ARRAY_SIZE(columns));
+	struct printer printer = { .out = stdout };
+	struct table *table = table_begin_row(format, &printer, columns, ARRAY_SIZE(columns));
 
 	table_string(table, npu_model_name(model));
 	table_u64(table, npu_model_hash(model));
@@ -128,9 +128,9 @@ static void print_table(enum format format, const struct npu_model *model)
 	table_end(table);
 	if (format != FORMAT_JSON)
 		return;
-	put_tensors(&json, "input_tensors", model, npu_model_input);
-	put_tensors(&json, "output_tensors", model, npu_model_output);
-	json_end_object(&json);
+	put_tensors(&printer, "input_tensors", model, npu_model_input);
+	put_tensors(&printer, "output_tensors", model, npu_model_output);
+	json_end_object(&printer);
 }
 
 static int save(const struct compile_args *args, const struct npu_model *model)

@@ -61,7 +61,8 @@ static const struct cause *cause_of(const struct drm_npu_coredump *dump)
 	return &causes[dump->cause < ARRAY_SIZE(causes) ? dump->cause : 0];
 }
 
-static void print_rings(enum format format, struct json *json, const struct drm_npu_coredump *dump)
+static void print_rings(enum format format, struct printer *printer,
+			const struct drm_npu_coredump *dump)
 {
 	static const struct column columns[] = {
 		{ "ring", "RING", COLUMN_WORD, COLUMN_KEY },
@@ -69,7 +70,7 @@ static void print_rings(enum format format, struct json *json, const struct drm_
 		{ "tail", "TAIL", COLUMN_ID, 0 },
 		{ "halted", "HALTED", COLUMN_WORD, 0 },
 	};
-	struct table *table = table_begin(format, json, "rings", columns, ARRAY_SIZE(columns));
+	struct table *table = table_begin(format, printer, "rings", columns, ARRAY_SIZE(columns));
 
 	for (int i = 0; i < DRM_NPU_COREDUMP_RINGS; i++) {
 		table_string(table,
@@ -81,7 +82,7 @@ static void print_rings(enum format format, struct json *json, const struct drm_
 	table_end(table);
 }
 
-static void print_tasks(enum format format, struct json *json,
+static void print_tasks(enum format format, struct printer *printer,
 			const struct drm_npu_coredump_request *request)
 {
 	static const struct column columns[] = {
@@ -90,7 +91,8 @@ static void print_tasks(enum format format, struct json *json,
 		{ "flags", "FLAGS", COLUMN_ID, 0 },
 		{ "after", "WAITS FOR", COLUMN_WORD, 0 },
 	};
-	struct table *table = table_begin(format, json, "next_tasks", columns, ARRAY_SIZE(columns));
+	struct table *table = table_begin(format, printer, "next_tasks", columns,
+					  ARRAY_SIZE(columns));
 
 	for (uint32_t i = 0; i < MIN(request->nr_tasks, DRM_NPU_COREDUMP_TASKS); i++) {
 		const struct npu_task *task = &request->tasks[i];
@@ -122,7 +124,7 @@ static void print_request_facts(const struct drm_npu_coredump_request *request)
 			TEXT_COUNT(request->counters.v[NPU_COUNTER_BUSY_CYCLES]));
 }
 
-static void print_text(struct json *json, const struct drm_npu_coredump *dump)
+static void print_text(struct printer *printer, const struct drm_npu_coredump *dump)
 {
 	time_t seconds = (time_t)(dump->realtime_ns / 1000000000);
 	char *target = text_describe_target(&dump->target), date[64] = "";
@@ -145,24 +147,24 @@ static void print_text(struct json *json, const struct drm_npu_coredump *dump)
 	else
 		text_print_fact(stdout, "Request", "none was running");
 	putchar('\n');
-	print_rings(FORMAT_TEXT, json, dump);
+	print_rings(FORMAT_TEXT, printer, dump);
 	if (dump->request.nr_tasks) {
 		putchar('\n');
-		print_tasks(FORMAT_TEXT, json, &dump->request);
+		print_tasks(FORMAT_TEXT, printer, &dump->request);
 	}
 }
 
 static void print_dump(enum format format, const struct drm_npu_coredump *dump)
 {
 	const struct drm_npu_coredump_request *request = &dump->request;
-	struct json json = { .out = stdout };
+	struct printer printer = { .out = stdout };
 	struct table *table;
 
 	if (format == FORMAT_TEXT) {
-		print_text(&json, dump);
+		print_text(&printer, dump);
 		return;
 	}
-	table = table_begin_summary(format, &json, summary_columns, ARRAY_SIZE(summary_columns));
+	table = table_begin_summary(format, &printer, summary_columns, ARRAY_SIZE(summary_columns));
 	table_u64(table, dump->index);
 	table_string(table, cause_of(dump)->name);
 	table_u64(table, dump->realtime_ns);
@@ -177,13 +179,13 @@ static void print_dump(enum format format, const struct drm_npu_coredump *dump)
 	table_string(table, request->id ? npu_priority_name(request->priority) : NULL);
 	table_string(table, request->id ? npu_status_name(request->status) : NULL);
 	table_u64(table, request->program_tasks);
-	table_end_summary(table, &request->counters);
+	table_end_summary(table, &request->counters, NPU_ALL_COUNTER_MASK);
 	if (format != FORMAT_JSON)
 		return;
-	json_put_target(&json, "target", &dump->target);
-	print_rings(format, &json, dump);
-	print_tasks(format, &json, request);
-	json_end_object(&json);
+	json_put_target(&printer, "target", &dump->target);
+	print_rings(format, &printer, dump);
+	print_tasks(format, &printer, request);
+	json_end_object(&printer);
 }
 
 /* Gives a negative errno: -ENOEXEC if it is no dump of ours. */

@@ -380,16 +380,16 @@ static size_t pair_models(const struct diff *diff, const struct model_sum **part
 static void print_table(struct diff *diff, const struct model_sum **partners, const bool *taken)
 {
 	const struct index *before = &diff->sums[BEFORE].models, *after = &diff->sums[AFTER].models;
-	struct json json = { .out = stdout };
+	struct printer printer = { .out = stdout };
 
 	if (diff->format == FORMAT_TEXT)
 		printf("%s per request\n", metric_name(diff->selection.metric));
 	if (diff->format == FORMAT_JSON) {
-		json_begin_object(&json, NULL);
-		json_put_string(&json, "metric", metric_name(diff->selection.metric));
-		json_put_double(&json, "threshold", diff->threshold);
+		json_begin_object(&printer, NULL);
+		json_put_string(&printer, "metric", metric_name(diff->selection.metric));
+		json_put_double(&printer, "threshold", diff->threshold);
 	}
-	diff->table = table_begin(diff->format, &json, "rows", columns, ARRAY_SIZE(columns));
+	diff->table = table_begin(diff->format, &printer, "rows", columns, ARRAY_SIZE(columns));
 	for (size_t i = 0; i < before->count; i++)
 		compare_models(diff, before->items[i], partners[i]);
 	for (size_t j = 0; j < after->count; j++) {
@@ -398,8 +398,8 @@ static void print_table(struct diff *diff, const struct model_sum **partners, co
 	}
 	table_end(diff->table);
 	if (diff->format == FORMAT_JSON) {
-		json_put_u64(&json, "regressions", diff->nr_regressions);
-		json_end_object(&json);
+		json_put_u64(&printer, "regressions", diff->nr_regressions);
+		json_end_object(&printer);
 	}
 }
 

@@ -84,10 +84,10 @@ static void add_device(struct table *table, const struct device_report *report)
 	table_target(table, &info->target);
 }
 
-static void print_clients(enum format format, struct json *json,
+static void print_clients(enum format format, struct printer *printer,
 			  const struct device_report *reports, int count)
 {
-	struct table *table = table_begin(format, json, "clients", client_columns,
+	struct table *table = table_begin(format, printer, "clients", client_columns,
 					  ARRAY_SIZE(client_columns));
 
 	for (const struct device_report *report = reports; report < reports + count; report++) {
@@ -126,7 +126,7 @@ static void print_facts(const struct device_report *report)
 	free(target);
 }
 
-static void print_text(const struct info_args *args, struct json *json,
+static void print_text(const struct info_args *args, struct printer *printer,
 		       const struct device_report *reports, int count)
 {
 	for (int i = 0; i < count; i++) {
@@ -135,58 +135,59 @@ static void print_text(const struct info_args *args, struct json *json,
 		if (!args->clients_only)
 			print_facts(&reports[i]);
 		if (reports[i].nr_clients)
-			print_clients(FORMAT_TEXT, json, &reports[i], 1);
+			print_clients(FORMAT_TEXT, printer, &reports[i], 1);
 		else
 			text_print_fact(stdout, "Clients", "none that you may see");
 	}
 }
 
-static void print_csv(struct json *json, const struct device_report *reports, int count)
+static void print_csv(struct printer *printer, const struct device_report *reports, int count)
 {
-	struct table *table = table_begin(FORMAT_CSV, json, NULL, device_columns,
+	struct table *table = table_begin(FORMAT_CSV, printer, NULL, device_columns,
 					  ARRAY_SIZE(device_columns));
 
 	for (int i = 0; i < count; i++) {
 		add_device(table, &reports[i]);
-		table_counters(table, &reports[i].totals.counters);
+		table_counters(table, &reports[i].totals.counters, NPU_ALL_COUNTER_MASK);
 	}
 	table_end(table);
 }
 
-static void print_json_devices(struct json *json, const struct device_report *reports, int count)
+static void print_json_devices(struct printer *printer, const struct device_report *reports,
+			       int count)
 {
-	json_begin_array(json, "devices");
+	json_begin_array(printer, "devices");
 	for (int i = 0; i < count; i++) {
-		struct table *table = table_begin_summary(FORMAT_JSON, json, device_columns,
+		struct table *table = table_begin_summary(FORMAT_JSON, printer, device_columns,
 							  ARRAY_SIZE(device_columns));
 
 		add_device(table, &reports[i]);
-		table_end_summary(table, &reports[i].totals.counters);
-		print_clients(FORMAT_JSON, json, &reports[i], 1);
-		json_end_object(json);
+		table_end_summary(table, &reports[i].totals.counters, NPU_ALL_COUNTER_MASK);
+		print_clients(FORMAT_JSON, printer, &reports[i], 1);
+		json_end_object(printer);
 	}
-	json_end_array(json);
+	json_end_array(printer);
 }
 
 static void print_reports(const struct info_args *args, const struct device_report *reports,
 			  int count)
 {
-	struct json json = { .out = stdout };
+	struct printer printer = { .out = stdout };
 
 	if (args->format == FORMAT_JSON)
-		json_begin_object(&json, NULL);
+		json_begin_object(&printer, NULL);
 
 	if (args->format == FORMAT_TEXT)
-		print_text(args, &json, reports, count);
+		print_text(args, &printer, reports, count);
 	else if (args->clients_only)
-		print_clients(args->format, &json, reports, count);
+		print_clients(args->format, &printer, reports, count);
 	else if (args->format == FORMAT_CSV)
-		print_csv(&json, reports, count);
+		print_csv(&printer, reports, count);
 	else
-		print_json_devices(&json, reports, count);
+		print_json_devices(&printer, reports, count);
 
 	if (args->format == FORMAT_JSON)
-		json_end_object(&json);
+		json_end_object(&printer);
 }
 
 enum {

@@ -81,7 +81,7 @@ static void choose_group(struct metrics_args *args, const struct npu_metric_grou
 		choose_metric(args, metric);
 }
 
-static void list_devices(const struct metrics_args *args, struct json *json)
+static void list_devices(const struct metrics_args *args, struct printer *printer)
 {
 	static const struct column columns[] = { { "device", "DEVICE", COLUMN_ID },
 						 { "path", "PATH", COLUMN_WORD } };
@@ -90,7 +90,7 @@ static void list_devices(const struct metrics_args *args, struct json *json)
 
 	if (count < 0)
 		cli_warn("%s", npu_last_error());
-	table = table_begin(args->format, json, "devices", columns, ARRAY_SIZE(columns));
+	table = table_begin(args->format, printer, "devices", columns, ARRAY_SIZE(columns));
 	for (int i = 0; i < count; i++) {
 		char path[32];
 
@@ -101,14 +101,14 @@ static void list_devices(const struct metrics_args *args, struct json *json)
 	table_end(table);
 }
 
-static void list_engines(const struct metrics_args *args, struct json *json)
+static void list_engines(const struct metrics_args *args, struct printer *printer)
 {
 	static const struct column columns[] = {
 		{ "name", "ENGINE", COLUMN_WORD, COLUMN_KEY },
 		{ "metric", "METRIC", COLUMN_WORD },
 		{ "description", "DESCRIPTION", COLUMN_WORD },
 	};
-	struct table *table = table_begin(args->format, json, "engines", columns,
+	struct table *table = table_begin(args->format, printer, "engines", columns,
 					  ARRAY_SIZE(columns));
 	const struct npu_engine_info *engine;
 
@@ -120,13 +120,13 @@ static void list_engines(const struct metrics_args *args, struct json *json)
 	table_end(table);
 }
 
-static void list_groups(const struct metrics_args *args, struct json *json)
+static void list_groups(const struct metrics_args *args, struct printer *printer)
 {
 	static const struct column columns[] = {
 		{ "name", "GROUP", COLUMN_WORD, COLUMN_KEY },
 		{ "description", "DESCRIPTION", COLUMN_WORD },
 	};
-	struct table *table = table_begin(args->format, json, "groups", columns,
+	struct table *table = table_begin(args->format, printer, "groups", columns,
 					  ARRAY_SIZE(columns));
 	const struct npu_metric_group *group;
 
@@ -137,7 +137,7 @@ static void list_groups(const struct metrics_args *args, struct json *json)
 	table_end(table);
 }
 
-static void list_metrics(const struct metrics_args *args, struct json *json)
+static void list_metrics(const struct metrics_args *args, struct printer *printer)
 {
 	static const struct column columns[] = {
 		{ "name", "METRIC", COLUMN_WORD, COLUMN_KEY },
@@ -146,7 +146,7 @@ static void list_metrics(const struct metrics_args *args, struct json *json)
 		{ "unit", "UNIT", COLUMN_WORD },
 		{ "description", "DESCRIPTION", COLUMN_WORD },
 	};
-	struct table *table = table_begin(args->format, json, "metrics", columns,
+	struct table *table = table_begin(args->format, printer, "metrics", columns,
 					  ARRAY_SIZE(columns));
 
 	for (size_t i = 0; i < args->nr_metrics; i++) {
@@ -164,19 +164,20 @@ static void list_metrics(const struct metrics_args *args, struct json *json)
 static int list(const struct metrics_args *args)
 {
 	static void (*const parts[])(const struct metrics_args *,
-				     struct json *) = { list_devices, list_engines, list_groups };
-	struct json json = { .out = stdout };
+				     struct printer *) = { list_devices, list_engines,
+							   list_groups };
+	struct printer printer = { .out = stdout };
 
 	if (args->format == FORMAT_JSON)
-		json_begin_object(&json, NULL);
+		json_begin_object(&printer, NULL);
 	for (size_t i = 0; args->format != FORMAT_CSV && i < ARRAY_SIZE(parts); i++) {
-		parts[i](args, &json);
+		parts[i](args, &printer);
 		if (args->format == FORMAT_TEXT)
 			putchar('\n');
 	}
-	list_metrics(args, &json);
+	list_metrics(args, &printer);
 	if (args->format == FORMAT_JSON)
-		json_end_object(&json);
+		json_end_object(&printer);
 	return 0;
 }
 
@@ -391,7 +392,7 @@ static int stream(const struct metrics_args *args)
 {
 	struct column columns[ARRAY_SIZE(sample_columns) + MAX_METRICS] = {};
 	struct streams *streams = cli_calloc(1, sizeof(*streams));
-	struct json json = { .out = stdout, .one_line = true };
+	struct printer printer = { .out = stdout, .one_line = true };
 	size_t nr_columns = ARRAY_SIZE(sample_columns);
 	int status;
 
@@ -408,7 +409,7 @@ static int stream(const struct metrics_args *args)
 		print_text_row(args, "TIME", NULL);
 		status = print_streams(streams);
 	} else if (!status) {
-		streams->table = table_begin(args->format, &json, NULL, columns, nr_columns);
+		streams->table = table_begin(args->format, &printer, NULL, columns, nr_columns);
 		table_stream(streams->table);
 		status = print_streams(streams);
 		table_end(streams->table);

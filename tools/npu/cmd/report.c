@@ -155,14 +155,14 @@ static void print_heading(const struct scan *scan)
 	text_print_fact(stdout, "Busy", "%s cycles", TEXT_COUNT(total[NPU_COUNTER_BUSY_CYCLES]));
 }
 
-static void print_tally(const struct tally *tally, const struct scan *scan, struct json *json)
+static void print_tally(const struct tally *tally, const struct scan *scan, struct printer *printer)
 {
 	bool of_layers = tally->view == VIEW_LAYER || tally->view == VIEW_OP;
 	bool of_host = tally->view == VIEW_RANGE || tally->view == VIEW_STEP;
 
 	printf("\n%s by %s%s\n", metric_name(tally->metric), view_names[tally->view],
 	       of_host ? " (COUNT is requests; WALL and W.* are time on the host)" : "");
-	tally_print(tally, FORMAT_TEXT, json, NULL);
+	tally_print(tally, FORMAT_TEXT, printer, NULL);
 	if (tally->dropped_rows)
 		printf("%" PRIu64 " more; --top 0 shows all\n", tally->dropped_rows);
 	if (of_layers && scan->without_tasks)
@@ -170,44 +170,44 @@ static void print_tally(const struct tally *tally, const struct scan *scan, stru
 		       scan->without_tasks);
 }
 
-static void print_text(struct report *report, struct json *json)
+static void print_text(struct report *report, struct printer *printer)
 {
 	print_heading(&report->scan);
 	for (size_t i = 0; i < report->nr_tallies; i++) {
 		if (report->tallies[i].rows.count)
-			print_tally(&report->tallies[i], &report->scan, json);
+			print_tally(&report->tallies[i], &report->scan, printer);
 	}
 	if (report->activity.devices.count) {
 		fputs("\nDevices, from their first request to their last, and engines\n", stdout);
-		activity_print(&report->activity, FORMAT_TEXT, json);
+		activity_print(&report->activity, FORMAT_TEXT, printer);
 	}
 	if (report->slowest.count) {
 		fputs("\nSlowest requests\n", stdout);
-		slowest_print(&report->slowest, &report->scan, FORMAT_TEXT, json);
+		slowest_print(&report->slowest, &report->scan, FORMAT_TEXT, printer);
 	}
 }
 
-static void print_json(struct report *report, struct json *json)
+static void print_json(struct report *report, struct printer *printer)
 {
-	json_begin_object(json, NULL);
-	scan_put_summary(&report->scan, json);
-	json_put_string(json, "by", view_names[report->tallies[0].view]);
-	tally_print(&report->tallies[0], FORMAT_JSON, json, "rows");
-	activity_print(&report->activity, FORMAT_JSON, json);
-	slowest_print(&report->slowest, &report->scan, FORMAT_JSON, json);
-	json_end_object(json);
+	json_begin_object(printer, NULL);
+	scan_put_summary(&report->scan, printer);
+	json_put_string(printer, "by", view_names[report->tallies[0].view]);
+	tally_print(&report->tallies[0], FORMAT_JSON, printer, "rows");
+	activity_print(&report->activity, FORMAT_JSON, printer);
+	slowest_print(&report->slowest, &report->scan, FORMAT_JSON, printer);
+	json_end_object(printer);
 }
 
 static void print(struct report *report, enum format format)
 {
-	struct json json = { .out = stdout };
+	struct printer printer = { .out = stdout };
 
 	if (format == FORMAT_TEXT)
-		print_text(report, &json);
+		print_text(report, &printer);
 	else if (format == FORMAT_JSON)
-		print_json(report, &json);
+		print_json(report, &printer);
 	else
-		tally_print(&report->tallies[0], FORMAT_CSV, &json, NULL);
+		tally_print(&report->tallies[0], FORMAT_CSV, &printer, NULL);
 }
 
 static const struct argp_option option_table[] = {

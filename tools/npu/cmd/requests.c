@@ -25,7 +25,7 @@ struct newest {
 static void add_row(struct table *table, const struct drm_npu_request_record *record)
 {
 	request_row_add(table, record);
-	table_counters(table, &record->result.counters);
+	table_counters(table, &record->result.counters, record->counter_mask);
 }
 
 static void keep_newest(struct newest *newest, const struct drm_npu_record *record)
@@ -73,13 +73,14 @@ static int add_rows(struct table *table, struct npu_log *log, uint64_t last)
 static int list(const struct requests_args *args, struct npu_log *log)
 {
 	struct drm_npu_reader_status status = {};
-	struct json json = { .out = stdout };
+	struct printer printer = { .out = stdout };
 	struct table *table;
 	int err;
 
 	if (args->format == FORMAT_JSON)
-		json_begin_object(&json, NULL);
-	table = table_begin(args->format, &json, "requests", request_columns, nr_request_columns);
+		json_begin_object(&printer, NULL);
+	table = table_begin(args->format, &printer, "requests", request_columns,
+			    nr_request_columns);
 	if (args->all_columns)
 		table_show_all(table);
 	err = add_rows(table, log, args->last);
@@ -87,8 +88,8 @@ static int list(const struct requests_args *args, struct npu_log *log)
 	if (!err)
 		err = npu_log_status(log, &status);
 	if (args->format == FORMAT_JSON) {
-		json_put_u64(&json, "lost", status.lost_requests);
-		json_end_object(&json);
+		json_put_u64(&printer, "lost", status.lost_requests);
+		json_end_object(&printer);
 	}
 	if (err)
 		return cli_lib_error();

@@ -282,7 +282,7 @@ static void print_output(const struct run *run, uint32_t index)
 	free(label);
 }
 
-static void print_text(const struct run *run, struct json *json)
+static void print_text(const struct run *run, struct printer *printer)
 {
 	uint64_t count = run->total.v[NPU_COUNTER_REQUESTS];
 	uint64_t cycles = run->total.v[NPU_COUNTER_BUSY_CYCLES] / count;
@@ -308,7 +308,7 @@ static void print_text(const struct run *run, struct json *json)
 	if (nr_outputs > MAX_OUTPUTS_SHOWN)
 		text_print_fact(stdout, "", "and %u more outputs", nr_outputs - MAX_OUTPUTS_SHOWN);
 	putchar('\n');
-	table_print_counters(json, &run->total);
+	table_print_counters(printer, &run->total, NPU_ALL_COUNTER_MASK);
 }
 
 static void print_summary(const struct run *run)
@@ -319,14 +319,14 @@ static void print_summary(const struct run *run)
 		{ "first_id", NULL, COLUMN_ID, 0 },	{ "last_id", NULL, COLUMN_ID, 0 },
 		{ "elapsed_ns", NULL, COLUMN_NS, 0 },	TABLE_COUNTER_COLUMNS
 	};
-	struct json json = { .out = stdout };
+	struct printer printer = { .out = stdout };
 	struct table *table;
 
 	if (run->args->format == FORMAT_TEXT) {
-		print_text(run, &json);
+		print_text(run, &printer);
 		return;
 	}
-	table = table_begin_summary(run->args->format, &json, columns, ARRAY_SIZE(columns));
+	table = table_begin_summary(run->args->format, &printer, columns, ARRAY_SIZE(columns));
 	table_string(table, npu_model_name(run->model));
 	table_u64(table, npu_program_id(run->program));
 	table_u64(table, npu_model_hash(run->model));
@@ -334,9 +334,9 @@ static void print_summary(const struct run *run)
 	table_u64(table, run->first_id);
 	table_u64(table, run->last_id);
 	table_u64(table, run->elapsed_ns);
-	table_end_summary(table, &run->total);
+	table_end_summary(table, &run->total, NPU_ALL_COUNTER_MASK);
 	if (run->args->format == FORMAT_JSON)
-		json_end_object(&json);
+		json_end_object(&printer);
 }
 
 static int finish(const struct run *run)

@@ -19,7 +19,7 @@ void export_flamegraph(struct scan *scan, FILE *out, enum detail detail);
 void export_html(struct scan *scan, FILE *out, enum detail detail);
 
 /* Write the value of the HTML report's key "timeline". This reads @scan to its end. */
-void export_timeline(struct scan *scan, struct json *json, enum detail detail);
+void export_timeline(struct scan *scan, struct printer *json, enum detail detail);
 
 /* The text of the files that export_assets.c builds in. */
 extern const char flamegraph_script[], report_page[], report_style[], report_script[];

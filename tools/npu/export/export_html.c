@@ -84,7 +84,7 @@ static void gather_again(struct page *page)
 	}
 }
 
-static void put_loads(struct page *page, struct json *json)
+static void put_loads(struct page *page, struct printer *json)
 {
 	const struct scan *scan = page->scan;
 	const struct load *load;
@@ -103,13 +103,13 @@ static void put_loads(struct page *page, struct json *json)
 	json_end_array(json);
 }
 
-static void put_model(const struct model_sum *model, struct json *json)
+static void put_model(const struct model_sum *model, struct printer *json)
 {
 	json_begin_object(json, NULL);
 	json_put_string(json, "name", model->key.text);
 	json_put_hash(json, "hash", model->key.major);
 	json_put_target(json, "target", &model->target);
-	json_put_counters(json, "total", &model->counters);
+	json_put_counters(json, "total", &model->counters, NPU_ALL_COUNTER_MASK);
 	json_begin_array(json, "layers");
 	for (uint32_t i = 0; i < model->nr_layers; i++) {
 		const struct layer_sum *sum = &model->layers[i];
@@ -134,7 +134,7 @@ static void put_data(struct scan *scan, FILE *out, enum detail detail)
 {
 	struct page page = { .scan = scan, .slowest.limit = NR_SLOWEST };
 	const char *slash = strrchr(scan->path, '/');
-	struct json json = { .out = out };
+	struct printer json = { .out = out };
 	const struct model_sum *model;
 
 	gather(&page);

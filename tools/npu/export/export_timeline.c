@@ -29,7 +29,7 @@
 #define LABEL_WIDTH 120
 
 struct timeline {
-	struct json *json;
+	struct printer *json;
 	uint64_t origin_ns;
 	enum detail detail;
 	struct index texts;
@@ -92,7 +92,7 @@ static size_t define_thread(struct timeline *timeline, const struct drm_npu_iden
 
 static void put_program(struct timeline *timeline, const struct npu_capture_event *event)
 {
-	struct json *json = timeline->json;
+	struct printer *json = timeline->json;
 	struct layer_span span = {};
 
 	begin_entry(timeline, "p");
@@ -203,7 +203,7 @@ static void put_event(struct timeline *timeline, const struct npu_capture_event 
 	json_end_array(timeline->json);
 }
 
-void export_timeline(struct scan *scan, struct json *json, enum detail detail)
+void export_timeline(struct scan *scan, struct printer *json, enum detail detail)
 {
 	struct timeline timeline = { json, scan->info->start_ns, detail };
 	const struct npu_capture_event *event;

@@ -249,7 +249,7 @@ static void print_layers(struct trace *trace, const struct timing *timing)
 static void print_request_args(struct trace *trace, const struct npu_capture_event *event)
 {
 	const struct drm_npu_request_record *request = event->request;
-	struct json json = { .out = trace->out, .one_line = true, .depth = 1 };
+	struct printer json = { .out = trace->out, .one_line = true, .depth = 1 };
 
 	fputc(',', trace->out);
 	json_begin_object(&json, "args");
@@ -381,7 +381,7 @@ static enum detail choose_detail(struct scan *scan)
 void export_trace(struct scan *scan, FILE *out, enum detail detail)
 {
 	struct trace trace = { out, detail == DETAIL_AUTO ? choose_detail(scan) : detail };
-	struct json json = { .out = out, .depth = 1 };
+	struct printer json = { .out = out, .depth = 1 };
 	const struct npu_capture_event *event;
 
 	fputs("{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n", out);

@@ -26,7 +26,7 @@ struct top_args {
 struct batch {
 	const struct top_args *args;
 	struct top_layers *layers;
-	struct json json;
+	struct printer printer;
 	struct table *csv;
 	struct index warned;
 };
@@ -66,18 +66,18 @@ static void print_frame(struct batch *batch)
 	if (batch->args->format == FORMAT_CSV) {
 		top_print_csv(top, batch->csv);
 	} else if (batch->args->format == FORMAT_JSON) {
-		json_begin_object(&batch->json, NULL);
-		top_print_json(top, &batch->json);
+		json_begin_object(&batch->printer, NULL);
+		top_print_json(top, &batch->printer);
 		if (heading) {
-			json_put_string(&batch->json, "layers_note", heading);
-			top_layers_print(batch->layers, FORMAT_JSON, &batch->json, SIZE_MAX);
+			json_put_string(&batch->printer, "layers_note", heading);
+			top_layers_print(batch->layers, FORMAT_JSON, &batch->printer, SIZE_MAX);
 		}
-		json_end_object(&batch->json);
+		json_end_object(&batch->printer);
 	} else {
 		top_print_text(top);
 		if (heading) {
 			printf("\n%s\n", heading);
-			top_layers_print(batch->layers, FORMAT_TEXT, &batch->json, TEXT_LAYERS);
+			top_layers_print(batch->layers, FORMAT_TEXT, &batch->printer, TEXT_LAYERS);
 		}
 		putchar('\n');
 	}
@@ -94,7 +94,7 @@ static char *run_batch(const struct top_args *args, struct top_layers *layers)
 	bool last = false;
 
 	if (args->format == FORMAT_CSV)
-		batch.csv = top_begin_csv(&batch.json);
+		batch.csv = top_begin_csv(&batch.printer);
 	while (!error && !last && !ferror(stdout)) {
 		due_ns = monitor_next_due(due_ns, args->top->period_ns);
 		if (!cli_interrupted() && wait_until(&batch, due_ns))

@@ -140,15 +140,15 @@ void top_layers_close(struct top_layers *layers);
 int top_layers_fd(const struct top_layers *layers); /* -1 for NULL, which drains to nothing */
 int top_layers_drain(struct top_layers *layers);
 char *top_layers_describe(const struct top_layers *layers); /* a line, for free() */
-void top_layers_print(struct top_layers *layers, enum format format, struct json *json,
+void top_layers_print(struct top_layers *layers, enum format format, struct printer *printer,
 		      size_t max_rows);
 
 /* top_print.c. Lines are escaped, and for free(). Without @row, the headings. */
 char *top_device_line(const struct top_device *device);
 char *top_row_line(const struct top_row *row, size_t width);
 void top_print_text(const struct top *top);
-void top_print_json(const struct top *top, struct json *json); /* into an open object */
-struct table *top_begin_csv(struct json *json);
+void top_print_json(const struct top *top, struct printer *printer); /* into an open object */
+struct table *top_begin_csv(struct printer *printer);
 void top_print_csv(const struct top *top, struct table *table);
 
 /* top_screen.c. Shows @count frames, or all with 0; @layers is taken over. Returns the exit status. */

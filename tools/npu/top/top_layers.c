@@ -181,13 +181,13 @@ static void print_layer(struct table *table, const struct ranked *ranked, uint64
 	table_string(table, ranked->model->key.text);
 	table_double(table, npu_mac_utilization(counters, &ranked->model->target));
 	table_string(table, npu_bound_name(counters));
-	table_counters(table, counters);
+	table_counters(table, counters, NPU_ALL_COUNTER_MASK);
 }
 
-void top_layers_print(struct top_layers *layers, enum format format, struct json *json,
+void top_layers_print(struct top_layers *layers, enum format format, struct printer *printer,
 		      size_t max_rows)
 {
-	struct table *table = table_begin(format, json, "layers", columns, ARRAY_SIZE(columns));
+	struct table *table = table_begin(format, printer, "layers", columns, ARRAY_SIZE(columns));
 	const struct model *model;
 	struct ranked *ranking;
 	size_t count = 0;

@@ -178,57 +178,58 @@ static void add_row(struct table *table, const struct top_row *row, const char *
 	}
 }
 
-static void print_json_device(const struct top_device *device, struct json *json)
+static void print_json_device(const struct top_device *device, struct printer *printer)
 {
 	const struct npu_metric_group *derived = npu_metric_group_find("derived");
 	const struct npu_metric *metric;
 
-	json_begin_object(json, NULL);
-	json_put_u64(json, "device", device->key.major);
-	json_put_string(json, "driver", device->key.text);
-	json_put_u64(json, "period_ns", device->period_ns);
+	json_begin_object(printer, NULL);
+	json_put_u64(printer, "device", device->key.major);
+	json_put_string(printer, "driver", device->key.text);
+	json_put_u64(printer, "period_ns", device->period_ns);
 	if (device->npu) {
-		json_put_string(json, "state", npu_state_name(device->npu->info.state));
-		json_put_u64(json, "resets", device->npu->totals.resets);
+		json_put_string(printer, "state", npu_state_name(device->npu->info.state));
+		json_put_u64(printer, "resets", device->npu->totals.resets);
 		for (size_t i = 0; (metric = npu_metric_at(derived, i)); i++)
-			json_put_double(json, metric->name,
+			json_put_double(printer, metric->name,
 					npu_metric_value(metric, &device->npu->period));
-		json_put_counters(json, "total", &device->npu->period.counters);
+		json_put_counters(printer, "total", &device->npu->period.counters,
+				  NPU_ALL_COUNTER_MASK);
 	} else {
-		json_put_double(json, "utilization", device->utilization);
+		json_put_double(printer, "utilization", device->utilization);
 	}
-	json_end_object(json);
+	json_end_object(printer);
 }
 
-void top_print_json(const struct top *top, struct json *json)
+void top_print_json(const struct top *top, struct printer *printer)
 {
 	static const struct column columns[] = { ROW_COLUMNS };
 	const struct top_device *device;
 	char time[MONITOR_TIME_SIZE];
 	struct table *table;
 
-	json_put_string(json, "time", monitor_utc_time(time, top->time_ns));
-	json_begin_array(json, "devices");
+	json_put_string(printer, "time", monitor_utc_time(time, top->time_ns));
+	json_begin_array(printer, "devices");
 	index_for_each(device, &top->devices)
-		print_json_device(device, json);
-	json_end_array(json);
+		print_json_device(device, printer);
+	json_end_array(printer);
 
-	table = table_begin(FORMAT_JSON, json, "processes", columns, ARRAY_SIZE(columns));
+	table = table_begin(FORMAT_JSON, printer, "processes", columns, ARRAY_SIZE(columns));
 	for (size_t i = 0; i < top->nr_rows; i++)
 		add_row(table, &top->rows[i], NULL);
 	table_end(table);
 
-	json_put_u64(json, "lost", top->lost);
-	json_begin_array(json, "notes");
+	json_put_u64(printer, "lost", top->lost);
+	json_begin_array(printer, "notes");
 	for (size_t i = 0; i < top->nr_notes; i++)
-		json_put_string(json, NULL, top->notes[i]);
-	json_end_array(json);
+		json_put_string(printer, NULL, top->notes[i]);
+	json_end_array(printer);
 }
 
-struct table *top_begin_csv(struct json *json)
+struct table *top_begin_csv(struct printer *printer)
 {
 	static const struct column columns[] = { { "time", NULL, COLUMN_WORD }, ROW_COLUMNS };
-	struct table *table = table_begin(FORMAT_CSV, json, NULL, columns, ARRAY_SIZE(columns));
+	struct table *table = table_begin(FORMAT_CSV, printer, NULL, columns, ARRAY_SIZE(columns));
 
 	table_stream(table);
 	return table;

@@ -177,11 +177,11 @@ static void draw_layers(struct screen *screen, int y, int end)
 {
 	char *text = NULL, *rest;
 	size_t size = 0;
-	struct json json = { .out = cli_nonnull(open_memstream(&text, &size)) };
+	struct printer printer = { .out = cli_nonnull(open_memstream(&text, &size)) };
 	long count = -1;
 
-	top_layers_print(screen->layers, FORMAT_TEXT, &json, SIZE_MAX);
-	if (fclose(json.out))
+	top_layers_print(screen->layers, FORMAT_TEXT, &printer, SIZE_MAX);
+	if (fclose(printer.out))
 		cli_nonnull(NULL);
 	for (rest = text; (rest = strchr(rest, '\n')); rest++)
 		count++;

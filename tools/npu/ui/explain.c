@@ -62,80 +62,81 @@ static void print_costs(FILE *out, const struct drm_npu_request_record *record)
 				npu_bound_name(counters), 100 * utilization);
 }
 
-static void print_text_head(const struct npu_profile *profile, enum level level, struct json *json)
+static void print_text_head(const struct npu_profile *profile, enum level level,
+			    struct printer *printer)
 {
 	const struct drm_npu_request_record *record = npu_profile_record(profile);
 	uint32_t version = npu_profile_raw_version(profile);
 
-	print_identity(json->out, record);
+	print_identity(printer->out, record);
 	if (level == LEVEL_REQUEST || level == LEVEL_RAW)
-		print_device(json->out, record);
+		print_device(printer->out, record);
 	if (level == LEVEL_RAW)
-		text_print_fact(json->out, "Format", "raw profile %u.%u", version >> 16,
+		text_print_fact(printer->out, "Format", "raw profile %u.%u", version >> 16,
 				version & 0xffff);
 	if (level == LEVEL_REQUEST)
-		print_costs(json->out, record);
-	putc('\n', json->out);
+		print_costs(printer->out, record);
+	putc('\n', printer->out);
 	if (level == LEVEL_REQUEST)
-		table_print_counters(json, &record->result.counters);
+		table_print_counters(printer, &record->result.counters, record->counter_mask);
 }
 
-static void put_fault(struct json *json, const struct drm_npu_result *result)
+static void put_fault(struct printer *printer, const struct drm_npu_result *result)
 {
-	json_begin_object(json, "fault");
-	json_put_string(json, "name", npu_fault_name(result->fault));
-	json_put_string(json, "description", npu_fault_description(result->fault));
+	json_begin_object(printer, "fault");
+	json_put_string(printer, "name", npu_fault_name(result->fault));
+	json_put_string(printer, "description", npu_fault_description(result->fault));
 	if (result->fault_task != NPU_NO_TASK)
-		json_put_u64(json, "task", result->fault_task);
+		json_put_u64(printer, "task", result->fault_task);
 	if (result->fault_slot != NPU_NO_SLOT)
-		json_put_u64(json, "slot", result->fault_slot);
-	json_put_u64(json, "address", result->fault_address);
-	json_end_object(json);
+		json_put_u64(printer, "slot", result->fault_slot);
+	json_put_u64(printer, "address", result->fault_address);
+	json_end_object(printer);
 }
 
 /* The one row of CSV, or the first members of the JSON object, which stays open. */
 static void print_row(const struct npu_profile *profile, const struct explain_opts *opts,
-		      struct json *json)
+		      struct printer *printer)
 {
 	const struct drm_npu_request_record *record = npu_profile_record(profile);
 	uint32_t version = npu_profile_raw_version(profile);
 	struct table *table;
 	char text[16];
 
-	table = table_begin_summary(opts->format, json, request_columns, nr_request_columns);
+	table = table_begin_summary(opts->format, printer, request_columns, nr_request_columns);
 	request_row_add(table, record);
-	table_end_summary(table, &record->result.counters);
+	table_end_summary(table, &record->result.counters, record->counter_mask);
 	if (opts->format != FORMAT_JSON)
 		return;
 
-	json_put_target(json, "target", &record->target);
-	json_put_u64(json, "isa_version", record->isa_version);
+	json_put_target(printer, "target", &record->target);
+	json_put_u64(printer, "isa_version", record->isa_version);
 	if (record->result.status == DRM_NPU_STATUS_FAULT)
-		put_fault(json, &record->result);
+		put_fault(printer, &record->result);
 	snprintf(text, sizeof(text), "%u.%u", version >> 16, version & 0xffff);
 	if (opts->level == LEVEL_RAW)
-		json_put_string(json, "raw_version", text);
+		json_put_string(printer, "raw_version", text);
 }
 
 static void print_profile(const struct npu_profile *profile, const struct explain_opts *opts,
 			  FILE *out)
 {
-	struct json json = { .out = out };
+	struct printer printer = { .out = out };
 
 	if (opts->format == FORMAT_TEXT)
-		print_text_head(profile, opts->level, &json);
+		print_text_head(profile, opts->level, &printer);
 	else if (opts->format == FORMAT_JSON || opts->level == LEVEL_REQUEST)
-		print_row(profile, opts, &json);
+		print_row(profile, opts, &printer);
 
 	if (opts->level == LEVEL_LAYER)
-		explain_layers(profile, opts, &json);
+		explain_layers(profile, opts, &printer);
 	else if (opts->level == LEVEL_TASK)
-		explain_tasks(profile, opts, &json);
+		explain_tasks(profile, opts, &printer);
 	else if (opts->level == LEVEL_RAW)
-		explain_records(profile, opts, &json);
+		explain_records(profile, opts, &printer);
 
 	if (opts->format == FORMAT_JSON)
-		json_end_object(&json);
+		json_end_object(&printer);
 }
 
 static int print_to_file(const struct npu_profile *profile, const struct explain_opts *opts)

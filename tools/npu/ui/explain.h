@@ -39,10 +39,10 @@ int explain(const struct npu_profile *profile, const struct explain_opts *opts);
 
 /* The tables of the levels below the request. */
 void explain_layers(const struct npu_profile *profile, const struct explain_opts *opts,
-		    struct json *json);
+		    struct printer *printer);
 void explain_tasks(const struct npu_profile *profile, const struct explain_opts *opts,
-		   struct json *json);
+		   struct printer *printer);
 void explain_records(const struct npu_profile *profile, const struct explain_opts *opts,
-		     struct json *json);
+		     struct printer *printer);
 
 #endif /* NPU_EXPLAIN_H */

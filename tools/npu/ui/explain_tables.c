@@ -89,10 +89,10 @@ static void sort_rows(const struct explain_opts *opts, struct ranked *rows, size
 		qsort(rows, count, sizeof(*rows), compare_ranked);
 }
 
-static struct table *begin(const struct explain_opts *opts, struct json *json, const char *key,
-			   const struct column *columns, size_t nr_columns)
+static struct table *begin(const struct explain_opts *opts, struct printer *printer,
+			   const char *key, const struct column *columns, size_t nr_columns)
 {
-	struct table *table = table_begin(opts->format, json, key, columns, nr_columns);
+	struct table *table = table_begin(opts->format, printer, key, columns, nr_columns);
 
 	if (opts->all_columns)
 		table_show_all(table);
@@ -127,13 +127,14 @@ static void add_layer(struct table *table, const struct npu_profile *profile, ui
 	table_string(table, layer->input_shapes);
 	table_string(table, layer->output_shapes);
 	table_bool(table, cost->nr_shares >= layer->nr_shares);
-	table_counters(table, &cost->counters);
+	table_counters(table, &cost->counters, NPU_ALL_COUNTER_MASK);
 }
 
 void explain_layers(const struct npu_profile *profile, const struct explain_opts *opts,
-		    struct json *json)
+		    struct printer *printer)
 {
-	struct table *table = begin(opts, json, "layers", layer_columns, ARRAY_SIZE(layer_columns));
+	struct table *table = begin(opts, printer, "layers", layer_columns,
+				    ARRAY_SIZE(layer_columns));
 	uint32_t count = npu_layer_map_nr_rows(npu_profile_layers(profile));
 	struct ranked *rows = cli_calloc(count, sizeof(*rows));
 
@@ -176,13 +177,13 @@ static void add_task(struct table *table, const struct npu_profile *profile, uin
 	table_u64(table, task->sram_read_bytes);
 	table_u64(table, task->sram_write_bytes);
 	table_string(table, npu_layer_map_row(map, shares[0].row)->name);
-	table_counters(table, &counters);
+	table_counters(table, &counters, NPU_ALL_COUNTER_MASK);
 }
 
 void explain_tasks(const struct npu_profile *profile, const struct explain_opts *opts,
-		   struct json *json)
+		   struct printer *printer)
 {
-	struct table *table = begin(opts, json, "tasks", task_columns, ARRAY_SIZE(task_columns));
+	struct table *table = begin(opts, printer, "tasks", task_columns, ARRAY_SIZE(task_columns));
 	uint32_t count = npu_profile_nr_tasks(profile);
 	struct ranked *rows = cli_calloc(count, sizeof(*rows));
 
@@ -196,9 +197,9 @@ void explain_tasks(const struct npu_profile *profile, const struct explain_opts 
 }
 
 void explain_records(const struct npu_profile *profile, const struct explain_opts *opts,
-		     struct json *json)
+		     struct printer *printer)
 {
-	struct table *table = begin(opts, json, "records", record_columns,
+	struct table *table = begin(opts, printer, "records", record_columns,
 				    ARRAY_SIZE(record_columns));
 
 	for (uint32_t i = 0; i < npu_profile_nr_tasks(profile); i++) {

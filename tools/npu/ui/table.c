@@ -24,7 +24,7 @@ struct layout {
 
 struct table {
 	enum format format;
-	struct json *json;
+	struct printer *printer;
 	const char *key;
 	const struct column *columns;
 	size_t nr_columns;
@@ -149,13 +149,13 @@ static void print_text_row(struct table *table, size_t row)
 		padding = width - MIN(width, text_width(cell));
 		spaces += left ? 0 : padding;
 		if (*cell) {
-			fprintf(table->json->out, "%*s%s", (int)spaces, "", cell);
+			fprintf(table->printer->out, "%*s%s", (int)spaces, "", cell);
 			spaces = 0;
 		}
 		spaces += (left ? padding : 0) + GAP;
 		free(cell);
 	}
-	putc_unlocked('\n', table->json->out);
+	putc_unlocked('\n', table->printer->out);
 }
 
 static void print_text(struct table *table)
@@ -169,7 +169,7 @@ static void print_text(struct table *table)
 		for (size_t row = 0; row < table->nr_rows; row++)
 			print_text_row(table, row);
 		if (more)
-			putc_unlocked('\n', table->json->out);
+			putc_unlocked('\n', table->printer->out);
 	} while (more);
 }
 
@@ -210,17 +210,17 @@ static void start_output(struct table *table)
 	table->started = true;
 	if (table->format == FORMAT_JSON) {
 		if (!table->streams && !table->is_summary)
-			json_begin_array(table->json, table->key);
+			json_begin_array(table->printer, table->key);
 		return;
 	}
 	for (size_t i = 0; i < table->nr_columns; i++) {
 		if (!table->columns[i].key)
 			continue;
-		fputs_unlocked(separator, table->json->out);
-		text_print_csv(table->json->out, table->columns[i].key);
+		fputs_unlocked(separator, table->printer->out);
+		text_print_csv(table->printer->out, table->columns[i].key);
 		separator = ",";
 	}
-	putc_unlocked('\n', table->json->out);
+	putc_unlocked('\n', table->printer->out);
 }
 
 static void begin_row(struct table *table)
@@ -230,7 +230,7 @@ static void begin_row(struct table *table)
 	start_output(table);
 	table->need_comma = false;
 	if (table->format == FORMAT_JSON && !table->is_summary)
-		json_begin_object(table->json, NULL);
+		json_begin_object(table->printer, NULL);
 	if (table->format != FORMAT_TEXT)
 		return;
 	if (table->nr_rows == table->capacity) {
@@ -245,13 +245,13 @@ static void end_row(struct table *table)
 {
 	table->next = 0;
 	if (table->format == FORMAT_JSON && !table->is_summary)
-		json_end_object(table->json);
+		json_end_object(table->printer);
 	else if (table->format == FORMAT_CSV)
-		putc_unlocked('\n', table->json->out);
+		putc_unlocked('\n', table->printer->out);
 	else if (table->format == FORMAT_TEXT && table->streams)
 		stream_text_row(table);
 	if (table->streams)
-		fflush(table->json->out);
+		fflush(table->printer->out);
 }
 
 /* Returns the cell's column, or NULL if this format does not have it. */
@@ -264,7 +264,7 @@ static const struct column *begin_cell(struct table *table)
 	if (!(table->format == FORMAT_TEXT ? column->heading : column->key))
 		return NULL;
 	if (table->format == FORMAT_CSV && table->need_comma)
-		putc_unlocked(',', table->json->out);
+		putc_unlocked(',', table->printer->out);
 	table->need_comma = true;
 	return column;
 }
@@ -296,9 +296,9 @@ void table_string(struct table *table, const char *value)
 	const struct column *column = begin_cell(table);
 
 	if (column && table->format == FORMAT_JSON)
-		json_put_string(table->json, column->key, value);
+		json_put_string(table->printer, column->key, value);
 	else if (column && table->format == FORMAT_CSV)
-		text_print_csv(table->json->out, value ? value : "");
+		text_print_csv(table->printer->out, value ? value : "");
 	else if (column)
 		keep_text(table, value ? value : "-");
 	end_cell(table);
@@ -312,7 +312,7 @@ void table_none(struct table *table)
 static void put_number(struct table *table, const char *number)
 {
 	if (table->format == FORMAT_CSV)
-		fputs_unlocked(number, table->json->out);
+		fputs_unlocked(number, table->printer->out);
 	else
 		keep_text(table, number);
 }
@@ -337,9 +337,9 @@ void table_u64(struct table *table, uint64_t value)
 	if (column && table->format != FORMAT_JSON)
 		put_number(table, format_u64(buf, column->kind, table->format, value));
 	else if (column && column->kind == COLUMN_HASH)
-		json_put_hash(table->json, column->key, value);
+		json_put_hash(table->printer, column->key, value);
 	else if (column)
-		json_put_u64(table->json, column->key, value);
+		json_put_u64(table->printer, column->key, value);
 	end_cell(table);
 }
 
@@ -350,7 +350,7 @@ void table_i64(struct table *table, int64_t value)
 	char buf[TEXT_NUMBER_SIZE + 1] = "-";
 
 	if (column && table->format == FORMAT_JSON) {
-		json_put_i64(table->json, column->key, value);
+		json_put_i64(table->printer, column->key, value);
 	} else if (column) {
 		format_u64(buf + (value < 0), column->kind, table->format, magnitude);
 		put_number(table, buf);
@@ -369,7 +369,7 @@ void table_double(struct table *table, double value)
 	}
 	column = begin_cell(table);
 	if (column && table->format == FORMAT_JSON) {
-		json_put_double(table->json, column->key, value);
+		json_put_double(table->printer, column->key, value);
 	} else if (column) {
 		if (table->format == FORMAT_CSV)
 			snprintf(buf, sizeof(buf), "%.15g", value);
@@ -387,7 +387,7 @@ void table_bool(struct table *table, bool value)
 	const struct column *column = begin_cell(table);
 
 	if (column && table->format == FORMAT_JSON)
-		json_put_bool(table->json, column->key, value);
+		json_put_bool(table->printer, column->key, value);
 	else if (column)
 		put_number(table, value ? "true" : "false");
 	end_cell(table);
@@ -398,10 +398,10 @@ void table_ids(struct table *table, const int32_t *ids, size_t count)
 	const struct column *column = begin_cell(table);
 
 	if (column && table->format == FORMAT_JSON) {
-		json_begin_array(table->json, column->key);
+		json_begin_array(table->printer, column->key);
 		for (size_t i = 0; i < count; i++)
-			json_put_i64(table->json, NULL, ids[i]);
-		json_end_array(table->json);
+			json_put_i64(table->printer, NULL, ids[i]);
+		json_end_array(table->printer);
 	} else if (column) {
 		char *list = cli_calloc(count + 1, TEXT_NUMBER_SIZE), *end = list;
 
@@ -413,26 +413,40 @@ void table_ids(struct table *table, const int32_t *ids, size_t count)
 	end_cell(table);
 }
 
-void table_counters(struct table *table, const struct npu_counters *counters)
+void table_known(struct table *table, bool known, uint64_t value)
 {
-	for (int i = 0; i < NPU_NR_COUNTERS; i++)
-		table_u64(table, counters->v[i]);
+	if (known)
+		table_u64(table, value);
+	else
+		table_none(table);
 }
 
-#define TARGET_CELL(field, ...) table_u64(table, target->field);
+void table_counter(struct table *table, const struct npu_counters *counters, uint64_t mask,
+		   enum npu_counter counter)
+{
+	table_known(table, npu_has_counter(mask, counter), counters->v[counter]);
+}
+
+void table_counters(struct table *table, const struct npu_counters *counters, uint64_t mask)
+{
+	for (int i = 0; i < NPU_NR_COUNTERS; i++)
+		table_counter(table, counters, mask, i);
+}
+
+#define TARGET_CELL(field, ...) table_known(table, npu_has_target(target), target->field);
 
 void table_target(struct table *table, const struct npu_target *target)
 {
 	NPU_TARGET_PROPERTIES(TARGET_CELL)
 }
 
-struct table *table_begin(enum format format, struct json *json, const char *key,
+struct table *table_begin(enum format format, struct printer *printer, const char *key,
 			  const struct column *columns, size_t nr_columns)
 {
 	struct table *table = cli_calloc(1, sizeof(*table));
 
 	table->format = format;
-	table->json = json;
+	table->printer = printer;
 	table->key = key;
 	table->columns = columns;
 	table->nr_columns = nr_columns;
@@ -456,7 +470,7 @@ void table_show_all(struct table *table)
 
 void table_end_with_hint(struct table *table)
 {
-	FILE *out = table->json->out;
+	FILE *out = table->printer->out;
 
 	if (table_end(table))
 		fputs("\n--all shows the columns that do not fit.\n", out);
@@ -468,7 +482,7 @@ bool table_end(struct table *table)
 
 	start_output(table);
 	if (table->format == FORMAT_JSON && !table->streams && !table->is_summary)
-		json_end_array(table->json);
+		json_end_array(table->printer);
 	if (table->format == FORMAT_TEXT && !table->streams)
 		print_text(table);
 	dropped = table->dropped;
@@ -480,45 +494,46 @@ bool table_end(struct table *table)
 	return dropped;
 }
 
-struct table *table_begin_row(enum format format, struct json *json, const struct column *columns,
-			      size_t nr_columns)
+struct table *table_begin_row(enum format format, struct printer *printer,
+			      const struct column *columns, size_t nr_columns)
 {
-	struct table *table = table_begin(format, json, NULL, columns, nr_columns);
+	struct table *table = table_begin(format, printer, NULL, columns, nr_columns);
 
 	table->is_summary = true;
 	if (format == FORMAT_JSON)
-		json_begin_object(json, NULL);
+		json_begin_object(printer, NULL);
 	return table;
 }
 
-struct table *table_begin_summary(enum format format, struct json *json,
+struct table *table_begin_summary(enum format format, struct printer *printer,
 				  const struct column *columns, size_t nr_columns)
 {
-	return table_begin_row(format, json, columns,
+	return table_begin_row(format, printer, columns,
 			       nr_columns - (format == FORMAT_JSON ? NPU_NR_COUNTERS : 0));
 }
 
-void table_end_summary(struct table *table, const struct npu_counters *total)
+void table_end_summary(struct table *table, const struct npu_counters *total, uint64_t mask)
 {
 	if (table->format == FORMAT_JSON)
-		json_put_counters(table->json, "total", total);
+		json_put_counters(table->printer, "total", total, mask);
 	else
-		table_counters(table, total);
+		table_counters(table, total, mask);
 	table_end(table);
 }
 
-void table_print_counters(struct json *json, const struct npu_counters *counters)
+void table_print_counters(struct printer *printer, const struct npu_counters *counters,
+			  uint64_t mask)
 {
 	static const struct column columns[] = {
 		{ NULL, "COUNTER", COLUMN_WORD, COLUMN_KEY },
 		{ NULL, "VALUE", COLUMN_COUNT, 0 },
 		{ NULL, "MEANING", COLUMN_WORD, COLUMN_OPTIONAL },
 	};
-	struct table *table = table_begin(FORMAT_TEXT, json, NULL, columns, ARRAY_SIZE(columns));
+	struct table *table = table_begin(FORMAT_TEXT, printer, NULL, columns, ARRAY_SIZE(columns));
 
 	for (int i = 0; i < NPU_NR_COUNTERS; i++) {
 		table_string(table, npu_counter_name(i));
-		table_u64(table, counters->v[i]);
+		table_counter(table, counters, mask, i);
 		table_string(table, npu_counter_description(i));
 	}
 	table_end(table);

@@ -44,16 +44,16 @@ struct column {
 
 #define TABLE_TARGET_COLUMN(field, ...) { #field, NULL, COLUMN_ID, 0 },
 
-/* The same for table_target(). */
+/* Entries of a column array for table_target(). No comma follows. */
 #define TABLE_TARGET_COLUMNS NPU_TARGET_PROPERTIES(TABLE_TARGET_COLUMN)
 
 struct table;
 
 /*
- * Start a table on @json->out, whatever the format. In JSON it is an array of objects at @key in
+ * Start a table on @printer->out, whatever the format. In JSON it is an array of objects at @key in
  * the object that is open, or at the top if @key is NULL. @columns must outlive the table.
  */
-struct table *table_begin(enum format format, struct json *json, const char *key,
+struct table *table_begin(enum format format, struct printer *printer, const char *key,
 			  const struct column *columns, size_t nr_columns);
 
 /*
@@ -72,25 +72,34 @@ void table_double(struct table *table, double value); /* NaN is table_none() */
 void table_none(struct table *table);		      /* "-" in text, empty in CSV, null in JSON */
 void table_bool(struct table *table, bool value);
 void table_ids(struct table *table, const int32_t *ids, size_t count); /* an array in JSON */
-void table_counters(struct table *table, const struct npu_counters *counters);
+
+/*
+ * What a device may lack is table_none(), never zero: a figure unless it is @known, a counter
+ * unless the counter mask @mask has it, and each property of a target that is all zero.
+ */
+void table_known(struct table *table, bool known, uint64_t value);
+void table_counter(struct table *table, const struct npu_counters *counters, uint64_t mask,
+		   enum npu_counter counter);
+void table_counters(struct table *table, const struct npu_counters *counters, uint64_t mask);
 void table_target(struct table *table, const struct npu_target *target);
 
 /* Finish the output and free the table. Returns whether text had to leave a column out. */
 bool table_end(struct table *table);
 
-/* The same for a command that has --all, which it then mentions. */
+/* Finish the table of a command that has --all, and mention that if a column was left out. */
 void table_end_with_hint(struct table *table);
 
 /* A table of one row, in CSV or JSON. In JSON it is an object, which the caller adds to and closes. */
-struct table *table_begin_row(enum format format, struct json *json, const struct column *columns,
-			      size_t nr_columns);
+struct table *table_begin_row(enum format format, struct printer *printer,
+			      const struct column *columns, size_t nr_columns);
 
-/* The same with columns that end in TABLE_COUNTER_COLUMNS, which JSON has under "total". */
-struct table *table_begin_summary(enum format format, struct json *json,
+/* A table of one row whose columns end in TABLE_COUNTER_COLUMNS, which JSON has under "total". */
+struct table *table_begin_summary(enum format format, struct printer *printer,
 				  const struct column *columns, size_t nr_columns);
-void table_end_summary(struct table *table, const struct npu_counters *total);
+void table_end_summary(struct table *table, const struct npu_counters *total, uint64_t mask);
 
 /* Every counter with its description, as text. */
-void table_print_counters(struct json *json, const struct npu_counters *counters);
+void table_print_counters(struct printer *printer, const struct npu_counters *counters,
+			  uint64_t mask);
 
 #endif /* NPU_TABLE_H */

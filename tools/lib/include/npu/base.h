@@ -38,6 +38,18 @@ NPU_API const char *npu_last_error(void);
 /* Replace @path with @data, or leave it as it was, as libnpu does with the files that it saves. */
 NPU_API int npu_file_write(const char *path, const void *data, size_t size);
 
+/* Whether a record's or a device's counter_mask has @counter. One that it lacks is not zero. */
+static inline bool npu_has_counter(uint64_t counter_mask, enum npu_counter counter)
+{
+	return npu_counter_mask(counter_mask) & NPU_COUNTER_BIT(counter);
+}
+
+/* A device whose driver does not give its properties has a target of zeroes. */
+static inline bool npu_has_target(const struct npu_target *target)
+{
+	return target->clock_mhz;
+}
+
 /* Each returns NULL for a number that it does not know. */
 NPU_API const char *npu_counter_name(enum npu_counter counter);
 NPU_API const char *npu_counter_unit(enum npu_counter counter);
