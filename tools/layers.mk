@@ -7,9 +7,9 @@ N := tools/npu
 
 uses.$(L)/util := $(L)/include
 uses.$(L)/annotate := $(L)/include $(L)/util
-uses.$(L)/log := $(L)/include $(L)/util $(L)/runtime $(L)/model
+uses.$(L)/log := $(L)/include $(L)/util
 uses.$(L)/model := $(L)/include $(L)/util $(C)/graph
-uses.$(L)/profile := $(uses.$(L)/log) $(L)/log
+uses.$(L)/profile := $(uses.$(L)/log) $(L)/log $(L)/model
 uses.$(L)/capture := $(uses.$(L)/profile) $(L)/profile
 uses.$(L)/analysis := $(uses.$(L)/capture) $(L)/capture
 uses.$(L)/runtime := $(L)/include $(L)/util $(L)/model $(L)/annotate

@@ -7,20 +7,21 @@
 
 #include <npu/log.h>
 
-#include "runtime.h"
+#include "node.h"
+#include "util.h"
 
 #define FIRST_BUFFER_SIZE (256U << 10)
 
 /**
  * struct npu_log - A reader.
- * @fd: The kernel's reader.
+ * @file: The kernel's reader.
  * @buffer: The records of the latest read().
  * @capacity: Its size.
  * @next: Offset of the first record not yet handed out.
  * @end: Offset after the last.
  */
 struct npu_log {
-	int fd;
+	struct npu_descriptor file;
 	char *buffer;
 	size_t capacity;
 	size_t next;
@@ -37,14 +38,16 @@ static int open_reader(struct npu_device *device, const struct npu_log_opts *opt
 		.devices = opts->devices,
 		.latency_ms = opts->latency_ms,
 	};
-	int err = npu_ioctl(device->fd, DRM_IOCTL_NPU_LOG_OPEN, &args);
+	int err, no_file = npu_profiler_call(device, DRM_IOCTL_NPU_LOG_OPEN, &args, &err);
 
+	if (no_file)
+		return no_file;
 	if (err == -ESRCH)
 		return npu_fail(err, "there is no process %u", opts->pid);
 	if (err == -ENOSPC)
 		return npu_fail(err, "the limit is %d readers of the profile log for a user",
 				DRM_NPU_MAX_READERS);
-	return err ? npu_device_fail(device, err, "open the profile log") : args.fd;
+	return err ? npu_fail(err, "cannot open the profile log: %s", strerror(-err)) : args.fd;
 }
 
 int npu_log_open(struct npu_device *device, const struct npu_log_opts *user_opts,
@@ -54,12 +57,9 @@ int npu_log_open(struct npu_device *device, const struct npu_log_opts *user_opts
 	int err = npu_opts_copy(&opts, sizeof(opts), user_opts), fd;
 
 	*log = NULL;
-	if (!err)
-		err = npu_device_get_any(device, &device);
 	if (err)
 		return err;
 	fd = open_reader(device, &opts);
-	npu_device_close(device);
 	if (fd < 0)
 		return fd;
 
@@ -68,15 +68,19 @@ int npu_log_open(struct npu_device *device, const struct npu_log_opts *user_opts
 		close(fd);
 		return npu_fail_nomem();
 	}
-	(*log)->fd = fd;
-	return 0;
+	err = npu_descriptor_adopt(&(*log)->file, fd);
+	if (!err)
+		return 0;
+	free(*log);
+	*log = NULL;
+	return npu_fail(err, "cannot open the profile log: %s", strerror(-err));
 }
 
 void npu_log_close(struct npu_log *log)
 {
 	if (!log)
 		return;
-	close(log->fd);
+	npu_descriptor_close(&log->file);
 	free(log->buffer);
 	free(log);
 }
@@ -99,7 +103,7 @@ static int refill(struct npu_log *log)
 	int err = log->buffer ? 0 : grow(log);
 
 	while (!err) {
-		ssize_t size = read(log->fd, log->buffer, log->capacity);
+		ssize_t size = read(npu_log_fd(log), log->buffer, log->capacity);
 
 		if (size >= 0) {
 			log->next = 0;
@@ -109,7 +113,8 @@ static int refill(struct npu_log *log)
 		if (errno == EMSGSIZE)
 			err = grow(log);
 		else
-			err = npu_fail(-errno, "cannot read the profile log: %m");
+			err = npu_fail(-errno, "cannot read the profile log: %s",
+				       npu_descriptor_error(-errno));
 	}
 	return err;
 }
@@ -127,19 +132,20 @@ int npu_log_next(struct npu_log *log, const struct drm_npu_record **record)
 
 int npu_log_fd(const struct npu_log *log)
 {
-	return log->fd;
+	return npu_descriptor_get(&log->file);
 }
 
 int npu_log_stop(struct npu_log *log)
 {
-	int err = npu_ioctl(log->fd, NPU_READER_IOCTL_STOP, NULL);
+	int err = npu_ioctl(npu_log_fd(log), NPU_READER_IOCTL_STOP, NULL);
 
-	return err ? npu_fail(err, "cannot stop the log reader: %s", strerror(-err)) : 0;
+	return err ? npu_fail(err, "cannot stop the log reader: %s", npu_descriptor_error(err)) : 0;
 }
 
 int npu_log_status(struct npu_log *log, struct drm_npu_reader_status *status)
 {
-	int err = npu_ioctl(log->fd, NPU_READER_IOCTL_STATUS, status);
+	int err = npu_ioctl(npu_log_fd(log), NPU_READER_IOCTL_STATUS, status);
 
-	return err ? npu_fail(err, "cannot query the log reader: %s", strerror(-err)) : 0;
+	return err ? npu_fail(err, "cannot query the log reader: %s", npu_descriptor_error(err)) :
+		     0;
 }

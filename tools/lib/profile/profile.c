@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* One request's profile, and looking it up in the log. */
 #include <inttypes.h>
+#include <string.h>
 
+#include "model.h"
+#include "node.h"
 #include "profile.h"
-#include "runtime.h"
+#include "util.h"
 
 #define FIRST_LOOKUP_SIZE (64U << 10)
 
@@ -61,7 +64,7 @@ void npu_profile_free(struct npu_profile *profile)
 	free(profile);
 }
 
-static int fail_lookup(const struct npu_device *device, uint64_t id, int err)
+static int fail_lookup(uint64_t id, int err)
 {
 	const char *reason;
 
@@ -76,7 +79,7 @@ static int fail_lookup(const struct npu_device *device, uint64_t id, int err)
 		reason =
 			"is not yours: it is another user's or from another PID namespace; reading it needs CAP_PERFMON";
 	else
-		return npu_device_fail(device, err, "look the request up");
+		return npu_fail(err, "cannot look the request up: %s", strerror(-err));
 	return npu_fail(err, "request %" PRIu64 " %s", id, reason);
 }
 
@@ -88,7 +91,7 @@ static int fetch(const struct npu_device *device, uint64_t id, void **records)
 		.size = FIRST_LOOKUP_SIZE,
 		.flags = DRM_NPU_LOG_TASKS | DRM_NPU_LOG_MODELS,
 	};
-	int err;
+	int err, no_file;
 
 	do {
 		free(*records);
@@ -96,22 +99,20 @@ static int fetch(const struct npu_device *device, uint64_t id, void **records)
 		if (!*records)
 			return npu_fail_nomem();
 		args.buffer = (uintptr_t)*records;
-		err = npu_ioctl(device->fd, DRM_IOCTL_NPU_LOG_LOOKUP, &args);
+		no_file = npu_profiler_call(device, DRM_IOCTL_NPU_LOG_LOOKUP, &args, &err);
+		if (no_file)
+			return no_file;
 	} while (err == -EMSGSIZE);
-	return err ? fail_lookup(device, id, err) : 0;
+	return err ? fail_lookup(id, err) : 0;
 }
 
 int npu_profile_lookup(struct npu_device *device, uint64_t id, struct npu_profile **profile)
 {
 	const struct drm_npu_record *first;
-	int err = npu_device_get_any(device, &device);
 	void *records = NULL;
+	int err = fetch(device, id, &records);
 
 	*profile = NULL;
-	if (err)
-		return err;
-	err = fetch(device, id, &records);
-	npu_device_close(device);
 	if (err) {
 		free(records);
 		return err;
@@ -121,14 +122,6 @@ int npu_profile_lookup(struct npu_device *device, uint64_t id, struct npu_profil
 	if (first->type == DRM_NPU_RECORD_MODEL)
 		return npu_profile_create(records, first->size, records, profile);
 	return npu_profile_create(records, 0, NULL, profile);
-}
-
-int npu_request_profile(struct npu_request *request, struct npu_profile **profile)
-{
-	*profile = NULL;
-	if (request->state == NPU_REQUEST_NEW)
-		return npu_fail(-EINVAL, "the request has not been submitted");
-	return npu_profile_lookup(request->program->device, request->id, profile);
 }
 
 const struct drm_npu_request_record *npu_profile_record(const struct npu_profile *profile)

@@ -12,7 +12,7 @@ static void close_handle(struct npu_device *device, uint32_t handle)
 {
 	struct drm_gem_close args = { .handle = handle };
 
-	npu_ioctl(device->fd, DRM_IOCTL_GEM_CLOSE, &args);
+	npu_ioctl(npu_device_fd(device), DRM_IOCTL_GEM_CLOSE, &args);
 }
 
 /* The buffer takes @handle over, and failure closes it. */
@@ -61,7 +61,7 @@ static void mark_shared(struct npu_buffer *buffer)
 static int import_locked(struct npu_device *device, int *dmabuf_fd, struct npu_buffer **buffer)
 {
 	struct drm_prime_handle args = { .fd = *dmabuf_fd };
-	int err = npu_ioctl(device->fd, DRM_IOCTL_PRIME_FD_TO_HANDLE, &args);
+	int err = npu_ioctl(npu_device_fd(device), DRM_IOCTL_PRIME_FD_TO_HANDLE, &args);
 
 	if (err == -EINVAL)
 		return npu_fail(err, "cannot import the file descriptor: it is not a dma-buf");
@@ -119,7 +119,7 @@ static int map_locked(struct npu_buffer *buffer)
 	void *map;
 
 	if (fd < 0) {
-		fd = buffer->device->fd;
+		fd = npu_device_fd(buffer->device);
 		err = npu_ioctl(fd, DRM_IOCTL_NPU_BO_MMAP_OFFSET, &args);
 		if (err)
 			return err;

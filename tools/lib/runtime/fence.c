@@ -16,7 +16,7 @@ void npu_fence_destroy(struct npu_device *device, uint32_t fence)
 	struct drm_syncobj_destroy args = { .handle = fence };
 
 	if (fence)
-		npu_ioctl(device->fd, DRM_IOCTL_SYNCOBJ_DESTROY, &args);
+		npu_ioctl(npu_device_fd(device), DRM_IOCTL_SYNCOBJ_DESTROY, &args);
 }
 
 int npu_fence_signal(struct npu_device *device, uint32_t fence, uint64_t point)
@@ -27,8 +27,9 @@ int npu_fence_signal(struct npu_device *device, uint32_t fence, uint64_t point)
 		.points = (uintptr_t)&point,
 		.count_handles = 1,
 	};
-	int err = point ? npu_ioctl(device->fd, DRM_IOCTL_SYNCOBJ_TIMELINE_SIGNAL, &timeline) :
-			  npu_ioctl(device->fd, DRM_IOCTL_SYNCOBJ_SIGNAL, &binary);
+	int err = point ? npu_ioctl(npu_device_fd(device), DRM_IOCTL_SYNCOBJ_TIMELINE_SIGNAL,
+				    &timeline) :
+			  npu_ioctl(npu_device_fd(device), DRM_IOCTL_SYNCOBJ_SIGNAL, &binary);
 
 	return err ? npu_device_fail(device, err, "signal a fence") : 0;
 }
@@ -42,7 +43,7 @@ int npu_fence_wait(struct npu_device *device, uint32_t fence, uint64_t point, in
 		.count_handles = 1,
 		.flags = DRM_SYNCOBJ_WAIT_FLAGS_WAIT_FOR_SUBMIT,
 	};
-	int err = npu_ioctl(device->fd, DRM_IOCTL_SYNCOBJ_TIMELINE_WAIT, &args);
+	int err = npu_ioctl(npu_device_fd(device), DRM_IOCTL_SYNCOBJ_TIMELINE_WAIT, &args);
 
 	if (err == -ETIME)
 		return npu_fail(err, "the fence has not signalled yet");

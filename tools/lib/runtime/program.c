@@ -63,7 +63,7 @@ static int register_model(struct npu_program *program)
 	int err;
 
 	snprintf(args.name, sizeof(args.name), "%s", model->name);
-	err = npu_ioctl(program->device->fd, DRM_IOCTL_NPU_MODEL_CREATE, &args);
+	err = npu_ioctl(npu_device_fd(program->device), DRM_IOCTL_NPU_MODEL_CREATE, &args);
 	if (err == -ENOSPC)
 		return npu_fail(err, "cannot load %s: the limit is %d models for an open device",
 				model->name, DRM_NPU_MAX_MODELS);
@@ -97,7 +97,7 @@ static void free_program(struct npu_program *program)
 	struct drm_npu_model_destroy args = { .id = program->id };
 
 	if (args.id)
-		npu_ioctl(program->device->fd, DRM_IOCTL_NPU_MODEL_DESTROY, &args);
+		npu_ioctl(npu_device_fd(program->device), DRM_IOCTL_NPU_MODEL_DESTROY, &args);
 	for (int priority = 0; priority < DRM_NPU_NR_PRIORITIES; priority++)
 		npu_buffer_destroy(program->scratch[priority]);
 	npu_buffer_destroy(program->weights);

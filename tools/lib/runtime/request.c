@@ -352,7 +352,7 @@ int npu_request_reserve_id(struct npu_request *request)
 
 	if (request->next.id)
 		return 0;
-	err = npu_ioctl(request->program->device->fd, DRM_IOCTL_NPU_RESERVE, &args);
+	err = npu_ioctl(npu_device_fd(request->program->device), DRM_IOCTL_NPU_RESERVE, &args);
 	if (err == -ENOSPC)
 		return npu_fail(err, "the limit is %d reserved request IDs; submit some first",
 				DRM_NPU_MAX_RESERVED);

@@ -10,6 +10,7 @@
 #include <npu/runtime.h>
 
 #include "model.h"
+#include "node.h"
 #include "util.h"
 
 /* IDs count up, so their low bits spread requests well. */
@@ -17,8 +18,8 @@
 
 /**
  * struct npu_device - An open device file.
+ * @file: The file. It comes first, for npu_device_file().
  * @refs: The application's reference, and one for each buffer and program.
- * @fd: The file.
  * @info: As it was at the open.
  * @lock: Covers the fields below, and those of programs and requests that say so.
  * @collected: Signalled when a thread leaves npu_device_collect().
@@ -30,8 +31,8 @@
  *	is imported, so importing one again must find the same buffer.
  */
 struct npu_device {
+	struct npu_descriptor file;
 	atomic_uint refs;
-	int fd;
 	struct drm_npu_info info;
 
 	pthread_mutex_t lock;
@@ -132,9 +133,6 @@ struct npu_request {
 
 #define NPU_ARRAY(array, n) ((struct drm_npu_array){ (uintptr_t)(array), (n), sizeof(*(array)) })
 
-/* ioctl(), repeated after a signal. Gives a negative errno and sets no message. */
-int npu_ioctl(int fd, unsigned long command, void *arg);
-
 /* Set the message for a call to the driver that failed to @action, and give @err. */
 int npu_device_fail(const struct npu_device *device, int err, const char *action);
 
@@ -147,9 +145,6 @@ uint64_t npu_deadline(int64_t timeout_ns);
 
 /* npu_device_close() drops the reference. */
 struct npu_device *npu_device_get(struct npu_device *device);
-
-/* A reference to @device, or if that is NULL to the first device that opens. */
-int npu_device_get_any(struct npu_device *device, struct npu_device **any);
 
 /* 0, or -ENOEXEC with a message that names both targets. */
 int npu_device_check_model(const struct npu_device *device, const struct npu_model *model);

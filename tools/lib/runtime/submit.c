@@ -104,7 +104,7 @@ static int submit_locked(struct npu_device *device, struct npu_request *const *r
 	if (!args.requests.count)
 		return err;
 
-	err = npu_ioctl(device->fd, DRM_IOCTL_NPU_SUBMIT, &args);
+	err = npu_ioctl(npu_device_fd(device), DRM_IOCTL_NPU_SUBMIT, &args);
 	if (err)
 		return fail_submit(requests[0], err);
 	for (uint32_t i = 0; i < args.submitted; i++)
@@ -196,7 +196,7 @@ static int collect_one(struct npu_request *request, int64_t timeout_ns)
 		.deadline_ns = npu_deadline(timeout_ns),
 		.results = NPU_ARRAY(&result, 1),
 	};
-	int err = npu_ioctl(device->fd, DRM_IOCTL_NPU_WAIT, &args);
+	int err = npu_ioctl(npu_device_fd(device), DRM_IOCTL_NPU_WAIT, &args);
 
 	if (err == -ETIME)
 		return npu_fail(err, "request %" PRIu64 " has not ended yet", request->id);
@@ -290,7 +290,7 @@ static int collect_any(struct npu_device *device, struct npu_request **requests,
 	int ret;
 
 	device->nr_collectors++;
-	ret = npu_ioctl(device->fd, DRM_IOCTL_NPU_WAIT, &args);
+	ret = npu_ioctl(npu_device_fd(device), DRM_IOCTL_NPU_WAIT, &args);
 
 	pthread_mutex_lock(&device->lock);
 	if (!ret)
@@ -329,7 +329,7 @@ int npu_device_collect(struct npu_device *device, struct npu_request **requests,
 static int cancel(struct npu_device *device, uint64_t id)
 {
 	struct drm_npu_cancel args = { .id = id };
-	int err = npu_ioctl(device->fd, DRM_IOCTL_NPU_CANCEL, &args);
+	int err = npu_ioctl(npu_device_fd(device), DRM_IOCTL_NPU_CANCEL, &args);
 
 	/* It has ended meanwhile. */
 	if (err == -ENOENT)

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
 
 #include "util.h"
 
@@ -15,6 +16,14 @@ static _Thread_local char last_error[4096];
 const char *npu_version(void)
 {
 	return EXPANDED_STRING(NPU_VERSION_MAJOR) "." EXPANDED_STRING(NPU_VERSION_MINOR);
+}
+
+uint64_t npu_now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000000000ULL + now.tv_nsec;
 }
 
 const char *npu_last_error(void)

@@ -35,6 +35,9 @@ NPU_API const char *npu_version(void);
 /* Why this thread's latest failed call failed, and what to do about it. */
 NPU_API const char *npu_last_error(void);
 
+/* CLOCK_MONOTONIC, the clock of all times and deadlines. */
+NPU_API uint64_t npu_now_ns(void);
+
 /* Replace @path with @data, or leave it as it was, as libnpu does with the files that it saves. */
 NPU_API int npu_file_write(const char *path, const void *data, size_t size);
 

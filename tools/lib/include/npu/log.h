@@ -17,13 +17,25 @@ extern "C" {
 struct npu_device;
 struct npu_log;
 
+/*
+ * The devices that report to the profiler, whatever drives them, with their live totals: an array
+ * for free(), by ascending index. @devices has bit N for index N, or is 0 for all. @size is the
+ * caller's sizeof() of one structure. Returns how many, which may be 0; -ENODEV without the module;
+ * or -EACCES. Without /dev/npu-profile it finds the devices whose accel nodes it can open.
+ */
+NPU_API int npu_sources(uint64_t devices, struct drm_npu_source **sources, size_t size);
+
+/* "device", "job" or "occupancy", and what busy_ns then measures; NULL for another number. */
+NPU_API const char *npu_time_kind_name(enum drm_npu_time_kind kind);
+NPU_API const char *npu_time_kind_description(enum drm_npu_time_kind kind);
+
 /**
  * struct npu_log_opts - What a reader gets. By default: requests to come, without their tasks.
  * @size: sizeof(struct npu_log_opts).
  * @flags: DRM_NPU_LOG_*. FROM_OLDEST with STOPPED lists what the log holds now.
  * @pid: Only this process; 0 for all.
  * @cgroup_id: Only this cgroup and those below it; 0 for all.
- * @devices: Only these devices, bit N for accelN; 0 for all.
+ * @devices: Only these devices, bit N for index N; 0 for all.
  * @latency_ms: How long a record may wait before the reader is woken.
  */
 struct npu_log_opts {

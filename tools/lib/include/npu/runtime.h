@@ -47,9 +47,6 @@ NPU_API const char *npu_status_name(enum drm_npu_status status);
 NPU_API const char *npu_state_name(enum drm_npu_state state);
 NPU_API const char *npu_client_state_name(enum drm_npu_client_state state);
 
-/* CLOCK_MONOTONIC, the clock of all times and deadlines. */
-NPU_API uint64_t npu_now_ns(void);
-
 /* Devices */
 
 /*

@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: MIT
+/* The devices that report to the profiler. */
+#include <string.h>
+
+#include <npu/log.h>
+
+#include "node.h"
+#include "util.h"
+
+#define FIRST_ROOM 8
+
+struct listing {
+	uint64_t devices;
+	size_t stride;
+	char *sources;
+	uint32_t count;
+};
+
+/* Append the sources that @fd knows: all of them, or for an accel node its own. */
+static int append(int fd, void *context)
+{
+	struct listing *listing = context;
+	struct drm_npu_sources args = { .devices = listing->devices, .count = FIRST_ROOM };
+	int err;
+
+	do {
+		char *grown = reallocarray(listing->sources, listing->count + args.count,
+					   listing->stride);
+
+		if (!grown)
+			return npu_fail_nomem();
+		listing->sources = grown;
+		args.sources.pointer = (uintptr_t)(grown + listing->count * listing->stride);
+		args.sources.count = args.count;
+		args.sources.stride = listing->stride;
+		err = npu_ioctl(fd, DRM_IOCTL_NPU_SOURCES, &args);
+	} while (!err && args.count > args.sources.count);
+
+	/* ENODEV is an accel node whose device has just been removed. */
+	if (err && err != -ENODEV)
+		return npu_fail(err, "cannot list the devices: %s", strerror(-err));
+	listing->count += err ? 0 : args.count;
+	return NPU_NODE_NEXT;
+}
+
+int npu_sources(uint64_t devices, struct drm_npu_source **sources, size_t size)
+{
+	struct listing listing = { .devices = devices, .stride = size };
+	int err;
+
+	*sources = NULL;
+	if (!size || size > DRM_NPU_MAX_STRIDE)
+		return npu_fail(-EINVAL, "%zu is not the size of struct drm_npu_source", size);
+	err = npu_profiler_visit(append, &listing);
+	if (err) {
+		free(listing.sources);
+		return err;
+	}
+	*sources = (struct drm_npu_source *)listing.sources;
+	return (int)listing.count;
+}
+
+static const struct {
+	const char *name;
+	const char *description;
+} time_kinds[DRM_NPU_NR_TIME_KINDS] = {
+	[DRM_NPU_TIME_DEVICE] = { "device",
+				  "how long a request held the device, as its driver says" },
+	[DRM_NPU_TIME_JOB] = { "job", "from handing a job to the device until its interrupt" },
+	[DRM_NPU_TIME_OCCUPANCY] = { "occupancy",
+				     "jobs overlap, and those in flight share each moment equally" },
+};
+
+const char *npu_time_kind_name(enum drm_npu_time_kind kind)
+{
+	return (size_t)kind < ARRAY_SIZE(time_kinds) ? time_kinds[kind].name : NULL;
+}
+
+const char *npu_time_kind_description(enum drm_npu_time_kind kind)
+{
+	return (size_t)kind < ARRAY_SIZE(time_kinds) ? time_kinds[kind].description : NULL;
+}
