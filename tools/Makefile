@@ -74,7 +74,7 @@ $(LIBNPU): $(LIBNPU).$(VERSION)
 # The npu command
 
 NPU_DIRS := $(wildcard tools/common tools/npu tools/npu/*/)
-NPU_SOURCES := $(wildcard $(addsuffix /*.c,$(NPU_DIRS:/=)))
+NPU_SOURCES := $(wildcard $(addsuffix /*.c,$(NPU_DIRS:/=))) tools/lib/util/index.c
 
 npu: $(O)/bin/npu
 

@@ -21,7 +21,8 @@ uses.$(C)/backend := $(uses.$(C)/graph) $(C)/graph
 uses.$(C) := $(uses.$(C)/tflite) $(C)/tflite $(C)/backend
 
 uses.tools/common := $(L)/include
-uses.$(N)/ui := $(L)/include tools/common
+# Of util/, the command links index.c alone.
+uses.$(N)/ui := $(L)/include $(L)/util tools/common
 uses.$(N)/analysis := $(uses.$(N)/ui) $(N)/ui
 uses.$(N)/top := $(uses.$(N)/ui) $(N)/ui
 uses.$(N)/export := $(uses.$(N)/ui) $(N)/ui $(N)/analysis

@@ -1,15 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* A list with a search tree beside it. */
 #include <search.h>
+#include <stdlib.h>
 #include <string.h>
 
-#include "cli.h"
 #include "index.h"
-
-struct numbered {
-	struct key key;
-	size_t number;
-};
 
 static int compare_keys(const void *a, const void *b)
 {
@@ -22,50 +17,58 @@ static int compare_keys(const void *a, const void *b)
 	return x->text && y->text ? strcmp(x->text, y->text) : COMPARE(!!x->text, !!y->text);
 }
 
+void *index_find(const struct index *index, struct key key)
+{
+	struct key **found = tfind(&key, &index->tree, compare_keys);
+
+	return found ? *found : NULL;
+}
+
+/* The list has room up to the next power of two. */
+static bool make_room(struct index *index)
+{
+	size_t count = index->count;
+	void **items;
+
+	if (count & (count - 1))
+		return true;
+	items = reallocarray(index->items, count ? 2 * count : 1, sizeof(*items));
+	if (items)
+		index->items = items;
+	return items;
+}
+
 void *index_get(struct index *index, struct key key, size_t size, bool *added)
 {
-	struct key **found = tfind(&key, &index->tree, compare_keys), *item;
-	size_t text_size, count = index->count;
+	struct key *item = index_find(index, key);
+	size_t text_size;
 
 	if (added)
-		*added = !found;
-	if (found)
-		return *found;
+		*added = !item;
+	if (item)
+		return item;
 
 	text_size = key.text ? strlen(key.text) + 1 : 0;
-	item = cli_calloc(1, size + text_size);
+	item = make_room(index) ? calloc(1, size + text_size) : NULL;
+	if (!item)
+		return NULL;
 	*item = key;
 	if (key.text)
 		item->text = memcpy((char *)item + size, key.text, text_size);
-	cli_nonnull(tsearch(item, &index->tree, compare_keys));
-
-	/* The list has room up to the next power of two. */
-	if (!(count & (count - 1)))
-		index->items = cli_nonnull(
-			reallocarray(index->items, count ? 2 * count : 1, sizeof(void *)));
+	if (!tsearch(item, &index->tree, compare_keys)) {
+		free(item);
+		return NULL;
+	}
 	index->items[index->count++] = item;
 	return item;
 }
 
-static struct numbered *get_numbered(struct index *index, const char *text)
-{
-	bool added;
-	struct numbered *item = index_get(index, (struct key){ .text = text }, sizeof(*item),
-					  &added);
-
-	if (added)
-		item->number = index->count - 1;
-	return item;
-}
-
-size_t index_number(struct index *index, const char *text)
-{
-	return get_numbered(index, text)->number;
-}
-
 const char *index_text(struct index *index, const char *text)
 {
-	return get_numbered(index, text)->key.text;
+	const struct key *item = index_get(index, (struct key){ .text = text }, sizeof(*item),
+					   NULL);
+
+	return item ? item->text : NULL;
 }
 
 static int compare_items(const void *a, const void *b, void *context)

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* A set of items of one type, which is both searched by key and listed. */
+/*
+ * A set of items of one type, which is both searched by key and listed. libnpu does not export
+ * it: the npu command links a copy of its own.
+ */
 #ifndef NPU_INDEX_H
 #define NPU_INDEX_H
 
@@ -27,13 +30,22 @@ struct index {
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
-/* Find the item, or add one of @size bytes, zero but for its key. @added, unless NULL, says which. */
+/* The item with @key, or NULL. */
+void *index_find(const struct index *index, struct key key);
+
+/*
+ * Find the item, or add one of @size bytes, zero but for its key. @added, unless NULL, says which.
+ * Gives NULL if memory runs out.
+ */
 void *index_get(struct index *index, struct key key, size_t size, bool *added);
 
-/* The place of @text in the order in which texts were added. Its items are the index's own. */
-size_t index_number(struct index *index, const char *text);
+/* The item at @place in the list; NULL past its end. */
+static inline void *index_at(const struct index *index, size_t place)
+{
+	return place < index->count ? index->items[place] : NULL;
+}
 
-/* A copy of @text that lasts as long as @index. */
+/* A copy of @text that lasts as long as @index, which holds nothing else; NULL without memory. */
 const char *index_text(struct index *index, const char *text);
 
 /* Items that @compare finds equal, or all if it is NULL, go by key. */

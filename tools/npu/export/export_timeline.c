@@ -56,7 +56,14 @@ static void put_time(struct timeline *timeline, uint64_t time_ns)
 
 static void put_text(struct timeline *timeline, const char *text)
 {
-	put_number(timeline, index_number(&timeline->texts, text ? text : ""));
+	struct key key = { .text = text ? text : "" };
+	bool added;
+	struct numbered *item =
+		cli_nonnull(index_get(&timeline->texts, key, sizeof(*item), &added));
+
+	if (added)
+		item->number = timeline->texts.count - 1;
+	put_number(timeline, item->number);
 }
 
 static void put_label(struct timeline *timeline, const struct npu_layer *layer)

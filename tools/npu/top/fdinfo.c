@@ -159,7 +159,7 @@ static void add_client(struct fdinfo_scan *scan, uint32_t pid, long fd, long nod
 	}
 	fclose(file);
 
-	client = index_get(&scan->clients, parsed.client.key, sizeof(*client), &added);
+	client = cli_nonnull(index_get(&scan->clients, parsed.client.key, sizeof(*client), &added));
 	if (!added && client->pid <= pid)
 		return;
 	parsed.client.key = client->key;
@@ -273,10 +273,10 @@ int fdinfo_update(struct fdinfo_scan *scan)
 
 	/* A client that is new has done all of its work since the scan before. */
 	index_for_each(client, &scan->clients)
-		client->share =
-			share_since(client,
-				    index_get(&before.clients, client->key, sizeof(*client), NULL),
-				    scan->time_ns - before.time_ns);
+		client->share = share_since(client,
+					    cli_nonnull(index_get(&before.clients, client->key,
+								  sizeof(*client), NULL)),
+					    scan->time_ns - before.time_ns);
 	fdinfo_free(&before);
 	return 0;
 }

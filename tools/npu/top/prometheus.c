@@ -45,11 +45,11 @@ static void count_request(void *context, const struct drm_npu_request_record *re
 	bool added;
 
 	key.text = label;
-	series = index_get(cgroups, key, sizeof(*series), &added);
+	series = cli_nonnull(index_get(cgroups, key, sizeof(*series), &added));
 	if (added && cgroups->count > MAX_SERIES) {
 		index_truncate(cgroups, cgroups->count - 1, NULL);
 		key.text = OTHER_CGROUPS;
-		series = index_get(cgroups, key, sizeof(*series), NULL);
+		series = cli_nonnull(index_get(cgroups, key, sizeof(*series), NULL));
 	} else if (added) {
 		series->folder = cli_asprintf("/sys/fs/cgroup%s", cgroup);
 	}

@@ -51,7 +51,8 @@ static void warn_once(struct batch *batch, const char *note)
 {
 	bool added;
 
-	index_get(&batch->warned, (struct key){ .text = note }, sizeof(struct key), &added);
+	cli_nonnull(index_get(&batch->warned, (struct key){ .text = note }, sizeof(struct key),
+			      &added));
 	if (added)
 		cli_warn("%s", note);
 }

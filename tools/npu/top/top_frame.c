@@ -26,7 +26,7 @@ const char *const top_order_names[TOP_NR_ORDERS + 1] = { "share", "requests", "q
 static struct top_row *get_row(struct top *top, uint64_t device, uint32_t pid, const char *comm)
 {
 	struct key key = { device, pid, pid ? NULL : comm };
-	struct top_row *row = index_get(&top->gathering, key, sizeof(*row), NULL);
+	struct top_row *row = cli_nonnull(index_get(&top->gathering, key, sizeof(*row), NULL));
 
 	if (comm)
 		snprintf(row->comm, sizeof(row->comm), "%s", comm);
@@ -126,7 +126,7 @@ static struct top_device *get_device(struct top *top, uint64_t index, const char
 {
 	struct key key = { .major = index, .text = driver };
 
-	return index_get(&top->devices, key, sizeof(struct top_device), NULL);
+	return cli_nonnull(index_get(&top->devices, key, sizeof(struct top_device), NULL));
 }
 
 static void add_fdinfo_client(struct top *top, const struct fdinfo_client *client)

@@ -82,7 +82,7 @@ static struct model *get_model(struct top_layers *layers, uint64_t hash, const c
 			       const struct drm_npu_model_record *record)
 {
 	struct key key = { .major = hash, .text = name };
-	struct model *model = index_get(&layers->models, key, sizeof(*model), NULL);
+	struct model *model = cli_nonnull(index_get(&layers->models, key, sizeof(*model), NULL));
 
 	if (model->map)
 		return model;

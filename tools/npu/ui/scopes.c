@@ -21,8 +21,8 @@ struct scope {
 
 static size_t *count_of(struct index *scopes, uint64_t kind, const char *text)
 {
-	struct scope *scope = index_get(scopes, (struct key){ .major = kind, .text = text },
-					sizeof(*scope), NULL);
+	struct scope *scope = cli_nonnull(index_get(
+		scopes, (struct key){ .major = kind, .text = text }, sizeof(*scope), NULL));
 
 	return &scope->count;
 }
