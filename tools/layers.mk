@@ -42,4 +42,4 @@ LIB_DIRS := $(addprefix $(L)/,util annotate log model profile capture analysis r
 	$(C) $(addprefix $(C)/,graph tflite backend)
 
 # Tests and benchmarks may look inside everything.
-TEST_USES := $(L)/include $(LIB_DIRS) $(uses.qemu-device) tools selftests selftests/lib
+TEST_USES := $(L)/include $(LIB_DIRS) $(uses.qemu-device) tools tools/common selftests selftests/lib

@@ -206,13 +206,13 @@ refuses() {
 
 mistakes_are_explained() {
 	refuses 2 'give a THRESHOLD' npuslower
-	refuses 2 "'5h' is not a time" npuslower 5h
-	refuses 2 'use text, csv or json' npuslower 5 --format xml
+	refuses 2 'must be a time .*"5x"' npuslower 5x
+	refuses 2 'must be text, csv or json' npuslower 5 --format xml
 	refuses 2 'use one of busy_cycles' npuflame -e requests
-	refuses 2 "'-1' is not a number" npuflame -p -1
+	refuses 2 'must be a whole number .*"-1"' npuflame -p -1
 	refuses 2 'a command goes after --' npuflame ./app
 	refuses 1 'no process 4194303' npuflame -p 4194303
-	refuses 1 '/tmp is not a cgroup' npuflame --cgroup /tmp
+	refuses 1 '"/tmp" is not a cgroup' npuflame --cgroup /tmp
 	refuses 1 "host's PIDs" unshare --pid --fork npuflame -- true
 	refuses 1 'as root' as_user user1 npuslower 5
 	refuses 1 'cannot write /no/such' npuslower 5 -o /no/such

@@ -6,7 +6,7 @@
 
 #define VICTIM 1
 
-void *must(void *pointer)
+void *cli_nonnull(void *pointer)
 {
 	if (!pointer)
 		abort();

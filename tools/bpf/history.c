@@ -8,8 +8,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "cli.h"
 #include "history.h"
-#include "session.h"
 
 #define MAX_RUNS (1U << 18)
 
@@ -37,7 +37,7 @@ static struct past_run *add_run(struct history *history, const struct run_event 
 	struct past_run *run, *earlier;
 
 	if (!history->runs)
-		history->runs = must(calloc(MAX_RUNS, sizeof(*run)));
+		history->runs = cli_nonnull(calloc(MAX_RUNS, sizeof(*run)));
 
 	run = &history->runs[history->count++ % MAX_RUNS];
 	for (__u64 age = 1; (earlier = run_before(history, age)); age++, run = earlier) {
@@ -92,7 +92,8 @@ static void add_holder(struct blame *blame, const struct past_run *run, __u64 ns
 		}
 	}
 
-	blame->holders = must(reallocarray(blame->holders, blame->count + 1, sizeof(*holder)));
+	blame->holders =
+		cli_nonnull(reallocarray(blame->holders, blame->count + 1, sizeof(*holder)));
 	holder = &blame->holders[blame->count++];
 	*holder = (struct holder){ .pid = run->pid, .ns = ns };
 	memcpy(holder->comm, run->comm, sizeof(holder->comm));

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* npuflame: NPU cost by process, call stack, model and layer, as folded stacks. */
 #include <bpf/bpf.h>
-#include <err.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,6 +8,7 @@
 
 #include "session.h"
 #include "symbols.h"
+#include "text.h"
 
 #include "npuflame.skel.h"
 
@@ -16,7 +16,7 @@
 #define MAX_ENTRIES	(1U << 24)
 
 enum {
-	OPTION_ENTRIES = 256
+	OPTION_ENTRIES = CLI_KEY_FIRST
 };
 
 struct flame {
@@ -59,9 +59,9 @@ static enum npu_counter parse_counter(struct argp_state *state, const char *name
 	for (int counter = 0; counter < NPU_NR_TASK_COUNTERS; counter++)
 		if (!strcmp(name, npu_counter_name(counter)))
 			return counter;
-	argp_error(state, "layers have no counter '%s'; use one of" NPU_TASK_COUNTERS(LIST_NAME),
-		   name);
-	return NPU_COUNTER_BUSY_CYCLES;
+	cli_usage_error(state,
+			"layers have no counter '%s'; use one of" NPU_TASK_COUNTERS(LIST_NAME),
+			name);
 }
 
 static error_t parse_option(int key, char *arg, struct argp_state *state)
@@ -76,7 +76,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		flame->counter = parse_counter(state, arg);
 		return 0;
 	case OPTION_ENTRIES:
-		flame->entries = session_parse_number(state, arg, MAX_ENTRIES);
+		flame->entries = cli_parse_u64(state, "--entries", arg, 1, MAX_ENTRIES);
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -89,13 +89,21 @@ static int on_file(void *symbols, void *event, size_t size)
 	return 0;
 }
 
+static void print_frame(FILE *out, const char *name)
+{
+	char *frame = text_escape_frame(*name ? name : "(unnamed)");
+
+	fputs(frame, out);
+	free(frame);
+}
+
 /* ";main;...", for free(). The C library's frames above main() are left out. */
 static char *fold_stack(struct flame *flame, __u64 hash)
 {
 	char *names[MAX_FRAMES], *text;
 	struct stack stack = {};
 	size_t depth = 0, size;
-	FILE *out = must(open_memstream(&text, &size));
+	FILE *out = cli_nonnull(open_memstream(&text, &size));
 
 	bpf_map_lookup_elem(bpf_map__fd(flame->bpf->maps.stacks), &hash, &stack);
 	while (depth < stack.depth && (!depth || strcmp(names[depth - 1], "main") != 0)) {
@@ -106,15 +114,11 @@ static char *fold_stack(struct flame *flame, __u64 hash)
 	if (!depth)
 		fputs(";[unknown]", out);
 	while (depth--) {
-		fprintf(out, ";%s", text_clean(names[depth], ";"));
+		fputc(';', out);
+		print_frame(out, names[depth]);
 		free(names[depth]);
 	}
-	return must(fclose(out) ? NULL : text);
-}
-
-static const char *frame_text(char *text)
-{
-	return *text ? text_clean(text, ";") : "(unnamed)";
+	return cli_nonnull(fclose(out) ? NULL : text);
 }
 
 /* TensorFlow joins the names of fused nodes with semicolons. The first stands for them all. */
@@ -125,7 +129,7 @@ static const char *layer_text(struct line *line)
 	if (line->key.layer_id < 0)
 		return "Unknown";
 	name[strcspn(name, ";")] = '\0';
-	return frame_text(*name ? name : line->cost.op);
+	return *name ? name : line->cost.op;
 }
 
 static struct line *read_costs(struct flame *flame, size_t *count)
@@ -138,7 +142,7 @@ static struct line *read_costs(struct flame *flame, size_t *count)
 	for (*count = 0; !bpf_map_get_next_key(fd, previous, &key); previous = &key) {
 		if (*count == room) {
 			room = room * 2 + 64;
-			lines = must(reallocarray(lines, room, sizeof(*lines)));
+			lines = cli_nonnull(reallocarray(lines, room, sizeof(*lines)));
 		}
 		lines[*count].key = key;
 		if (!bpf_map_lookup_elem(fd, &key, &lines[*count].cost))
@@ -161,6 +165,20 @@ static int by_text(const void *a, const void *b)
 	return strcmp(x->text, y->text);
 }
 
+static char *fold_line(struct line *line, const char *stack)
+{
+	size_t size;
+	char *text;
+	FILE *out = cli_nonnull(open_memstream(&text, &size));
+
+	print_frame(out, line->key.comm);
+	fprintf(out, "%s;", stack);
+	print_frame(out, line->key.model);
+	fputc(';', out);
+	print_frame(out, layer_text(line));
+	return cli_nonnull(fclose(out) ? NULL : text);
+}
+
 static void name_lines(struct flame *flame, struct line *lines, size_t count)
 {
 	char *stack = NULL;
@@ -171,9 +189,7 @@ static void name_lines(struct flame *flame, struct line *lines, size_t count)
 			free(stack);
 			stack = fold_stack(flame, line->key.stack);
 		}
-		if (asprintf(&line->text, "%s%s;%s;%s", frame_text(line->key.comm), stack,
-			     frame_text(line->key.model), layer_text(line)) < 0)
-			err(1, "cannot continue");
+		line->text = fold_line(line, stack);
 	}
 	free(stack);
 }
@@ -184,7 +200,7 @@ static void print_stacks(struct flame *flame)
 	struct line *lines = read_costs(flame, &count);
 
 	if (!count) {
-		warnx("no request was both submitted and finished while tracing");
+		cli_warn("no request was both submitted and finished while tracing");
 		free(lines);
 		return;
 	}
@@ -196,7 +212,8 @@ static void print_stacks(struct flame *flame)
 		if (line + 1 < lines + count && !by_text(line, line + 1))
 			line[1].cost.value += line->cost.value;
 		else
-			fprintf(flame->session.out, "%s %llu\n", line->text, line->cost.value);
+			fprintf(flame->session.output.file, "%s %llu\n", line->text,
+				line->cost.value);
 		free(line->text);
 	}
 	free(lines);
@@ -212,17 +229,18 @@ static void report_drops(const struct flame *flame, __u64 missed)
 	while (!bpf_map_get_next_key(fd, unfinished ? &id : NULL, &id))
 		unfinished++;
 	if (unfinished)
-		warnx("left out %u requests that had not finished", unfinished);
+		cli_warn("left out %u requests that had not finished", unfinished);
 	if (drops->requests)
-		warnx("dropped %llu requests: over %d were in flight; use --pid or --cgroup",
-		      drops->requests, MAX_IN_FLIGHT);
+		cli_warn("dropped %llu requests: over %d were in flight; use --pid or --cgroup",
+			 drops->requests, MAX_IN_FLIGHT);
 	if (drops->cost)
-		warnx("dropped %llu %s for lack of room: raise --entries", drops->cost,
-		      npu_counter_name(flame->counter));
+		cli_warn("dropped %llu %s for lack of room: raise --entries", drops->cost,
+			 npu_counter_name(flame->counter));
 	if (missed)
-		warnx("dropped %llu events that interrupted another BPF program", missed);
+		cli_warn("dropped %llu events that interrupted another BPF program", missed);
 	if (drops->stacks)
-		warnx("dropped the stacks of %llu requests, or their outer frames", drops->stacks);
+		cli_warn("dropped the stacks of %llu requests, or their outer frames",
+			 drops->stacks);
 }
 
 int main(int argc, char **argv)
@@ -233,7 +251,7 @@ int main(int argc, char **argv)
 	uint64_t missed;
 
 	session_parse(&argp, argc, argv, &flame);
-	flame.bpf = must(npuflame_bpf__open());
+	flame.bpf = cli_nonnull(npuflame_bpf__open());
 	flame.bpf->rodata->counter = flame.counter;
 	bpf_map__set_max_entries(flame.bpf->maps.stacks, flame.entries);
 	bpf_map__set_max_entries(flame.bpf->maps.costs, flame.entries);

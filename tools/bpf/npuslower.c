@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* npuslower: each slow request, where its time went, and who held the device meanwhile. */
-#include <err.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -11,6 +10,7 @@
 
 #include "history.h"
 #include "session.h"
+#include "text.h"
 
 #include "npuslower.skel.h"
 
@@ -19,13 +19,13 @@
 #define DEFAULT_BUFFER_KIB 4096
 #define MAX_BUFFER_KIB	   (1U << 20)
 #define MAX_HOLDERS_SHOWN  3
+#define NAME_WIDTH	   15
 
 /* A request is reported as it ends, before anybody wakes up for it. */
 #define NR_PHASES NPU_PHASE_WAKEUP
 
 enum {
-	OPTION_FORMAT = 256,
-	OPTION_BUFFER
+	OPTION_BUFFER = CLI_KEY_FIRST
 };
 
 struct row {
@@ -35,8 +35,7 @@ struct row {
 	struct blame blame;
 };
 
-struct format {
-	const char *name;
+struct layout {
 	const char *heading;
 	void (*print)(FILE *out, struct row *row);
 };
@@ -46,7 +45,7 @@ struct slower {
 	bool has_threshold;
 	uint64_t threshold_ns;
 	uint32_t buffer_kib;
-	const struct format *format;
+	const struct layout *layout;
 	struct history devices[NPU_MAX_DEVICES];
 };
 
@@ -70,6 +69,15 @@ static void print_time_of_day(FILE *out, __u64 monotonic_ns)
 	fputs(text, out);
 }
 
+/* A space, then @name, padded to @width columns. */
+static void print_name(FILE *out, const char *name, size_t width)
+{
+	char *escaped = text_escape(name);
+
+	fprintf(out, " %s%*s", escaped, (int)(width - MIN(width, text_width(escaped))), "");
+	free(escaped);
+}
+
 static void print_text(FILE *out, struct row *row)
 {
 	const struct slow_event *slow = &row->slow;
@@ -77,18 +85,22 @@ static void print_text(FILE *out, struct row *row)
 	__u64 others_ns = 0;
 
 	print_time_of_day(out, slow->end.time_ns);
-	fprintf(out, " %-7llu %-3u %-7u %-15s %-15s %-9s %9.2f", slow->end.id, slow->end.device,
-		slow->end.pid, slow->end.comm, slow->model, slow->status, in_ms(row->total_ns));
+	fprintf(out, " %-7llu %-3u %-7u", slow->end.id, slow->end.device, slow->end.pid);
+	print_name(out, slow->end.comm, NAME_WIDTH);
+	print_name(out, slow->model, NAME_WIDTH);
+	fprintf(out, " %-9s %9.2f", slow->status, in_ms(row->total_ns));
 	for (int phase = 0; phase < NR_PHASES; phase++)
 		fprintf(out, " %7.2f", in_ms(row->phase_ns[phase]));
 
 	for (size_t i = 0; i < blame->count; i++) {
 		const struct holder *holder = &blame->holders[i];
 
-		if (i < MAX_HOLDERS_SHOWN)
-			fprintf(out, " %s[%u]:%.2f", holder->comm, holder->pid, in_ms(holder->ns));
-		else
+		if (i < MAX_HOLDERS_SHOWN) {
+			print_name(out, holder->comm, 0);
+			fprintf(out, "[%u]:%.2f", holder->pid, in_ms(holder->ns));
+		} else {
 			others_ns += holder->ns;
+		}
 	}
 	if (others_ns)
 		fprintf(out, " others:%.2f", in_ms(others_ns));
@@ -97,13 +109,11 @@ static void print_text(FILE *out, struct row *row)
 	fprintf(out, " idle:%.2f\n", in_ms(blame->idle_ns));
 }
 
-/* @text is clean, so only these two need care. */
 static void print_json_text(FILE *out, const char *key, const char *text)
 {
-	fprintf(out, "\"%s\": \"", key);
-	for (; *text; text++)
-		fprintf(out, *text == '"' || *text == '\\' ? "\\%c" : "%c", *text);
-	fputs("\", ", out);
+	fprintf(out, "\"%s\": ", key);
+	text_print_json(out, text);
+	fputs(", ", out);
 }
 
 static void print_json(FILE *out, struct row *row)
@@ -132,13 +142,10 @@ static void print_json(FILE *out, struct row *row)
 	fputs("]}\n", out);
 }
 
-/* What a spreadsheet would take for a formula gets a leading apostrophe. */
 static void print_csv_text(FILE *out, const char *text)
 {
-	fputs(*text && strchr("=+-@", *text) ? "\"'" : "\"", out);
-	for (; *text; text++)
-		fprintf(out, *text == '"' ? "\"%c" : "%c", *text);
-	fputs("\",", out);
+	text_print_csv(out, text);
+	fputc(',', out);
 }
 
 static void print_csv(FILE *out, struct row *row)
@@ -159,16 +166,14 @@ static void print_csv(FILE *out, struct row *row)
 	fprintf(out, "%llu\n", first.ns);
 }
 
-static const struct format formats[] = {
-	{ "text",
-	  "TIME     ID      DEV PID     COMM            MODEL           STATUS    TOTAL(ms)"
-	  "  SUBMIT   QUEUE     RUN PREEMPT HELD BY\n",
-	  print_text },
-	{ "csv",
-	  "id,device,pid,cgroup_id,comm,model,priority,status,preemptions,end_ns,total_ns,submit_ns,"
-	  "queue_ns,run_ns,preempted_ns,idle_ns,unknown_ns,holder_pid,holder_comm,holder_ns\n",
-	  print_csv },
-	{ "json", "", print_json },
+static const struct layout layouts[] = {
+	[FORMAT_TEXT] = { "TIME     ID      DEV PID     COMM            MODEL           STATUS    TOTAL(ms)"
+			  "  SUBMIT   QUEUE     RUN PREEMPT HELD BY\n",
+			  print_text },
+	[FORMAT_CSV] = { "id,device,pid,cgroup_id,comm,model,priority,status,preemptions,end_ns,total_ns,submit_ns,"
+			 "queue_ns,run_ns,preempted_ns,idle_ns,unknown_ns,holder_pid,holder_comm,holder_ns\n",
+			 print_csv },
+	[FORMAT_JSON] = { "", print_json },
 };
 
 static void print_slow(struct slower *slower, const struct history *history,
@@ -187,11 +192,7 @@ static void print_slow(struct slower *slower, const struct history *history,
 		.blame = history_blame(history, slow),
 	};
 
-	text_clean(row.slow.end.comm, "");
-	text_clean(row.slow.model, "");
-	for (size_t i = 0; i < row.blame.count; i++)
-		text_clean(row.blame.holders[i].comm, "");
-	slower->format->print(slower->session.out, &row);
+	slower->layout->print(slower->session.output.file, &row);
 	free(row.blame.holders);
 }
 
@@ -215,15 +216,16 @@ static void report_drops(const struct slower *slower, const struct slower_drops 
 		missed -= MIN(missed, slower->devices[i].recovered);
 
 	if (missed)
-		warnx("dropped %llu events that interrupted another BPF program", missed);
+		cli_warn("dropped %llu events that interrupted another BPF program", missed);
 	if (drops->requests)
-		warnx("dropped %llu requests: over %d were in flight; narrow the filter",
-		      drops->requests, MAX_IN_FLIGHT);
+		cli_warn("dropped %llu requests: over %d were in flight; narrow the filter",
+			 drops->requests, MAX_IN_FLIGHT);
 	if (drops->slow)
-		warnx("dropped %llu slow requests: raise --buffer or THRESHOLD", drops->slow);
+		cli_warn("dropped %llu slow requests: raise --buffer or THRESHOLD", drops->slow);
 	if (drops->runs)
-		warnx("dropped %llu starts and ends of runs, so HELD BY may be wrong: raise --buffer",
-		      drops->runs);
+		cli_warn(
+			"dropped %llu starts and ends of runs, so HELD BY may be wrong: raise --buffer",
+			drops->runs);
 }
 
 static const char doc[] =
@@ -240,19 +242,10 @@ static const char doc[] =
 	"  npuslower 0 -- npu run model.tflite";
 
 static const struct argp_option options[] = {
-	{ "format", OPTION_FORMAT, "FORMAT", 0, "text (default), csv, or json: an object a line" },
+	{ "format", CLI_KEY_FORMAT, "FORMAT", 0, "text (default), csv, or json: an object a line" },
 	{ "buffer", OPTION_BUFFER, "KIB", 0, "Size of the buffer for events (default 4096)" },
 	{},
 };
-
-static const struct format *parse_format(struct argp_state *state, const char *name)
-{
-	for (size_t i = 0; i < sizeof(formats) / sizeof(*formats); i++)
-		if (!strcmp(name, formats[i].name))
-			return &formats[i];
-	argp_error(state, "there is no format '%s'; use text, csv or json", name);
-	return formats;
-}
 
 static error_t parse_option(int key, char *arg, struct argp_state *state)
 {
@@ -262,21 +255,21 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	case ARGP_KEY_INIT:
 		state->child_inputs[0] = &slower->session;
 		return 0;
-	case OPTION_FORMAT:
-		slower->format = parse_format(state, arg);
+	case CLI_KEY_FORMAT:
+		slower->layout = &layouts[cli_parse_format(state, arg)];
 		return 0;
 	case OPTION_BUFFER:
-		slower->buffer_kib = session_parse_number(state, arg, MAX_BUFFER_KIB);
+		slower->buffer_kib = cli_parse_u64(state, "--buffer", arg, 1, MAX_BUFFER_KIB);
 		return 0;
 	case ARGP_KEY_ARG:
 		if (slower->has_threshold)
 			return ARGP_ERR_UNKNOWN;
-		slower->threshold_ns = session_parse_time(state, arg, NS_PER_MS);
+		slower->threshold_ns = cli_parse_duration_in(state, "THRESHOLD", arg, NS_PER_MS);
 		slower->has_threshold = true;
 		return 0;
 	case ARGP_KEY_END:
 		if (!slower->has_threshold)
-			argp_error(state, "give a THRESHOLD, such as 20 for 20 ms");
+			cli_usage_error(state, "give a THRESHOLD, such as 20 for 20 ms");
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -288,20 +281,24 @@ int main(int argc, char **argv)
 	const struct argp_child children[] = { { &session_argp }, {} };
 	const struct argp argp = { options, parse_option, "THRESHOLD [SECONDS] [-- CMD...]", doc,
 				   children };
-	struct slower slower = { .buffer_kib = DEFAULT_BUFFER_KIB, .format = formats };
+	struct slower slower = { .buffer_kib = DEFAULT_BUFFER_KIB,
+				 .layout = layouts,
+				 .session.streams = true };
 	struct npuslower_bpf *bpf;
 	uint64_t now, missed;
 
 	session_parse(&argp, argc, argv, &slower);
-	bpf = must(npuslower_bpf__open());
+	bpf = cli_nonnull(npuslower_bpf__open());
 	bpf->rodata->threshold_ns = slower.threshold_ns;
 	bpf_map__set_max_entries(bpf->maps.events, slower.buffer_kib * 1024);
 
+	if (slower.layout != &layouts[FORMAT_TEXT])
+		cli_note_cgroups();
 	session_start(&slower.session, bpf->skeleton, &bpf->rodata->filter);
 	now = npu_now_ns();
 	for (int i = 0; i < NPU_MAX_DEVICES; i++)
 		slower.devices[i].since_ns = now;
-	fputs(slower.format->heading, slower.session.out);
+	fputs(slower.layout->heading, slower.session.output.file);
 	missed = session_trace(&slower.session, on_event, &slower);
 	report_drops(&slower, &bpf->bss->drops, missed);
 

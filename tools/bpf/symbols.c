@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "session.h"
+#include "cli.h"
 #include "symbols.h"
 
 struct symbol_file {
@@ -28,7 +28,7 @@ static struct symbol_file *find_file(const struct symbols *symbols, __u64 id)
 
 static char *join_names(const struct file_event *event)
 {
-	char *path = must(calloc(event->size + 1, 1));
+	char *path = cli_nonnull(calloc(event->size + 1, 1));
 	size_t length;
 
 	for (size_t at = 0; at < event->size; at += length + 1) {
@@ -75,7 +75,8 @@ void symbols_add_file(struct symbols *symbols, const struct file_event *event)
 	if (file.fd < 0)
 		file.fd = open_if_same(file.path, event->inode);
 
-	symbols->files = must(reallocarray(symbols->files, symbols->count + 1, sizeof(file)));
+	symbols->files =
+		cli_nonnull(reallocarray(symbols->files, symbols->count + 1, sizeof(file)));
 	symbols->files[symbols->count++] = file;
 }
 
@@ -86,7 +87,7 @@ static void load_symbols(struct symbol_file *file)
 		.find_debuginfo = dwfl_standard_find_debuginfo,
 	};
 
-	file->dwfl = must(dwfl_begin(&callbacks));
+	file->dwfl = cli_nonnull(dwfl_begin(&callbacks));
 	file->module = dwfl_report_elf(file->dwfl, file->path, file->path, file->fd, 0, true);
 	dwfl_report_end(file->dwfl, NULL, NULL);
 	if (!file->module)
@@ -140,15 +141,13 @@ char *symbols_name(struct symbols *symbols, const struct frame *frame)
 {
 	struct symbol_file *file = find_file(symbols, frame->file);
 	const char *function;
-	char *name;
 
 	if (file && file->fd >= 0)
 		load_symbols(file);
 	function = file && file->module ? function_at(file->module, frame->offset) : NULL;
 	if (function)
-		return demangle(must(strndup(function, strcspn(function, "@"))));
-	return must(asprintf(&name, "[%s]", file ? basename(file->path) : "unknown") < 0 ? NULL :
-											   name);
+		return demangle(cli_nonnull(strndup(function, strcspn(function, "@"))));
+	return cli_asprintf("[%s]", file ? basename(file->path) : "unknown");
 }
 
 void symbols_free(struct symbols *symbols)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Messages, memory, signals and argument parsers for the subcommands. */
+/* Messages, memory, signals and argument parsers for the commands. */
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <npu/cgroup.h>
 #include <npu/runtime.h>
 
 #include "cli.h"
@@ -61,6 +62,16 @@ void cli_warn(const char *fmt, ...)
 	va_start(args, fmt);
 	report("warning: ", fmt, args);
 	va_end(args);
+}
+
+void cli_note_cgroups(void)
+{
+	static bool checked;
+	const char *note = checked ? NULL : npu_cgroup_note();
+
+	checked = true;
+	if (note)
+		cli_warn("%s", note);
 }
 
 void *cli_nonnull(void *allocated)
@@ -264,10 +275,11 @@ uint64_t cli_parse_size(struct argp_state *state, const char *what, const char *
 	refuse(state, what, arg, "a size such as 4096, 64K, 1.5M or 2G");
 }
 
-uint64_t cli_parse_duration(struct argp_state *state, const char *what, const char *arg)
+uint64_t cli_parse_duration_in(struct argp_state *state, const char *what, const char *arg,
+			       uint64_t unit_ns)
 {
-	static const struct unit units[] = {
-		{ "", 1000000000 },
+	const struct unit units[] = {
+		{ "", unit_ns },
 		{ "ns", 1 },
 		{ "us", 1000 },
 		{ "ms", 1000000 },
@@ -282,6 +294,11 @@ uint64_t cli_parse_duration(struct argp_state *state, const char *what, const ch
 	if (read_scaled(arg, units, &ns))
 		return ns;
 	refuse(state, what, arg, "a time such as 2, 0.5s, 100ms or 5m");
+}
+
+uint64_t cli_parse_duration(struct argp_state *state, const char *what, const char *arg)
+{
+	return cli_parse_duration_in(state, what, arg, 1000000000);
 }
 
 int cli_parse_choice(struct argp_state *state, const char *what, const char *arg,

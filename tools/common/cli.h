@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What the subcommands of npu share.
+ * What the subcommands of npu and the BPF tools share.
  *
  * A subcommand is a file that ends in COMMAND(). It parses its arguments with argp, cli_usage_error()
  * reports wrong usage, and its help ends in examples. Results go to stdout; errors, warnings and
@@ -48,6 +48,9 @@ struct command {
 int cli_error(const char *fmt, ...) __attribute__((format(printf, 1, 2)));
 int cli_lib_error(void); /* the message is npu_last_error() */
 void cli_warn(const char *fmt, ...) __attribute__((format(printf, 1, 2)));
+
+/* For a command that shows cgroups: warn, once, if this host cannot tell them apart. */
+void cli_note_cgroups(void);
 
 /* These exit with status 1 when memory runs out. cli_nonnull() checks another allocator's result. */
 void *cli_nonnull(void *allocated) __attribute__((returns_nonnull));
@@ -102,6 +105,10 @@ uint64_t cli_parse_size(struct argp_state *state, const char *what, const char *
 
 /* Nanoseconds, from seconds ("1.5") or a number with ns, us, ms, s, m or h. */
 uint64_t cli_parse_duration(struct argp_state *state, const char *what, const char *arg);
+
+/* As cli_parse_duration(), but a number alone is in units of @unit_ns. */
+uint64_t cli_parse_duration_in(struct argp_state *state, const char *what, const char *arg,
+			       uint64_t unit_ns);
 
 /* The index of @arg in @choices, which ends in NULL. */
 int cli_parse_choice(struct argp_state *state, const char *what, const char *arg,

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Users' text and large numbers, as terminals, CSV and JSON need them. */
+#include <ctype.h>
 #include <inttypes.h>
 #include <locale.h>
 #include <stdarg.h>
@@ -71,6 +72,19 @@ char *text_escape(const char *text)
 		length += spell_next(&text, escaped + length);
 	escaped[length] = '\0';
 	return escaped;
+}
+
+/* flamegraph.pl takes a number that follows a frame's last space for a second count. */
+char *text_escape_frame(const char *text)
+{
+	char *frame = text_escape(text), *space = strrchr(frame, ' ');
+
+	if (space && isdigit((unsigned char)space[1]) &&
+	    !space[1 + strspn(space + 1, "0123456789.")])
+		*space = '_';
+	for (char *semicolon = frame; (semicolon = strchr(semicolon, ';'));)
+		*semicolon = ':';
+	return frame;
 }
 
 void text_print(FILE *out, const char *text)

@@ -20,6 +20,9 @@ uint32_t text_next(const char **text);
 /* For a terminal: a copy for free(), with controls and bad UTF-8 spelled as \n, \x1b or \u202e. */
 char *text_escape(const char *text);
 
+/* text_escape() for a frame of a folded stack, which must not look like two frames or like a count. */
+char *text_escape_frame(const char *text);
+
 /* Print text_escape(@text). */
 void text_print(FILE *out, const char *text);
 

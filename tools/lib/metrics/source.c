@@ -1,44 +1,19 @@
 // SPDX-License-Identifier: MIT
 /* From a scope to the devices and the reader that count it, if the caller may see it. */
 #include <limits.h>
-#include <linux/magic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
+
+#include <npu/cgroup.h>
 
 #include "collector.h"
 #include "util.h"
 
-#define CGROUP_ROOT   "/sys/fs/cgroup"
 #define MASK_BITS     64
 #define LATENCY_MS    50
 #define GRANT_PERFMON "needs CAP_PERFMON; run as root, or grant that capability"
-
-static uint64_t cgroup_id_of(const char *folder)
-{
-	struct statfs fs;
-	struct stat st;
-
-	if (statfs(folder, &fs) || fs.f_type != CGROUP2_SUPER_MAGIC || stat(folder, &st))
-		return 0;
-	return S_ISDIR(st.st_mode) ? st.st_ino : 0;
-}
-
-static int find_cgroup(const char *name, uint64_t *id)
-{
-	char below_root[PATH_MAX];
-
-	snprintf(below_root, sizeof(below_root), CGROUP_ROOT "/%s", name);
-	*id = *name ? cgroup_id_of(name) ?: cgroup_id_of(below_root) : 0;
-	if (!*id)
-		return npu_fail(
-			-ENOENT,
-			"\"%s\" is not a cgroup; name a directory of cgroup v2, such as one in " CGROUP_ROOT,
-			name);
-	return 0;
-}
 
 static int find_devices(struct npu_source_key *key, uint64_t mask)
 {
@@ -69,7 +44,7 @@ int npu_source_key_init(struct npu_source_key *key, const struct npu_collector_o
 	if (opts->scope == NPU_SCOPE_FAMILY)
 		filter->flags |= DRM_NPU_LOG_DESCENDANTS;
 	if (opts->scope == NPU_SCOPE_CGROUP)
-		err = find_cgroup(opts->cgroup, &filter->cgroup_id);
+		err = npu_cgroup_id(opts->cgroup, &filter->cgroup_id);
 	else if (opts->scope != NPU_SCOPE_SYSTEM)
 		filter->pid = opts->pid ?: getpid();
 	return err ?: find_devices(key, opts->devices);

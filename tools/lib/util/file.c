@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: MIT
-/* Whole files: read within a limit, written all or nothing. */
+/* Reads and writes that go on until they are complete. */
 #include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -91,62 +89,4 @@ int npu_write_all(int fd, const void *data, size_t size)
 		}
 	}
 	return 0;
-}
-
-static int write_and_close(int fd, const void *data, size_t size)
-{
-	int err = npu_write_all(fd, data, size);
-
-	if (close(fd) && !err)
-		err = -errno;
-	return err;
-}
-
-/* @old describes the file that is there, if any; its permissions carry over. */
-static int replace(const char *path, const struct stat *old, const void *data, size_t size)
-{
-	const char *slash = strrchr(path, '/');
-	int folder = slash ? (int)(slash + 1 - path) : 0, fd, err;
-	unsigned long long unique;
-	char *temporary;
-
-	if (getrandom(&unique, sizeof(unique), GRND_INSECURE) < 0)
-		unique = getpid();
-	if (asprintf(&temporary, "%.*s.npu-%llx.tmp", folder, path, unique) < 0)
-		return -ENOMEM;
-
-	fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-		  old ? old->st_mode & 0777 : 0666);
-	/* Undo the umask. A file system without permissions refuses, which does no harm. */
-	if (fd >= 0 && old)
-		fchmod(fd, old->st_mode & 0777);
-	err = fd < 0 ? -errno : write_and_close(fd, data, size);
-	if (!err && rename(temporary, path))
-		err = -errno;
-	if (err && fd >= 0)
-		unlink(temporary);
-	free(temporary);
-	return err;
-}
-
-int npu_file_write(const char *path, const void *data, size_t size)
-{
-	struct stat st;
-	int err;
-
-	if (stat(path, &st)) {
-		err = replace(path, NULL, data, size);
-	} else if (S_ISREG(st.st_mode)) {
-		/* Replace what a symbolic link points to, not the link. */
-		char *real = realpath(path, NULL);
-
-		err = replace(real ? real : path, &st, data, size);
-		free(real);
-	} else {
-		/* A pipe or a device is written to, never replaced. */
-		int fd = open(path, O_WRONLY | O_CLOEXEC);
-
-		err = fd < 0 ? -errno : write_and_close(fd, data, size);
-	}
-	return err ? npu_fail(err, "cannot write %s: %s", path, strerror(-err)) : 0;
 }

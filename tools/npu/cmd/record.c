@@ -2,29 +2,20 @@
 /* npu record: stream the profile log into a capture file. */
 #include <errno.h>
 #include <inttypes.h>
-#include <linux/magic.h>
-#include <poll.h>
 #include <sched.h>
-#include <signal.h>
-#include <spawn.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/pidfd.h>
-#include <sys/prctl.h>
-#include <sys/signalfd.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <npu/capture.h>
+#include <npu/cgroup.h>
 #include <npu/runtime.h>
 
 #include "cli.h"
 #include "progress.h"
+#include "supervisor.h"
 #include "text.h"
-
-#define CGROUP_ROOT "/sys/fs/cgroup"
 
 /* One wake-up serves many requests. The kernel wakes us sooner if its log is filling. */
 #define LATENCY_MS 200
@@ -74,13 +65,7 @@ struct recorder {
 	struct npu_capture_writer *writer;
 	uint64_t start_ns;
 	struct progress progress;
-
-	int signal_fd;
-	int pid_fd;  /* of --pid, or -1 */
-	pid_t child; /* 0 once it has ended */
-	int child_status;
-	bool child_signalled; /* by us or by the terminal, so its death is no failure */
-	bool done;
+	struct supervisor supervisor;
 };
 
 static void check_options(struct argp_state *state, const struct options *options)
@@ -145,45 +130,27 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	return 0;
 }
 
-static uint64_t cgroup_id_at(const char *path)
-{
-	struct statfs fs;
-	struct stat st;
-
-	if (statfs(path, &fs) || fs.f_type != CGROUP2_SUPER_MAGIC || stat(path, &st))
-		return 0;
-	return S_ISDIR(st.st_mode) ? st.st_ino : 0;
-}
-
 static int choose_cgroup(struct recorder *recorder, const char *name)
 {
-	char *below_root = cli_asprintf(CGROUP_ROOT "/%s", name);
-
-	recorder->filter.cgroup_id = cgroup_id_at(name) ?: cgroup_id_at(below_root);
-	free(below_root);
-	if (!recorder->filter.cgroup_id)
-		return cli_error(
-			"%s is not a cgroup; name a directory of cgroup v2, such as one in " CGROUP_ROOT,
-			name);
+	if (npu_cgroup_id(name, &recorder->filter.cgroup_id))
+		return cli_lib_error();
+	cli_note_cgroups();
 	recorder->description = cli_asprintf("cgroup %s", name);
 	return EXIT_SUCCESS;
 }
 
 static int choose_process(struct recorder *recorder, pid_t pid)
 {
-	recorder->pid_fd = pidfd_open(pid, 0);
-	if (recorder->pid_fd < 0)
-		return cli_error("there is no process %d", pid);
+	if (supervisor_watch(&recorder->supervisor, pid))
+		return EXIT_FAILURE;
 	recorder->filter.pid = pid;
 	recorder->filter.flags |= DRM_NPU_LOG_DESCENDANTS;
 	recorder->description = cli_asprintf("process %d", pid);
 	return EXIT_SUCCESS;
 }
 
-/* The command's orphans come to us, and so remain our descendants. */
 static void choose_command(struct recorder *recorder, char **command)
 {
-	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	recorder->filter.pid = getpid();
 	recorder->filter.flags |= DRM_NPU_LOG_DESCENDANTS;
 	recorder->description = cli_asprintf("%s", *command);
@@ -264,49 +231,18 @@ static int create_file(struct recorder *recorder)
 	return err ? cli_lib_error() : EXIT_SUCCESS;
 }
 
-/* A full disk or a closed pipe is to fail a write, not to kill us. @old is for the command. */
-static int take_signals(struct recorder *recorder, sigset_t *old)
+static int start_command(struct recorder *recorder)
 {
-	sigset_t set;
-
-	signal(SIGCHLD, SIG_DFL);
-	sigemptyset(&set);
-	sigaddset(&set, SIGINT);
-	sigaddset(&set, SIGTERM);
-	sigaddset(&set, SIGCHLD);
-	if (signal(SIGHUP, SIG_DFL) == SIG_IGN)
-		signal(SIGHUP, SIG_IGN);
-	else
-		sigaddset(&set, SIGHUP);
-	recorder->signal_fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
-	if (recorder->signal_fd < 0)
-		return cli_error("cannot catch signals: %m");
-	sigaddset(&set, SIGPIPE);
-	sigaddset(&set, SIGXFSZ);
-	sigprocmask(SIG_BLOCK, &set, old);
-	return EXIT_SUCCESS;
-}
-
-static int start_command(struct recorder *recorder, const sigset_t *mask)
-{
-	char **command = recorder->options->command;
-	posix_spawnattr_t attributes;
+	const struct options *options = recorder->options;
 	struct stat st;
-	int err;
 
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setsigmask(&attributes, mask);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-	err = posix_spawnp(&recorder->child, command[0], NULL, &attributes, command, environ);
-	posix_spawnattr_destroy(&attributes);
-	if (!err)
+	if (!supervisor_run(&recorder->supervisor, options->command, cli_is_stdout(options->path)))
 		return EXIT_SUCCESS;
 
 	/* An empty capture would be in the way of the next attempt. */
-	recorder->child = 0;
-	if (!lstat(recorder->options->path, &st) && S_ISREG(st.st_mode))
-		unlink(recorder->options->path);
-	return cli_error("cannot run %s: %s", command[0], strerror(err));
+	if (!lstat(options->path, &st) && S_ISREG(st.st_mode))
+		unlink(options->path);
+	return EXIT_FAILURE;
 }
 
 /*
@@ -325,57 +261,6 @@ static void give_way(void)
 	attr.sched_nice = attr.sched_nice ? attr.sched_nice : NICENESS;
 	attr.sched_runtime = TIME_SLICE_NS;
 	sched_setattr(0, &attr, 0);
-}
-
-static void reap_children(struct recorder *recorder)
-{
-	int status;
-	pid_t pid;
-
-	while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
-		if (pid != recorder->child)
-			continue;
-		recorder->child = 0;
-		recorder->child_status = status;
-		recorder->done = true;
-	}
-}
-
-/* The first signal is the command's, so that its last requests are recorded too. */
-static void handle_signals(struct recorder *recorder)
-{
-	struct signalfd_siginfo info;
-
-	while (read(recorder->signal_fd, &info, sizeof(info)) == sizeof(info)) {
-		if (info.ssi_signo == SIGCHLD) {
-			reap_children(recorder);
-		} else if (!recorder->child || recorder->child_signalled) {
-			recorder->done = true;
-		} else {
-			recorder->child_signalled = true;
-			if (info.ssi_code != SI_KERNEL)
-				kill(recorder->child, (int)info.ssi_signo);
-		}
-	}
-}
-
-/* Wait for records, a signal, the end of the process, or @deadline_ns. */
-static void wait_until(struct recorder *recorder, uint64_t deadline_ns, bool for_records)
-{
-	uint64_t now = npu_now_ns(), left = deadline_ns - MIN(deadline_ns, now);
-	struct timespec timeout = { (time_t)(left / 1000000000), (long)(left % 1000000000) };
-	struct pollfd fds[] = {
-		{ recorder->signal_fd, POLLIN },
-		{ recorder->pid_fd, POLLIN },
-		{ for_records ? npu_log_fd(recorder->log) : -1, POLLIN },
-	};
-
-	if (ppoll(fds, ARRAY_SIZE(fds), &timeout, NULL) <= 0)
-		return;
-	if (fds[0].revents)
-		handle_signals(recorder);
-	if (fds[1].revents)
-		recorder->done = true;
 }
 
 /* Returns 1 if more records may be waiting, 0 if not, or a negative errno. */
@@ -413,9 +298,10 @@ static int stream(struct recorder *recorder)
 	int more = 0;
 
 	for (;;) {
-		wait_until(recorder, more ? npu_now_ns() + PAUSE_NS : MIN(end_ns, flush_ns), !more);
+		supervisor_wait(&recorder->supervisor, more ? -1 : npu_log_fd(recorder->log),
+				more ? npu_now_ns() + PAUSE_NS : MIN(end_ns, flush_ns));
 		now = npu_now_ns();
-		if (recorder->done || now >= end_ns)
+		if (recorder->supervisor.done || now >= end_ns)
 			break;
 		more = copy_records(recorder);
 		if (more < 0)
@@ -453,9 +339,9 @@ static int record(struct recorder *recorder)
 {
 	int err = 0;
 
-	while (!recorder->done && npu_now_ns() < recorder->start_ns)
-		wait_until(recorder, recorder->start_ns, false);
-	if (recorder->done)
+	while (!recorder->supervisor.done && npu_now_ns() < recorder->start_ns)
+		supervisor_wait(&recorder->supervisor, -1, recorder->start_ns);
+	if (recorder->supervisor.done)
 		cli_warn("the recording ended within --delay");
 	else if (!recorder->log)
 		err = npu_log_open(NULL, &recorder->filter, &recorder->log);
@@ -475,39 +361,10 @@ static int record(struct recorder *recorder)
 	return EXIT_SUCCESS;
 }
 
-/* A command runs on after a failure of ours, but not past --duration. */
-static int finish_command(struct recorder *recorder)
-{
-	const struct options *options = recorder->options;
-	uint64_t end_ns = options->duration_ns ? recorder->start_ns + options->duration_ns :
-						 UINT64_MAX;
-	int status;
-
-	while (recorder->child && !recorder->done && npu_now_ns() < end_ns)
-		wait_until(recorder, end_ns, false);
-	if (recorder->child) {
-		recorder->child_signalled = true;
-		kill(recorder->child, SIGTERM);
-		if (recorder->pid_fd >= 0)
-			close(recorder->pid_fd);
-		recorder->pid_fd = -1;
-		for (recorder->done = false; !recorder->done;)
-			wait_until(recorder, UINT64_MAX, false);
-	}
-
-	status = recorder->child_status;
-	if (!status || recorder->child_signalled)
-		return EXIT_SUCCESS;
-	if (WIFSIGNALED(status))
-		return cli_error("%s was killed: %s", options->command[0],
-				 strsignal(WTERMSIG(status)));
-	return cli_error("%s exited with status %d", options->command[0], WEXITSTATUS(status));
-}
-
 static int run(struct recorder *recorder)
 {
 	const struct options *options = recorder->options;
-	sigset_t mask;
+	uint64_t end_ns;
 	int status;
 
 	if (choose_scope(recorder))
@@ -515,16 +372,19 @@ static int run(struct recorder *recorder)
 	recorder->start_ns = npu_now_ns() + options->delay_ns;
 	if (!options->delay_ns && npu_log_open(NULL, &recorder->filter, &recorder->log))
 		return cli_lib_error();
-	if (create_file(recorder) || take_signals(recorder, &mask))
+	if (create_file(recorder) || supervisor_take_signals(&recorder->supervisor))
 		return EXIT_FAILURE;
-	if (options->command && start_command(recorder, &mask))
+	if (options->command && start_command(recorder))
 		return EXIT_FAILURE;
 
 	give_way();
 	status = record(recorder);
 	npu_log_close(recorder->log);
 	recorder->log = NULL;
-	return finish_command(recorder) ?: status;
+
+	/* A command runs on after a failure of ours, but not past --duration. */
+	end_ns = options->duration_ns ? recorder->start_ns + options->duration_ns : UINT64_MAX;
+	return supervisor_finish(&recorder->supervisor, end_ns) ?: status;
 }
 
 static const struct argp_option option_table[] = {
@@ -560,7 +420,7 @@ static const struct argp argp = {
 static int cmd_record(int argc, char **argv)
 {
 	struct options options = {};
-	struct recorder recorder = { .options = &options, .signal_fd = -1, .pid_fd = -1 };
+	struct recorder recorder = { .options = &options, .supervisor = SUPERVISOR_INIT };
 	int status;
 
 	cli_parse(&argp, argc, argv, &options);
