@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "capture_chunks.h"
+#include "record_check.h"
 #include "util.h"
 
 /* Inside this file, -EBADMSG means damage, which is skipped. */
@@ -162,11 +163,30 @@ static int read_model(struct npu_capture *capture, struct definition *definition
 
 	if (!holds_record(definition, DRM_NPU_RECORD_MODEL))
 		return -EBADMSG;
-	capture->definition_bytes += record->layers.count * sizeof(struct npu_layer_cost) +
+	capture->definition_bytes += record->layers.count *
+					     (sizeof(struct npu_layer_cost) + DRM_NPU_LABEL_SIZE) +
 				     record->nr_tasks * sizeof(uint32_t) + definition->size;
 	if (capture->definition_bytes > SEGMENT_MAX_BYTES)
 		return -EBADMSG;
 	return model_init(&definition->model, record);
+}
+
+/* Make the newest definition, a record followed by @extra zeroes, as long as its structure. */
+static int widen_definition(struct npu_capture *capture, size_t extra,
+			    struct definition **definition)
+{
+	enum capture_tag tag = (*definition)->tag;
+	struct drm_npu_record *wide;
+	int err = npu_record_widen((const void *)(*definition)->data, &wide);
+	struct cursor in = { (const uint8_t *)wide };
+
+	if (!wide)
+		return err;
+	in.end = in.next + wide->size;
+	free(capture->definitions[--capture->nr_definitions]);
+	err = add_definition(capture, tag, &in, extra, definition);
+	free(wide);
+	return err;
 }
 
 static int read_context(struct npu_capture *capture, struct cursor *in)
@@ -182,6 +202,9 @@ static int read_context(struct npu_capture *capture, struct cursor *in)
 		return err;
 	if (!holds_record(definition, DRM_NPU_RECORD_REQUEST))
 		return -EBADMSG;
+	err = widen_definition(capture, runs_size, &definition);
+	if (err)
+		return err;
 	definition->context.model = model ? &model->model : &capture->no_model;
 	definition->context.tasks = tasks;
 

@@ -11,6 +11,7 @@
 #include <sys/param.h>
 
 #include "capture_ranges.h"
+#include "record_check.h"
 #include "util.h"
 
 #define MAX_CGROUP_BYTES 4096
@@ -272,7 +273,7 @@ static void add_loss(struct encoder *encoder, const struct drm_npu_lost_record *
 	npu_encoder_event(encoder, TAG_LOST, body, out);
 }
 
-int npu_capture_write(struct npu_capture_writer *writer, const struct drm_npu_record *record)
+static void add_record(struct npu_capture_writer *writer, const struct drm_npu_record *record)
 {
 	switch (record->type) {
 	case DRM_NPU_RECORD_REQUEST:
@@ -290,6 +291,17 @@ int npu_capture_write(struct npu_capture_writer *writer, const struct drm_npu_re
 	default:
 		break;
 	}
+}
+
+int npu_capture_write(struct npu_capture_writer *writer, const struct drm_npu_record *record)
+{
+	struct drm_npu_record *wide = NULL;
+
+	if (!writer->encoder.err)
+		writer->encoder.err = npu_record_widen(record, &wide);
+	if (!writer->encoder.err)
+		add_record(writer, wide ?: record);
+	free(wide);
 	return writer->encoder.err;
 }
 

@@ -8,6 +8,7 @@
 #include <npu/log.h>
 
 #include "node.h"
+#include "record_check.h"
 #include "util.h"
 
 #define FIRST_BUFFER_SIZE (256U << 10)
@@ -19,6 +20,7 @@
  * @capacity: Its size.
  * @next: Offset of the first record not yet handed out.
  * @end: Offset after the last.
+ * @wide: The latest record, if an older module wrote it and it had to be filled out.
  */
 struct npu_log {
 	struct npu_descriptor file;
@@ -26,6 +28,7 @@ struct npu_log {
 	size_t capacity;
 	size_t next;
 	size_t end;
+	struct drm_npu_record *wide;
 };
 
 /* Returns the file descriptor. */
@@ -81,6 +84,7 @@ void npu_log_close(struct npu_log *log)
 	if (!log)
 		return;
 	npu_descriptor_close(&log->file);
+	free(log->wide);
 	free(log->buffer);
 	free(log);
 }
@@ -126,7 +130,12 @@ int npu_log_next(struct npu_log *log, const struct drm_npu_record **record)
 	if (err || log->next == log->end)
 		return err;
 	*record = (const struct drm_npu_record *)(log->buffer + log->next);
+	free(log->wide);
+	err = npu_record_widen(*record, &log->wide);
+	if (err)
+		return err;
 	log->next += (*record)->size;
+	*record = log->wide ?: *record;
 	return 1;
 }
 

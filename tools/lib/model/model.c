@@ -161,9 +161,11 @@ int npu_model_create(const struct npu_graph *graph, const struct npu_compile_opt
 void npu_model_strip(struct npu_model *model)
 {
 	free(model->layers);
+	free(model->labels);
 	free(model->strings);
 	free(model->map);
 	model->layers = NULL;
+	model->labels = NULL;
 	model->strings = NULL;
 	model->map = NULL;
 	model->nr_layers = 0;
@@ -277,7 +279,8 @@ int npu_model_get_layer(const struct npu_model *model, uint32_t index,
 {
 	size_t size = layer->size;
 
-	if (size < sizeof(*layer))
+	/* In version 1.0 the structure ended before the label. */
+	if (size < offsetof(struct npu_model_layer, label))
 		return npu_fail(-EINVAL, "set the size field of struct npu_model_layer");
 	if (index >= model->nr_layers)
 		return npu_fail(-ENOENT, "the model has %u layers, so none at index %u",
@@ -289,5 +292,7 @@ int npu_model_get_layer(const struct npu_model *model, uint32_t index,
 	layer->status = model->layers[index].status;
 	layer->name = model->strings + model->layers[index].name;
 	layer->op = model->strings + model->layers[index].op;
+	if (size >= sizeof(*layer))
+		layer->label = model->labels[index].text;
 	return 0;
 }

@@ -11,6 +11,7 @@
 
 #include <npu/graph.h>
 
+#include "labels.h"
 #include "npu_accel.h"
 #include "npu_isa.h"
 
@@ -46,6 +47,7 @@ struct npu_model_io {
  * @nr_slots: One more than the highest slot; set by npu_model_seal().
  * @layers: The layer table.
  * @nr_layers: Entries of @layers.
+ * @labels: One for each of @layers; set by npu_model_seal().
  * @strings: The NUL-terminated strings that @layers refer to by offset.
  * @string_bytes: Size of @strings.
  * @map: The task-to-layer map.
@@ -73,6 +75,7 @@ struct npu_model {
 
 	struct drm_npu_layer *layers;
 	uint32_t nr_layers;
+	struct npu_label *labels;
 	char *strings;
 	uint32_t string_bytes;
 	struct drm_npu_map_entry *map;

@@ -160,7 +160,12 @@ int npu_model_seal(struct npu_model *model)
 		err = check_tasks(model, slot_bytes);
 	if (!err)
 		err = check_layers(model) ?: check_map(model);
-	if (!err)
-		model->hash = XXH64(model->tasks, model->nr_tasks * sizeof(*model->tasks), 0);
-	return err;
+	if (err)
+		return err;
+
+	model->hash = XXH64(model->tasks, model->nr_tasks * sizeof(*model->tasks), 0);
+	free(model->labels);
+	model->labels = npu_label_layers(model->layers, model->nr_layers, sizeof(*model->layers),
+					 model->strings);
+	return model->labels ? 0 : npu_fail_nomem();
 }

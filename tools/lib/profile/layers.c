@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: MIT
-/* From tasks to layers: the layer map and the rule that shares a task's cost out. */
+/* From tasks to layers: the layer map, and the cost of each of its rows. */
 #include <string.h>
 #include <sys/param.h>
 
 #include <npu/profile.h>
 
+#include "labels.h"
 #include "model.h"
+#include "npu_share.h"
+#include "record_check.h"
 #include "util.h"
 
 /**
@@ -13,6 +16,7 @@
  * @rows: The layer table, then Unknown.
  * @nr_rows: Entries of @rows.
  * @strings: What @rows point into.
+ * @labels: The labels of @rows, but for that of Unknown.
  * @shares: The map's entries.
  * @first_share: Those of task N are from @first_share[N] up to @first_share[N + 1].
  * @nr_tasks: One more than the last task that has an entry.
@@ -22,6 +26,7 @@ struct npu_layer_map {
 	struct npu_layer *rows;
 	uint32_t nr_rows;
 	char *strings;
+	struct npu_label *labels;
 	struct npu_layer_share *shares;
 	uint32_t *first_share;
 	uint32_t nr_tasks;
@@ -86,12 +91,19 @@ static int copy_rows(struct npu_layer_map *map, const struct array *layers,
 	}
 	map->rows[layers->count] = (struct npu_layer){
 		.id = NPU_LAYER_UNKNOWN,
-		.name = "Unknown",
+		.name = NPU_UNKNOWN_LABEL,
+		.label = NPU_UNKNOWN_LABEL,
 		.op = "UNKNOWN",
 		.input_shapes = "",
 		.output_shapes = "",
 	};
 	map->unknown = (struct npu_layer_share){ layers->count, NPU_LAYER_UNKNOWN, 1 };
+
+	map->labels = npu_label_layers(layers->base, layers->count, layers->stride, map->strings);
+	if (!map->labels)
+		return npu_fail_nomem();
+	for (uint32_t i = 0; i < layers->count; i++)
+		map->rows[i].label = map->labels[i].text;
 	return 0;
 }
 
@@ -166,12 +178,18 @@ static struct array span_array(const struct drm_npu_record *record, const struct
 int npu_layer_map_from_record(const struct drm_npu_model_record *record, struct npu_layer_map **map)
 {
 	static const struct drm_npu_model_record empty;
+	struct drm_npu_record *wide = NULL;
+	int err = record ? npu_record_widen(&record->header, &wide) : 0;
 
-	if (!record)
-		record = &empty;
-	return build(span_array(&record->header, &record->layers),
-		     span_array(&record->header, &record->map),
-		     span_array(&record->header, &record->strings), map);
+	*map = NULL;
+	if (err)
+		return err;
+	record = wide ? (const void *)wide : record ?: &empty;
+	err = build(span_array(&record->header, &record->layers),
+		    span_array(&record->header, &record->map),
+		    span_array(&record->header, &record->strings), map);
+	free(wide);
+	return err;
 }
 
 int npu_layer_map_from_model(const struct npu_model *model, struct npu_layer_map **map)
@@ -187,6 +205,7 @@ void npu_layer_map_free(struct npu_layer_map *map)
 		return;
 	free(map->first_share);
 	free(map->shares);
+	free(map->labels);
 	free(map->strings);
 	free(map->rows);
 	free(map);
@@ -219,48 +238,22 @@ uint32_t npu_layer_map_shares(const struct npu_layer_map *map, uint32_t index,
 	return shares_of(map, index, shares);
 }
 
-/* @value has 32 bits, as all the shared fields of a task record do, so no product overflows. */
-static void share_counter(const struct npu_layer_share *shares, uint32_t count,
-			  uint64_t total_weight, enum npu_counter counter, uint32_t value,
-			  struct npu_layer_cost *costs)
-{
-	int64_t remainders[DRM_NPU_MAX_TASK_LAYERS];
-	uint64_t left = value;
-
-	for (uint32_t i = 0; i < count; i++) {
-		uint64_t product = (uint64_t)value * shares[i].weight;
-
-		costs[shares[i].row].counters.v[counter] += product / total_weight;
-		left -= product / total_weight;
-		remainders[i] = (int64_t)(product % total_weight);
-	}
-	for (; left; left--) {
-		uint32_t best = 0;
-
-		for (uint32_t i = 1; i < count; i++) {
-			if (remainders[i] > remainders[best] ||
-			    (remainders[i] == remainders[best] && shares[i].id < shares[best].id))
-				best = i;
-		}
-		costs[shares[best].row].counters.v[counter]++;
-		remainders[best] = -1;
-	}
-}
-
 static void share_task(const struct npu_task_record *task, const struct npu_layer_share *shares,
 		       uint32_t count, struct npu_layer_cost *costs)
 {
-	__u64 v[NPU_NR_TASK_COUNTERS] = {};
-	uint64_t total_weight = 0;
+	struct drm_npu_map_entry entries[DRM_NPU_MAX_TASK_LAYERS];
+	__u64 v[NPU_NR_COUNTERS] = {}, parts[DRM_NPU_MAX_TASK_LAYERS];
 
 	npu_task_record_add(task, v);
 	for (uint32_t i = 0; i < count; i++)
-		total_weight += shares[i].weight;
-	for (int counter = 0; counter < NPU_NR_TASK_COUNTERS; counter++) {
-		if (counter == NPU_COUNTER_MACS || counter == NPU_COUNTER_MAC_CYCLES)
-			costs[shares[0].row].counters.v[counter] += v[counter];
-		else if (v[counter])
-			share_counter(shares, count, total_weight, counter, v[counter], costs);
+		entries[i] = (struct drm_npu_map_entry){ task->index, shares[i].id,
+							 shares[i].weight };
+	for (int counter = 0; counter < NPU_NR_COUNTERS; counter++) {
+		if (!v[counter])
+			continue;
+		npu_share_counter(entries, count, counter, v[counter], parts);
+		for (uint32_t i = 0; i < count; i++)
+			costs[shares[i].row].counters.v[counter] += parts[i];
 	}
 }
 

@@ -6,6 +6,7 @@
 #include "model.h"
 #include "node.h"
 #include "profile.h"
+#include "record_check.h"
 #include "util.h"
 
 #define FIRST_LOOKUP_SIZE (64U << 10)
@@ -42,9 +43,12 @@ int npu_profile_create(void *records, size_t offset, const struct drm_npu_model_
 	}
 	profile->records = records;
 	profile->raw_version = npu_decoder_version();
-	profile->record = (const void *)((const char *)records + offset);
+	profile->stored = (const void *)((const char *)records + offset);
 
-	err = npu_layer_map_from_record(model, &layers);
+	err = npu_record_widen(profile->stored, &profile->wide);
+	profile->record = (const void *)(profile->wide ?: profile->stored);
+	if (!err)
+		err = npu_layer_map_from_record(model, &layers);
 	if (!err)
 		err = attribute(profile, layers);
 	if (err)
@@ -60,6 +64,7 @@ void npu_profile_free(struct npu_profile *profile)
 		return;
 	npu_layer_map_free(profile->layers);
 	free(profile->costs);
+	free(profile->wide);
 	free(profile->records);
 	free(profile);
 }
@@ -133,6 +138,11 @@ int npu_profile_check_tasks(const struct npu_profile *profile)
 {
 	const struct drm_npu_request_record *record = profile->record;
 
+	if (!npu_has_counter(record->counter_mask, NPU_COUNTER_TASKS))
+		return npu_fail(
+			-ENODATA,
+			"request %llu ran on a device whose driver gives no layers or tasks",
+			record->result.id);
 	if (!(record->flags & DRM_NPU_RECORD_NO_TASKS))
 		return 0;
 	if (record->flags & DRM_NPU_RECORD_BAD_TASKS)
@@ -189,6 +199,10 @@ int npu_profile_bind(struct npu_profile *profile, const struct npu_model *model)
 	struct npu_layer_map *layers;
 	int err;
 
+	if (!record->model_hash && !npu_has_counter(record->counter_mask, NPU_COUNTER_TASKS))
+		return npu_fail(-EXDEV,
+				"request %llu ran on a device whose driver tells of no model",
+				record->result.id);
 	if (model->hash != record->model_hash)
 		return npu_fail(
 			-EXDEV,

@@ -6,14 +6,18 @@
 
 /**
  * struct npu_profile - A request's record, with its tasks attributed.
- * @records: The allocation that holds @record.
- * @record: The request and its tasks.
+ * @records: The allocation that holds @stored.
+ * @stored: The request and its tasks as they came, which is how they are saved.
+ * @wide: A copy of @stored with the fields that its version lacks, or NULL if it lacks none.
+ * @record: @wide, or else @stored.
  * @layers: The layers of its model.
  * @costs: One for each row of @layers.
  * @raw_version: See npu_profile_raw_version().
  */
 struct npu_profile {
 	void *records;
+	const struct drm_npu_record *stored;
+	struct drm_npu_record *wide;
 	const struct drm_npu_request_record *record;
 	struct npu_layer_map *layers;
 	struct npu_layer_cost *costs;

@@ -32,10 +32,10 @@ struct npu_decoder {
 
 int npu_profile_encode(const struct npu_profile *profile, void **data, size_t *size)
 {
-	const struct drm_npu_record *record = &npu_profile_record(profile)->header;
+	const struct drm_npu_record *record = profile->stored;
 	struct raw_header header = {
 		.major = NPU_RAW_VERSION_MAJOR,
-		.minor = NPU_RAW_VERSION_MINOR,
+		.minor = profile->raw_version & 0xffff,
 		.header_size = sizeof(header),
 		.record_size = record->size,
 		.checksum = XXH64(record, record->size, 0),

@@ -59,6 +59,7 @@ static int register_model(struct npu_program *program)
 		.strings_size = model->string_bytes,
 		.sram_bytes = model->sram_bytes,
 		.isa_version = NPU_ISA_VERSION,
+		.labels = model->nr_layers ? (uintptr_t)model->labels : 0,
 	};
 	int err;
 

@@ -174,7 +174,7 @@ static void print_layer(struct table *table, const struct ranked *ranked, uint64
 	const struct npu_counters *counters = counters_of(ranked);
 
 	table_i64(table, layer->id);
-	table_string(table, layer->name);
+	table_layer(table, layer->name, layer->label);
 	table_string(table, layer->op);
 	table_double(table, (double)counters->v[NPU_COUNTER_BUSY_CYCLES] / all_cycles);
 	table_u64(table, counters->v[NPU_COUNTER_BUSY_CYCLES]);

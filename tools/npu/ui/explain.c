@@ -23,7 +23,8 @@ static void print_identity(FILE *out, const struct drm_npu_request_record *recor
 			record->model_id, record->model_hash);
 	text_print_fact(out, "Time", "%s cycles: %s modelled + %s emulation, %s observed",
 			TEXT_COUNT(record->result.counters.v[NPU_COUNTER_BUSY_CYCLES]),
-			TEXT_NS(request_modelled_ns(record)), TEXT_NS(request_emulation_ns(record)),
+			TEXT_NS(npu_record_time_ns(record, NPU_TIME_MODELLED)),
+			TEXT_NS(npu_record_time_ns(record, NPU_TIME_EMULATION)),
 			TEXT_NS(npu_record_phase_ns(record, NPU_PHASE_RUN)));
 }
 

@@ -25,7 +25,7 @@ static const struct column layer_columns[] = {
 	{ "input_shapes", "INPUTS", COLUMN_NAME, COLUMN_OPTIONAL },
 	{ "output_shapes", "OUTPUTS", COLUMN_NAME, COLUMN_OPTIONAL },
 	{ "complete", NULL, COLUMN_WORD, 0 },
-	TABLE_COUNTER_COLUMNS
+	TABLE_COUNTER_COLUMNS{ "label", NULL, COLUMN_LAYER, 0 },
 };
 
 /* The counters behind the layer's text columns from DRAM RD to SRAM WR. */
@@ -35,22 +35,23 @@ static const enum npu_counter layer_text_counters[] = {
 	NPU_COUNTER_SRAM_READ_BYTES, NPU_COUNTER_SRAM_WRITE_BYTES,
 };
 
-static const struct column task_columns[] = { { "index", "TASK", COLUMN_ID, COLUMN_KEY },
-					      { "order", "ORDER", COLUMN_ID, 0 },
-					      { "engine", "ENGINE", COLUMN_WORD, 0 },
-					      { "opcode", "OPCODE", COLUMN_WORD, 0 },
-					      { "start_cycle", "START", COLUMN_COUNT, 0 },
-					      { "end_cycle", "END", COLUMN_COUNT, 0 },
-					      { NULL, "BUSY", COLUMN_COUNT, 0 },
-					      { NULL, "STALL", COLUMN_COUNT, 0 },
-					      { "layers", "LAYERS", COLUMN_WORD, 0 },
-					      { NULL, "DRAM RD", COLUMN_BYTES, COLUMN_OPTIONAL },
-					      { NULL, "DRAM WR", COLUMN_BYTES, COLUMN_OPTIONAL },
-					      { NULL, "SRAM RD", COLUMN_BYTES, COLUMN_OPTIONAL },
-					      { NULL, "SRAM WR", COLUMN_BYTES, COLUMN_OPTIONAL },
-					      { "layer_name", "MAIN LAYER", COLUMN_LAYER,
-						COLUMN_OPTIONAL },
-					      TABLE_COUNTER_COLUMNS };
+static const struct column task_columns[] = {
+	{ "index", "TASK", COLUMN_ID, COLUMN_KEY },
+	{ "order", "ORDER", COLUMN_ID, 0 },
+	{ "engine", "ENGINE", COLUMN_WORD, 0 },
+	{ "opcode", "OPCODE", COLUMN_WORD, 0 },
+	{ "start_cycle", "START", COLUMN_COUNT, 0 },
+	{ "end_cycle", "END", COLUMN_COUNT, 0 },
+	{ NULL, "BUSY", COLUMN_COUNT, 0 },
+	{ NULL, "STALL", COLUMN_COUNT, 0 },
+	{ "layers", "LAYERS", COLUMN_WORD, 0 },
+	{ NULL, "DRAM RD", COLUMN_BYTES, COLUMN_OPTIONAL },
+	{ NULL, "DRAM WR", COLUMN_BYTES, COLUMN_OPTIONAL },
+	{ NULL, "SRAM RD", COLUMN_BYTES, COLUMN_OPTIONAL },
+	{ NULL, "SRAM WR", COLUMN_BYTES, COLUMN_OPTIONAL },
+	{ "layer_name", "MAIN LAYER", COLUMN_LAYER, COLUMN_OPTIONAL },
+	TABLE_COUNTER_COLUMNS{ "layer_label", NULL, COLUMN_LAYER, 0 },
+};
 
 /* The fields of struct npu_task_record. */
 /* clang-format off */
@@ -108,7 +109,7 @@ static void add_layer(struct table *table, const struct npu_profile *profile, ui
 	uint64_t cycles = cost->counters.v[NPU_COUNTER_BUSY_CYCLES];
 
 	table_i64(table, layer->id);
-	table_string(table, layer->name);
+	table_layer(table, layer->name, layer->label);
 	table_string(table, layer->op);
 	table_u64(table, cycles);
 	table_double(table, total ? (double)cycles / (double)total : 0);
@@ -127,7 +128,8 @@ static void add_layer(struct table *table, const struct npu_profile *profile, ui
 	table_string(table, layer->input_shapes);
 	table_string(table, layer->output_shapes);
 	table_bool(table, cost->nr_shares >= layer->nr_shares);
-	table_counters(table, &cost->counters, NPU_ALL_COUNTER_MASK);
+	table_counters(table, &cost->counters, record->counter_mask);
+	table_string(table, layer->label);
 }
 
 void explain_layers(const struct npu_profile *profile, const struct explain_opts *opts,
@@ -156,6 +158,7 @@ static void add_task(struct table *table, const struct npu_profile *profile, uin
 	const struct npu_layer_map *map = npu_profile_layers(profile);
 	const struct npu_layer_share *shares;
 	uint32_t nr_shares = npu_layer_map_shares(map, task->index, &shares);
+	const struct npu_layer *main_layer = npu_layer_map_row(map, shares[0].row);
 	int32_t ids[DRM_NPU_MAX_TASK_LAYERS];
 	struct npu_counters counters = {};
 
@@ -176,8 +179,9 @@ static void add_task(struct table *table, const struct npu_profile *profile, uin
 	table_u64(table, task->dram_write_bytes);
 	table_u64(table, task->sram_read_bytes);
 	table_u64(table, task->sram_write_bytes);
-	table_string(table, npu_layer_map_row(map, shares[0].row)->name);
-	table_counters(table, &counters, NPU_ALL_COUNTER_MASK);
+	table_layer(table, main_layer->name, main_layer->label);
+	table_counters(table, &counters, npu_profile_record(profile)->counter_mask);
+	table_string(table, main_layer->label);
 }
 
 void explain_tasks(const struct npu_profile *profile, const struct explain_opts *opts,

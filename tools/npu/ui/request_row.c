@@ -37,21 +37,6 @@ const struct column request_columns[] = { { "id", "ID", COLUMN_ID, COLUMN_KEY },
 
 const size_t nr_request_columns = ARRAY_SIZE(request_columns);
 
-uint64_t request_modelled_ns(const struct drm_npu_request_record *record)
-{
-	uint64_t cycles = record->result.counters.v[NPU_COUNTER_BUSY_CYCLES];
-
-	return record->target.clock_mhz ? cycles * 1000 / record->target.clock_mhz : 0;
-}
-
-uint64_t request_emulation_ns(const struct drm_npu_request_record *record)
-{
-	uint64_t observed = record->result.counters.v[NPU_COUNTER_BUSY_NS];
-	uint64_t modelled = request_modelled_ns(record);
-
-	return observed > modelled ? observed - modelled : 0;
-}
-
 void request_row_add(struct table *table, const struct drm_npu_request_record *record)
 {
 	table_u64(table, record->result.id);
@@ -69,14 +54,10 @@ void request_row_add(struct table *table, const struct drm_npu_request_record *r
 	table_string(table, npu_status_name(record->result.status));
 	table_bool(table, !(record->flags & DRM_NPU_RECORD_NO_TASKS));
 	table_u64(table, record->result.submit_ns);
-	for (int phase = 0; phase < NPU_NR_PHASES; phase++) {
-		if (phase == NPU_PHASE_WAKEUP && !record->collect_ns)
-			table_none(table);
-		else
-			table_u64(table, npu_record_phase_ns(record, phase));
-	}
-	table_u64(table, request_modelled_ns(record));
-	table_u64(table, request_emulation_ns(record));
+	for (int phase = 0; phase < NPU_NR_PHASES; phase++)
+		table_time(table, npu_record_time_ns(record, phase));
+	table_time(table, npu_record_time_ns(record, NPU_TIME_MODELLED));
+	table_time(table, npu_record_time_ns(record, NPU_TIME_EMULATION));
 	for (int role = 0; role < DRM_NPU_NR_ROLES; role++)
 		table_u64(table, record->footprint[role]);
 	table_u64(table, record->sram_bytes);

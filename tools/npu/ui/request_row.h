@@ -13,8 +13,4 @@ extern const size_t nr_request_columns;
 
 void request_row_add(struct table *table, const struct drm_npu_request_record *record);
 
-/* The time that the request's cycles stand for, and how much longer the emulated device took. */
-uint64_t request_modelled_ns(const struct drm_npu_request_record *record);
-uint64_t request_emulation_ns(const struct drm_npu_request_record *record);
-
 #endif /* NPU_REQUEST_ROW_H */

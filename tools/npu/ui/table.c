@@ -11,7 +11,7 @@
 
 #define GAP		    2 /* between columns of text */
 #define MIN_NAME_WIDTH	    14 /* a name is not shortened below this to make room for other columns */
-#define MIN_LAYER_WIDTH	    20
+#define STREAM_NAME_WIDTH   20
 #define STREAM_NUMBER_WIDTH 9
 
 /* A column of a text table. */
@@ -52,7 +52,7 @@ static bool is_name(const struct column *column)
 static size_t least_width(const struct table *table, size_t i)
 {
 	const struct column *column = &table->columns[i];
-	size_t least = column->kind == COLUMN_LAYER ? MIN_LAYER_WIDTH : MIN_NAME_WIDTH;
+	size_t least = column->kind == COLUMN_LAYER ? NPU_MAX_LABEL_LENGTH : MIN_NAME_WIDTH;
 
 	if (!is_name(column))
 		return table->layout[i].natural;
@@ -186,7 +186,7 @@ static void stream_text_row(struct table *table)
 	if (!table->started) {
 		for (size_t i = 0; i < table->nr_columns; i++) {
 			const struct column *column = &table->columns[i];
-			size_t least = is_name(column) ? MIN_LAYER_WIDTH : STREAM_NUMBER_WIDTH;
+			size_t least = is_name(column) ? STREAM_NAME_WIDTH : STREAM_NUMBER_WIDTH;
 
 			if (column->kind != COLUMN_WORD)
 				table->layout[i].natural = MAX(table->layout[i].natural, least);
@@ -304,6 +304,11 @@ void table_string(struct table *table, const char *value)
 	end_cell(table);
 }
 
+void table_layer(struct table *table, const char *name, const char *label)
+{
+	table_string(table, table->format == FORMAT_TEXT ? label : name);
+}
+
 void table_none(struct table *table)
 {
 	table_string(table, NULL);
@@ -419,6 +424,11 @@ void table_known(struct table *table, bool known, uint64_t value)
 		table_u64(table, value);
 	else
 		table_none(table);
+}
+
+void table_time(struct table *table, uint64_t ns)
+{
+	table_known(table, ns != NPU_TIME_ABSENT, ns);
 }
 
 void table_counter(struct table *table, const struct npu_counters *counters, uint64_t mask,

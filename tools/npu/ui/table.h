@@ -10,6 +10,8 @@
 #ifndef NPU_TABLE_H
 #define NPU_TABLE_H
 
+#include <npu/log.h>
+
 #include "cli.h"
 #include "json.h"
 
@@ -17,7 +19,7 @@
 enum column_kind {
 	COLUMN_WORD,  /* table_string(), table_bool() or table_ids(): never shortened */
 	COLUMN_NAME,  /* table_string(): may lose its middle */
-	COLUMN_LAYER, /* table_string(): a layer's name, shortened by scopes_fit() */
+	COLUMN_LAYER, /* table_layer(): has room for any label */
 	COLUMN_ID,    /* table_u64() or table_i64(): plain digits */
 	COLUMN_COUNT, /* table_u64(): 1,234,567 */
 	COLUMN_BYTES, /* table_u64(): 1.2 MiB */
@@ -66,6 +68,7 @@ void table_stream(struct table *table);
 void table_show_all(struct table *table);
 
 void table_string(struct table *table, const char *value);
+void table_layer(struct table *table, const char *name, const char *label); /* the label in text */
 void table_u64(struct table *table, uint64_t value);
 void table_i64(struct table *table, int64_t value);
 void table_double(struct table *table, double value); /* NaN is table_none() */
@@ -78,6 +81,7 @@ void table_ids(struct table *table, const int32_t *ids, size_t count); /* an arr
  * unless the counter mask @mask has it, and each property of a target that is all zero.
  */
 void table_known(struct table *table, bool known, uint64_t value);
+void table_time(struct table *table, uint64_t ns); /* which may be NPU_TIME_ABSENT */
 void table_counter(struct table *table, const struct npu_counters *counters, uint64_t mask,
 		   enum npu_counter counter);
 void table_counters(struct table *table, const struct npu_counters *counters, uint64_t mask);

@@ -26,6 +26,9 @@ extern "C" {
 #define NPU_VERSION_MAJOR 1
 #define NPU_VERSION_MINOR 0
 
+/* The most bytes in a layer's label, without its NUL. */
+#define NPU_MAX_LABEL_LENGTH 32
+
 /* NPU_OPTS(npu_compile_opts, opts, .strip = true) declares and fills "opts". */
 #define NPU_OPTS(type, name, ...) struct type name = { .size = sizeof(struct type), __VA_ARGS__ }
 

@@ -69,6 +69,9 @@ NPU_API int npu_log_status(struct npu_log *log, struct drm_npu_reader_status *st
 /*
  * Check a record that comes from a file: it fits in @size bytes, its spans are inside it and its
  * text ends in a NUL. @record is aligned to 8 bytes. One of an unknown type passes. Gives -EBADMSG.
+ *
+ * A record of an earlier version passes too, though it may end before its structure does. libnpu
+ * takes such records, and those that it hands out always have every field.
  */
 NPU_API int npu_record_check(const struct drm_npu_record *record, size_t size);
 
@@ -86,6 +89,16 @@ static inline const char *npu_record_text(const struct drm_npu_record *record,
 	return span->count ? (const char *)record + span->offset : "";
 }
 
+/* The counters that a request's device has, from a record of any version. */
+static inline uint64_t npu_record_counter_mask(const struct drm_npu_request_record *record)
+{
+	bool has_field = record->header.fixed_size >=
+			 offsetof(struct drm_npu_request_record, counter_mask) +
+				 sizeof(record->counter_mask);
+
+	return npu_counter_mask(has_field ? record->counter_mask : 0);
+}
+
 /* Where a request's time went, in order. */
 enum npu_phase {
 	NPU_PHASE_SUBMIT,    /* in the submit call */
@@ -98,8 +111,36 @@ enum npu_phase {
 
 /* "submit", "queue", "run", "preempted" and "wakeup"; NULL for another number. */
 NPU_API const char *npu_phase_name(enum npu_phase phase);
+
+/* The times that follow from a request's record. The first are the phases, by the same numbers. */
+enum npu_time {
+	NPU_TIME_SUBMIT = NPU_PHASE_SUBMIT,
+	NPU_TIME_QUEUE = NPU_PHASE_QUEUE,
+	NPU_TIME_RUN = NPU_PHASE_RUN,
+	NPU_TIME_PREEMPTED = NPU_PHASE_PREEMPTED,
+	NPU_TIME_WAKEUP = NPU_PHASE_WAKEUP,
+	NPU_TIME_LATENCY,   /* from its submission to its end: the phases before the wake-up */
+	NPU_TIME_MODELLED,  /* the part of the run that its cycles, preempt_cycles too, stand for */
+	NPU_TIME_EMULATION, /* the rest of the run, which the emulated device's host needed */
+	NPU_TIME_SHARED, /* the part of the run that is charged to other jobs in flight with it */
+};
+
+/* A time that the device cannot tell, or the wake-up of a request that nobody has collected. */
+#define NPU_TIME_ABSENT UINT64_MAX
+
+NPU_API uint64_t npu_record_time_ns(const struct drm_npu_request_record *record,
+				    enum npu_time time);
+
+/* npu_record_time_ns() for a phase, with 0 in place of NPU_TIME_ABSENT. */
 NPU_API uint64_t npu_record_phase_ns(const struct drm_npu_request_record *record,
 				     enum npu_phase phase);
+
+/*
+ * The busy_ns that falls in run @index. It is less than the run's length where that stands for
+ * several (DRM_NPU_RECORD_RUNS_MERGED), or where other jobs were in flight with it.
+ */
+NPU_API uint64_t npu_record_run_busy_ns(const struct drm_npu_request_record *record,
+					uint32_t index);
 
 #ifdef __cplusplus
 }

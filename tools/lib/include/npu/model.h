@@ -92,6 +92,7 @@ struct npu_tensor_info {
  * @status: A layer status of npu_accel.h: executed, fused or optimized out.
  * @name: The name of the operator's output.
  * @op: The operator, such as "CONV_2D".
+ * @label: The short name by which profiles and tracepoints show it; no other layer's.
  */
 struct npu_model_layer {
 	size_t size;
@@ -99,6 +100,7 @@ struct npu_model_layer {
 	uint32_t status;
 	const char *name;
 	const char *op;
+	const char *label;
 };
 
 /**

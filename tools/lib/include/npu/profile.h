@@ -17,7 +17,7 @@ extern "C" {
 #define NPU_LAYER_UNKNOWN (-1)
 
 #define NPU_RAW_VERSION_MAJOR 1
-#define NPU_RAW_VERSION_MINOR 0
+#define NPU_RAW_VERSION_MINOR 1
 #define NPU_MAX_RAW_BYTES     (256u << 20)
 
 struct npu_decoder;
@@ -40,10 +40,11 @@ NPU_API const char *npu_layer_status_name(enum npu_layer_status status);
  * @id: The operator's index in the source model, or NPU_LAYER_UNKNOWN.
  * @status: As compiled; never NPU_LAYER_NOT_RUN.
  * @nr_shares: How many shares in the program's tasks it has.
- * @name: Its name.
+ * @name: Its name in the source model, which may be long and need not be distinct.
  * @op: Its operator, such as "CONV_2D".
  * @input_shapes: Such as "1x8x8x4,1x8x8x4".
- * @output_shapes: Likewise.
+ * @output_shapes: Its outputs' shapes, in the form of @input_shapes.
+ * @label: The name to show: of at most NPU_MAX_LABEL_LENGTH bytes, and no other row's.
  */
 struct npu_layer {
 	int32_t id;
@@ -53,6 +54,7 @@ struct npu_layer {
 	const char *op;
 	const char *input_shapes;
 	const char *output_shapes;
+	const char *label;
 };
 
 /**
@@ -100,12 +102,20 @@ NPU_API uint32_t npu_layer_map_shares(const struct npu_layer_map *map, uint32_t 
 
 /*
  * Add the cost of @count task records, @stride bytes apart, to @costs, which has an entry for each
- * row. macs and mac_cycles go to a task's main layer. The other counters are shared by weight, by
- * largest remainder, ties to the lower ID, so the rows gain exactly the tasks' sum. Allocates nothing.
+ * row. The rule is that of npu_share.h, so the rows gain exactly the tasks' sum. Allocates nothing.
  */
 NPU_API void npu_layer_map_attribute(const struct npu_layer_map *map,
 				     const struct npu_task_record *tasks, size_t count,
 				     size_t stride, struct npu_layer_cost *costs);
+
+/* Cycles as time at a device's clock; NPU_TIME_ABSENT for a device that has no target. */
+NPU_API uint64_t npu_cycles_ns(uint64_t cycles, const struct npu_target *target);
+
+/* NPU_TIME_MODELLED and NPU_TIME_EMULATION for a sum of requests of one device. */
+NPU_API uint64_t npu_modelled_ns(const struct npu_counters *counters, uint64_t counter_mask,
+				 const struct npu_target *target);
+NPU_API uint64_t npu_emulation_ns(const struct npu_counters *counters, uint64_t counter_mask,
+				  const struct npu_target *target);
 
 /* The part of the array's peak that @counters used while it ran; NaN if it did not run. */
 NPU_API double npu_mac_utilization(const struct npu_counters *counters,
@@ -121,7 +131,7 @@ NPU_API const char *npu_bound_name(const struct npu_counters *counters);
 NPU_API int npu_profile_lookup(struct npu_device *device, uint64_t id,
 			       struct npu_profile **profile);
 
-/* The same for a request's latest submission. */
+/* npu_profile_lookup() for a request's latest submission. */
 NPU_API int npu_request_profile(struct npu_request *request, struct npu_profile **profile);
 NPU_API void npu_profile_free(struct npu_profile *profile);
 
