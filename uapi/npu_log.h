@@ -45,6 +45,7 @@ extern "C" {
 
 #define DRM_NPU_FIRST_OTHER_INDEX	32	/* see struct drm_npu_source */
 #define DRM_NPU_MAX_READERS		64	/* of a user; past it, ENOSPC */
+#define DRM_NPU_READER_MODELS		4096	/* see DRM_NPU_LOG_MODELS */
 #define DRM_NPU_MAX_LATENCY_MS		60000
 #define DRM_NPU_MAX_RUNS		16	/* kept of a request */
 #define DRM_NPU_MAX_ANCESTORS		64	/* DRM_NPU_LOG_DESCENDANTS looks this far up */
@@ -282,7 +283,10 @@ struct drm_npu_lost_record {
 
 /* Include task records. An open reader also has them kept for the requests that it will get. */
 #define DRM_NPU_LOG_TASKS		(1U << 0)
-/* Put a model's record before its first request. A long stream may repeat it. */
+/*
+ * Put a model's record before its first request. A long stream may repeat it, and
+ * does once DRM_NPU_READER_MODELS other models have had requests since its last.
+ */
 #define DRM_NPU_LOG_MODELS		(1U << 1)
 /* The rest are for readers. Include annotations, and switch them on. */
 #define DRM_NPU_LOG_ANNOTATIONS		(1U << 2)

@@ -11,6 +11,8 @@
 #define SPAN(whole, member, count) \
 	{ offsetof(typeof(whole), member), count, sizeof((whole).member[0]) }
 
+static const struct npu_target target = { 32, 32, 1000, 1024, 16 };
+
 struct whole_model {
 	struct drm_npu_model_record record;
 	struct drm_npu_layer layers[FORGE_MAX_LAYERS];
@@ -120,6 +122,21 @@ static void set_times(struct drm_npu_request_record *record, const struct forge_
 	counters[NPU_COUNTER_QUEUE_NS] = result->start_ns - result->queued_ns;
 	counters[NPU_COUNTER_BUSY_NS] = runs[0].end_ns - runs[0].start_ns + runs[1].end_ns -
 					runs[1].start_ns;
+	counters[NPU_COUNTER_BUSY_NS] = request->busy_ns ?: counters[NPU_COUNTER_BUSY_NS];
+	counters[NPU_COUNTER_PREEMPT_CYCLES] = request->preempt_cycles;
+}
+
+/* A follower knows no model or target, and sees neither the submit call nor the collection. */
+static void make_job(struct drm_npu_request_record *record)
+{
+	struct drm_npu_result *result = &record->result;
+
+	record->counter_mask = FORGE_JOB_COUNTERS;
+	record->flags = DRM_NPU_RECORD_NO_TASKS;
+	record->target = (struct npu_target){};
+	record->collect_ns = 0;
+	result->queued_ns = result->submit_ns;
+	result->counters.v[NPU_COUNTER_QUEUE_NS] = result->start_ns - result->queued_ns;
 }
 
 const struct drm_npu_request_record *forge_request_record(const struct forge_request *request)
@@ -130,7 +147,8 @@ const struct drm_npu_request_record *forge_request_record(const struct forge_req
 		struct drm_npu_run runs[2];
 		struct npu_task_record tasks[MAX_TASKS];
 	} whole;
-	const struct forge_model *model = request->model;
+	static const struct forge_model none = { .name = "" };
+	const struct forge_model *model = request->model ?: &none;
 	const char *cgroup = request->cgroup ?: "/";
 	uint32_t nr_tasks = request->no_tasks ? 0 : model->nr_layers * FORGE_TASKS_PER_LAYER;
 
@@ -138,7 +156,7 @@ const struct drm_npu_request_record *forge_request_record(const struct forge_req
 		.header = HEADER(REQUEST, whole, whole.record),
 		.device = request->device,
 		.priority = DRM_NPU_PRIORITY_NORMAL,
-		.target = { 32, 32, 1000, 1024, 16 },
+		.target = target,
 		.who = request->who,
 		.model_id = model->id,
 		.model_hash = model->hash,
@@ -148,12 +166,15 @@ const struct drm_npu_request_record *forge_request_record(const struct forge_req
 		.runs = SPAN(whole, runs, request->runs[1].end_ns ? 2 : 1),
 		.tasks = SPAN(whole, tasks, nr_tasks),
 		.result.id = request->id,
+		.counter_mask = NPU_ALL_COUNTER_MASK,
 	};
 	snprintf(whole.record.model_name, sizeof(whole.record.model_name), "%s", model->name);
 	snprintf(whole.cgroup, sizeof(whole.cgroup), "%s", cgroup);
 	memcpy(whole.runs, request->runs, sizeof(whole.runs));
 	make_tasks(model, whole.tasks, whole.record.result.counters.v);
 	set_times(&whole.record, request);
+	if (!request->model)
+		make_job(&whole.record);
 	return &whole.record;
 }
 
@@ -167,6 +188,31 @@ int forge_loss(struct npu_capture_writer *writer, uint64_t time_ns, uint64_t req
 	struct drm_npu_lost_record record = { HEADER(LOST, record, record), time_ns, requests };
 
 	return npu_capture_write(writer, &record.header);
+}
+
+int forge_source(struct npu_capture_writer *writer, uint32_t index, enum drm_npu_time_kind kind,
+		 uint64_t time_ns, uint64_t requests, uint64_t busy_ns)
+{
+	bool ours = kind == DRM_NPU_TIME_DEVICE;
+	struct drm_npu_source source = {
+		.index = index,
+		.time_kind = kind,
+		.serial = index + 1,
+		.counter_mask = ours ? NPU_ALL_COUNTER_MASK : FORGE_JOB_COUNTERS,
+		.target = ours ? target : (struct npu_target){},
+		.totals.time_ns = time_ns,
+		.totals.counters
+			.v = { [NPU_COUNTER_REQUESTS] = requests, [NPU_COUNTER_BUSY_NS] = busy_ns },
+	};
+
+	snprintf(source.name, sizeof(source.name), "forged.%u", index);
+	snprintf(source.driver, sizeof(source.driver), "%s", ours ? "npu" : "followed");
+	if (index < DRM_NPU_FIRST_OTHER_INDEX)
+		snprintf(source.node, sizeof(source.node), "accel/accel%u", index);
+	else
+		snprintf(source.node, sizeof(source.node), "dri/renderD%u",
+			 128 + index - DRM_NPU_FIRST_OTHER_INDEX);
+	return npu_capture_write_source(writer, &source, sizeof(source));
 }
 
 int forge_annotation(struct npu_capture_writer *writer, struct drm_npu_annotation_record record,

@@ -18,6 +18,10 @@
 #define FORGE_TASKS_PER_LAYER 3
 #define FORGE_MAX_LAYERS      64
 
+#define FORGE_JOB_COUNTERS                                                              \
+	(NPU_COUNTER_BIT(NPU_COUNTER_REQUESTS) | NPU_COUNTER_BIT(NPU_COUNTER_BUSY_NS) | \
+	 NPU_COUNTER_BIT(NPU_COUNTER_QUEUE_NS) | NPU_COUNTER_BIT(NPU_COUNTER_ERRORS))
+
 struct forge_model {
 	uint64_t id;
 	uint64_t hash;
@@ -30,7 +34,7 @@ struct forge_model {
 };
 
 struct forge_request {
-	const struct forge_model *model;
+	const struct forge_model *model; /* NULL for a followed job, which has FORGE_JOB_COUNTERS */
 	struct drm_npu_identity who;
 	const char *cgroup;
 	uint64_t id;
@@ -40,12 +44,22 @@ struct forge_request {
 	uint64_t submit_ns;	    /* it is queued 2 us later, and collected 5 us after its end */
 	struct drm_npu_run runs[2]; /* the second is optional */
 	bool no_tasks;
+	uint64_t
+		busy_ns; /* if it is less than the runs, as where jobs overlap or runs were merged */
+	uint64_t preempt_cycles;
 };
 
 /* Each gives what npu_capture_write() does. */
 int forge_model(struct npu_capture_writer *writer, const struct forge_model *model);
 int forge_request(struct npu_capture_writer *writer, const struct forge_request *request);
 int forge_loss(struct npu_capture_writer *writer, uint64_t time_ns, uint64_t requests);
+
+/*
+ * A reading of a device's totals. With DRM_NPU_TIME_DEVICE it is the device that runs forged models,
+ * and otherwise one of the driver "followed".
+ */
+int forge_source(struct npu_capture_writer *writer, uint32_t index, enum drm_npu_time_kind kind,
+		 uint64_t time_ns, uint64_t requests, uint64_t busy_ns);
 
 /* This fills in the header and the text. */
 int forge_annotation(struct npu_capture_writer *writer, struct drm_npu_annotation_record record,

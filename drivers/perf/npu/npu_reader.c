@@ -19,9 +19,6 @@
 				 DRM_NPU_LOG_STOPPED | DRM_NPU_LOG_DESCENDANTS |	\
 				 DRM_NPU_LOG_NONBLOCK)
 
-/* Having sent this many models, a reader forgets which, and sends them again. */
-#define NPU_READER_MAX_MODELS	4096
-
 /**
  * struct npu_reader - An open reader.
  * @cursor: Its place in the log.
@@ -87,7 +84,7 @@ static int npu_reader_send_model(struct npu_reader *reader, struct npu_log_outpu
 	if (ret)
 		return ret;
 
-	if (++reader->nr_models > NPU_READER_MAX_MODELS) {
+	if (++reader->nr_models > DRM_NPU_READER_MODELS) {
 		xa_destroy(&reader->models);
 		reader->nr_models = 1;
 	}

@@ -20,8 +20,9 @@ struct chunk_sink {
 	bool wrapped;
 };
 
-/* npu_sink_close() follows, whatever this returns. */
-int npu_sink_open(struct chunk_sink *sink, const char *path, const struct npu_capture_opts *opts);
+/* Writes to a copy of @fd, or to @path if that is -1. npu_sink_close() follows, even a failure. */
+int npu_sink_open(struct chunk_sink *sink, int fd, const char *path,
+		  const struct npu_capture_opts *opts);
 void npu_sink_close(struct chunk_sink *sink);
 
 /* The caller fills in the flags, time and counts of @chunk, and this the rest. */

@@ -22,18 +22,20 @@
 static void start_segment(struct encoder *encoder)
 {
 	encoder->segment++;
-	encoder->chunk.flags = CHUNK_STARTS_SEGMENT;
+	encoder->chunk.flags = CHUNK_STARTS_SEGMENT | encoder->lasting_flags;
 	encoder->nr_definitions = 0;
 	encoder->definition_bytes = 0;
 	encoder->largest_definition = 0;
 	encoder->stored_bytes = 0;
 }
 
-int npu_encoder_open(struct encoder *encoder, const char *path, const struct npu_capture_opts *opts)
+int npu_encoder_open(struct encoder *encoder, int fd, const char *path,
+		     const struct npu_capture_opts *opts)
 {
-	*encoder = (struct encoder){};
+	*encoder = (struct encoder){ .lasting_flags = (opts->filtered ? CHUNK_FILTERED : 0) |
+						      (opts->no_cgroups ? CHUNK_NO_CGROUPS : 0) };
 	start_segment(encoder);
-	return npu_sink_open(&encoder->sink, path, opts);
+	return npu_sink_open(&encoder->sink, fd, path, opts);
 }
 
 void npu_encoder_close(struct encoder *encoder)
@@ -87,7 +89,7 @@ void npu_encoder_flush(struct encoder *encoder, uint32_t flags, uint64_t time_ns
 	if (chunk->flags & CHUNK_STARTS_SEGMENT)
 		encoder->first_chunk_bytes = chunk->stored_size;
 	encoder->stored_bytes += sizeof(*chunk) + chunk->stored_size;
-	chunk->flags = 0;
+	chunk->flags = encoder->lasting_flags;
 	chunk->requests_before = chunk->requests_after;
 	encoder->used = 0;
 	encoder->event_bytes = 0;

@@ -24,6 +24,7 @@ struct encoder {
 	size_t used;
 	size_t capacity;
 	size_t event_bytes;	   /* of @used */
+	uint32_t lasting_flags;	   /* those that every chunk has */
 	struct chunk_header chunk; /* its flags and counts so far */
 
 	uint64_t segment; /* counts from 1 */
@@ -53,7 +54,8 @@ static inline uint8_t *put_time(struct encoder *encoder, uint8_t *out, uint64_t 
 	return out;
 }
 
-int npu_encoder_open(struct encoder *encoder, const char *path,
+/* @fd and @path are as for npu_sink_open(). */
+int npu_encoder_open(struct encoder *encoder, int fd, const char *path,
 		     const struct npu_capture_opts *opts);
 void npu_encoder_close(struct encoder *encoder);
 

@@ -9,6 +9,8 @@
 #include <npu/capture.h>
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "structures are stored as they are");
+_Static_assert(sizeof(struct npu_task_record) == 56 && sizeof(struct drm_npu_identity) == 40,
+	       "these are stored without their sizes, so longer ones need new tags");
 
 #define CAPTURE_MAGIC "NPUCAP\r\n"
 #define CHUNK_MAGIC   "\x89NPC"
@@ -18,6 +20,9 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "structures are stored
 
 /* The most memory that a reader gives to the definitions of one segment. */
 #define SEGMENT_MAX_BYTES (1u << 30)
+
+/* The most devices that a capture describes. Requests of any further ones stand without them. */
+#define CAPTURE_MAX_DEVICES 256
 
 struct capture_header {
 	char magic[8];
@@ -35,6 +40,8 @@ struct capture_header {
 #define CHUNK_STARTS_SEGMENT (1u << 0) /* it refers to no earlier chunk */
 #define CHUNK_ENDS_FILE	     (1u << 1)
 #define CHUNK_WRAPPED	     (1u << 2) /* older chunks have made room */
+#define CHUNK_FILTERED	     (1u << 3) /* only some processes were recorded */
+#define CHUNK_NO_CGROUPS     (1u << 4) /* the host had no cgroup v2 */
 
 struct chunk_header {
 	char magic[4];
@@ -67,6 +74,8 @@ static inline void npu_capture_describe(struct npu_capture_info *info,
 	info->realtime_ns = header->realtime_ns;
 	info->lost_requests = newest->lost_requests;
 	info->lost_annotations = newest->lost_annotations;
+	info->filtered = newest->flags & CHUNK_FILTERED;
+	info->no_cgroups = newest->flags & CHUNK_NO_CGROUPS;
 }
 
 /* A payload is entries: a tag, a size and a body. Definitions are numbered from 1 in a segment. */
@@ -76,12 +85,14 @@ enum capture_tag {
 	TAG_CONTEXT,
 	TAG_THREAD,
 	TAG_PATH,
+	TAG_DEVICE,
 	TAG_FIRST_EVENT = 32,
 	TAG_REQUEST = TAG_FIRST_EVENT,
 	TAG_RANGE,
 	TAG_POINT,
 	TAG_STEP,
 	TAG_LOST,
+	TAG_TOTALS,
 };
 
 /* The counters that change from run to run. The others stand in a request's context. */

@@ -2,6 +2,9 @@
 /*
  * Annotations become whole ranges and steps as they are recorded, and a request gets the path of
  * its range. A reader then has nothing to join, and data that ages out leaves no loose ends.
+ *
+ * A request of our driver names its range and step. The job of another driver names only its thread
+ * and its time, and enters the log when it ends, so each thread keeps a history of where it stood.
  */
 #include <search.h>
 #include <string.h>
@@ -17,7 +20,23 @@
 /* Threads, paths and names together. Past this, all that is open is written and forgotten. */
 #define MAX_KNOWN 262144
 
+/* The moves in one thread's history, and in all. A job that outlasts them has an unknown range. */
+#define FIRST_MOVES	 8
+#define MAX_THREAD_MOVES 4096
+#define MAX_MOVES	 262144
+
 #define UNKNOWN_RANGE "(unknown)"
+
+/* libnpu's own range, whose end is reported late, and in which a thread submits nothing. */
+#define WAIT_RANGE "npu:wait"
+
+/* From @time_ns on, a thread was in this range and this step. */
+struct move {
+	uint64_t time_ns;
+	uint64_t range;
+	struct path *path;
+	uint64_t step;
+};
 
 struct thread {
 	struct drm_npu_identity who;
@@ -25,6 +44,9 @@ struct thread {
 	uint64_t last_ns;
 	uint64_t step;
 	uint64_t step_begin_ns;
+	struct move *moves; /* a ring, in which move N is at N % @capacity */
+	uint32_t capacity;
+	uint64_t nr_moves;
 };
 
 struct path {
@@ -42,6 +64,7 @@ struct name {
 
 struct range {
 	uint64_t id;
+	uint64_t parent;
 	struct thread *thread; /* NULL in a free slot */
 	struct path *path;
 	uint64_t begin_ns;
@@ -55,6 +78,7 @@ struct ranges {
 	void *paths;
 	void *names;
 	uint32_t nr_known;
+	uint32_t room_for_moves; /* in all threads */
 	struct thread *last_thread;
 	struct range (*sets)[RANGE_WAYS];
 };
@@ -196,6 +220,68 @@ static struct path *path_of(struct ranges *ranges, uint32_t pid, uint64_t id)
 	return range ? range->path : get_path(ranges, NULL, UNKNOWN_RANGE);
 }
 
+static struct move *move_at(const struct thread *thread, uint64_t number)
+{
+	return &thread->moves[number % thread->capacity];
+}
+
+static struct move last_move(const struct thread *thread)
+{
+	return thread->nr_moves ? *move_at(thread, thread->nr_moves - 1) : (struct move){};
+}
+
+/* A ring grows only until it first wraps, so its moves keep their places. */
+static void grow_history(struct ranges *ranges, struct thread *thread)
+{
+	uint32_t more = thread->capacity ?: FIRST_MOVES;
+	struct move *moves;
+
+	if (thread->capacity &&
+	    (thread->capacity == MAX_THREAD_MOVES || ranges->room_for_moves + more > MAX_MOVES))
+		return;
+	moves = reallocarray(thread->moves, thread->capacity + more, sizeof(*moves));
+	if (!moves) {
+		npu_encoder_no_memory(ranges->encoder);
+		return;
+	}
+	thread->moves = moves;
+	thread->capacity += more;
+	ranges->room_for_moves += more;
+}
+
+static void add_move(struct ranges *ranges, struct thread *thread, uint64_t time_ns, uint64_t range,
+		     struct path *path)
+{
+	struct move move = { MAX(time_ns, last_move(thread).time_ns), range, path, thread->step };
+
+	if (thread->nr_moves == thread->capacity)
+		grow_history(ranges, thread);
+	if (thread->capacity)
+		*move_at(thread, thread->nr_moves++) = move;
+}
+
+/* Where the submitter of @request stood at the time. */
+static struct move find_move(struct ranges *ranges, const struct drm_npu_request_record *request)
+{
+	struct thread **found = tfind(&request->who, &ranges->threads, compare_threads);
+	const struct thread *thread = found ? *found : NULL;
+	uint64_t oldest;
+
+	if (!thread || !request->who.tid)
+		return (struct move){};
+	oldest = thread->nr_moves - MIN(thread->nr_moves, thread->capacity);
+	for (uint64_t number = thread->nr_moves; number-- > oldest;) {
+		if (move_at(thread, number)->time_ns <= request->result.submit_ns)
+			return *move_at(thread, number);
+	}
+	return (struct move){ .path = oldest ? get_path(ranges, NULL, UNKNOWN_RANGE) : NULL };
+}
+
+static bool can_submit(const struct range *range)
+{
+	return range->path && strcmp(range->path->name, WAIT_RANGE) != 0;
+}
+
 static void write_event(struct encoder *encoder, enum capture_tag tag, const struct range *range,
 			uint64_t end_ns)
 {
@@ -241,6 +327,8 @@ static void remember_range(struct ranges *ranges, const struct range *range)
 	}
 	abandon_range(ranges->encoder, slot);
 	*slot = *range;
+	if (range->open && can_submit(range))
+		add_move(ranges, range->thread, range->begin_ns, range->id, range->path);
 }
 
 static void end_range(struct ranges *ranges, const struct drm_npu_annotation_record *record)
@@ -252,6 +340,9 @@ static void end_range(struct ranges *ranges, const struct drm_npu_annotation_rec
 	range->open = false;
 	range->item = record->item ? record->item : range->item;
 	write_event(ranges->encoder, TAG_RANGE, range, record->time_ns);
+	if (can_submit(range))
+		add_move(ranges, range->thread, record->time_ns, range->parent,
+			 range->path->parent);
 }
 
 static void end_step(struct encoder *encoder, struct thread *thread, uint64_t end_ns, bool seen)
@@ -273,6 +364,7 @@ static void add_named(struct ranges *ranges, struct thread *thread,
 	struct path *parent = path_of(ranges, record->who.pid, record->parent);
 	struct range range = {
 		.id = record->id,
+		.parent = record->parent,
 		.thread = thread,
 		.path = get_path(ranges, parent, name_of(ranges, record)),
 		.begin_ns = record->time_ns,
@@ -318,18 +410,29 @@ void npu_ranges_add(struct ranges *ranges, const struct drm_npu_annotation_recor
 		end_step(ranges->encoder, thread, record->time_ns, true);
 		thread->step = record->id;
 		thread->step_begin_ns = record->time_ns;
+		add_move(ranges, thread, record->time_ns, last_move(thread).range,
+			 last_move(thread).path);
 		break;
 	default:
 		break;
 	}
 }
 
-uint32_t npu_ranges_of_request(struct ranges *ranges, const struct drm_npu_request_record *request)
+struct range_context npu_ranges_of_request(struct ranges *ranges,
+					   const struct drm_npu_request_record *request)
 {
+	struct move place = { .range = request->range, .step = request->step };
+
+	if (request->model_id || place.range || place.step)
+		place.path = path_of(ranges, request->who.pid, place.range);
+	else
+		place = find_move(ranges, request);
+
 	/* A wait whose end does not come ended about then. */
 	if (ranges->threads && request->collect_ns)
 		get_thread(ranges, &request->who, request->collect_ns);
-	return define_path(ranges->encoder, path_of(ranges, request->who.pid, request->range));
+	return (struct range_context){ define_path(ranges->encoder, place.path), place.range,
+				       place.step };
 }
 
 static void abandon_step(const void *node, VISIT visit, void *encoder)
@@ -340,9 +443,17 @@ static void abandon_step(const void *node, VISIT visit, void *encoder)
 		end_step(encoder, thread, thread->last_ns, false);
 }
 
+static void free_thread(void *node)
+{
+	struct thread *thread = node;
+
+	free(thread->moves);
+	free(thread);
+}
+
 static void forget(struct ranges *ranges)
 {
-	tdestroy(ranges->threads, free);
+	tdestroy(ranges->threads, free_thread);
 	tdestroy(ranges->paths, free);
 	tdestroy(ranges->names, free);
 	*ranges = (struct ranges){ .encoder = ranges->encoder, .sets = ranges->sets };

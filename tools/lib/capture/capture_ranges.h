@@ -11,8 +11,15 @@ struct ranges *npu_ranges_create(struct encoder *encoder);
 void npu_ranges_free(struct ranges *ranges);
 void npu_ranges_add(struct ranges *ranges, const struct drm_npu_annotation_record *record);
 
-/* Define the path of the range that submitted @request, and give its number; 0 for none. */
-uint32_t npu_ranges_of_request(struct ranges *ranges, const struct drm_npu_request_record *request);
+/* Where in its application a request was submitted. Each is 0 for none. */
+struct range_context {
+	uint32_t path; /* the number of its definition, which has been made */
+	uint64_t range;
+	uint64_t step;
+};
+
+struct range_context npu_ranges_of_request(struct ranges *ranges,
+					   const struct drm_npu_request_record *request);
 
 /* Write all that is open as unfinished, and forget it. */
 void npu_ranges_finish(struct ranges *ranges);

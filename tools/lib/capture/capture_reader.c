@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "capture_chunks.h"
+#include "index.h"
 #include "record_check.h"
 #include "util.h"
 
@@ -21,12 +22,18 @@ struct model {
 	const void *costs_of; /* the tasks, or the context without any, that they are for */
 };
 
+struct device {
+	struct key key;		      /* its index */
+	struct drm_npu_source source; /* its totals' time is 0 before the first reading */
+};
+
 struct definition {
 	enum capture_tag tag;
 	size_t size;
 	union {
 		struct model model;
 		struct npu_capture_range path;
+		struct device *device;
 		struct {
 			struct model *model;
 			const struct definition *tasks;
@@ -39,6 +46,7 @@ struct npu_capture {
 	struct chunk_source source;
 	struct npu_capture_info info;
 	struct model no_model;
+	struct index devices;
 
 	struct definition **definitions;
 	size_t nr_definitions;
@@ -56,6 +64,7 @@ struct npu_capture {
 
 	struct npu_capture_event event;
 	const struct definition *context; /* of the request in @event */
+	struct npu_counters rise;	  /* of the totals in @event */
 };
 
 static const enum npu_counter varying_counters[] = CAPTURE_VARYING_COUNTERS;
@@ -249,6 +258,36 @@ static int read_path(struct npu_capture *capture, struct cursor *in)
 	return 0;
 }
 
+#define END_TEXT(array) ((array)[sizeof(array) - 1] = '\0')
+
+/* Each segment describes a device again. Its totals carry on, unless another has taken its index. */
+static int read_device(struct npu_capture *capture, struct definition *definition)
+{
+	struct drm_npu_source source = {};
+	struct device *device;
+	struct key key;
+	bool added;
+
+	memcpy(&source, definition->data, MIN(definition->size, sizeof(source)));
+	END_TEXT(source.name);
+	END_TEXT(source.driver);
+	END_TEXT(source.node);
+	source.totals = (struct drm_npu_totals){};
+
+	key = (struct key){ source.index };
+	if (capture->devices.count == CAPTURE_MAX_DEVICES && !index_find(&capture->devices, key))
+		return -EBADMSG;
+	device = index_get(&capture->devices, key, sizeof(*device), &added);
+	if (!device)
+		return npu_fail_nomem();
+	if (added || device->source.serial != source.serial)
+		device->source = source;
+	if (added)
+		index_sort(&capture->devices, NULL);
+	definition->device = device;
+	return 0;
+}
+
 static int read_definition(struct npu_capture *capture, enum capture_tag tag, struct cursor *in)
 {
 	struct drm_npu_identity *who;
@@ -268,13 +307,15 @@ static int read_definition(struct npu_capture *capture, enum capture_tag tag, st
 		return err;
 	if (tag == TAG_MODEL)
 		return read_model(capture, definition);
+	if (tag == TAG_DEVICE)
+		return read_device(capture, definition);
 	if (tag == TAG_TASKS && definition->size % sizeof(struct npu_task_record))
 		return -EBADMSG;
 	if (tag == TAG_THREAD) {
 		if (definition->size < sizeof(*who))
 			return -EBADMSG;
 		who = (void *)definition->data;
-		who->comm[sizeof(who->comm) - 1] = '\0';
+		END_TEXT(who->comm);
 	}
 	return 0;
 }
@@ -317,6 +358,7 @@ static int read_request(struct npu_capture *capture, struct cursor *in)
 	struct definition *context = get_reference(capture, in, TAG_CONTEXT);
 	const struct definition *path = get_reference(capture, in, TAG_PATH), *tasks;
 	struct drm_npu_request_record *record;
+	const struct device *device;
 
 	if (!context)
 		return -EBADMSG;
@@ -326,6 +368,7 @@ static int read_request(struct npu_capture *capture, struct cursor *in)
 		return -EBADMSG;
 
 	tasks = context->context.tasks;
+	device = index_find(&capture->devices, (struct key){ record->device });
 	capture->context = context;
 	capture->event = (struct npu_capture_event){
 		.kind = NPU_CAPTURE_REQUEST,
@@ -337,6 +380,7 @@ static int read_request(struct npu_capture *capture, struct cursor *in)
 		.layers = context->context.model->map,
 		.tasks = tasks ? (const void *)tasks->data : NULL,
 		.nr_tasks = tasks ? tasks->size / sizeof(struct npu_task_record) : 0,
+		.source = device ? &device->source : NULL,
 	};
 	capture->info.requests++;
 	capture->next_request++;
@@ -374,6 +418,41 @@ static int read_loss(struct npu_capture *capture, struct cursor *in)
 	return in->bad ? -EBADMSG : 1;
 }
 
+static int read_totals(struct npu_capture *capture, struct cursor *in)
+{
+	const struct definition *definition = get_reference(capture, in, TAG_DEVICE);
+	struct drm_npu_totals now = {}, before;
+	uint64_t nr_active, nr_unrecorded, count;
+	struct drm_npu_source *source;
+
+	now.time_ns = get_time(capture, in);
+	nr_active = get_varint(in);
+	nr_unrecorded = get_varint(in);
+	now.resets = get_varint(in);
+	count = get_varint(in);
+	for (size_t i = 0; i < MIN(count, NPU_MAX_COUNTERS); i++)
+		now.counters.v[i] = get_varint(in);
+	if (!definition || in->bad)
+		return -EBADMSG;
+
+	source = &definition->device->source;
+	before = source->totals.time_ns ? source->totals : now;
+	for (size_t i = 0; i < NPU_MAX_COUNTERS; i++)
+		capture->rise.v[i] = now.counters.v[i] -
+				     MIN(now.counters.v[i], before.counters.v[i]);
+	source->nr_active = nr_active;
+	source->nr_unrecorded = nr_unrecorded;
+	source->totals = now;
+	capture->event = (struct npu_capture_event){
+		.kind = NPU_CAPTURE_TOTALS,
+		.begin_ns = MIN(before.time_ns, now.time_ns),
+		.end_ns = now.time_ns,
+		.source = source,
+		.counters = &capture->rise,
+	};
+	return 1;
+}
+
 /* Returns 1 if the entry was an event. */
 static int read_entry(struct npu_capture *capture)
 {
@@ -397,6 +476,8 @@ static int read_entry(struct npu_capture *capture)
 		return read_annotation(capture, NPU_CAPTURE_STEP, &body);
 	case TAG_LOST:
 		return read_loss(capture, &body);
+	case TAG_TOTALS:
+		return read_totals(capture, &body);
 	default:
 		return tag < TAG_FIRST_EVENT ? read_definition(capture, tag, &body) : 0;
 	}
@@ -517,6 +598,8 @@ void npu_capture_rewind(struct npu_capture *capture)
 
 	npu_source_rewind(source);
 	forget_definitions(capture);
+	index_free(&capture->devices, NULL);
+	capture->devices = (struct index){};
 	capture->started = capture->in_segment = false;
 	capture->next_sequence = capture->next_request = 0;
 	capture->chunk = (struct cursor){};
@@ -531,6 +614,13 @@ void npu_capture_rewind(struct npu_capture *capture)
 const struct npu_capture_info *npu_capture_info(const struct npu_capture *capture)
 {
 	return &capture->info;
+}
+
+const struct drm_npu_source *npu_capture_source(const struct npu_capture *capture, uint32_t place)
+{
+	const struct device *device = index_at(&capture->devices, place);
+
+	return device ? &device->source : NULL;
 }
 
 int npu_capture_open(const char *path, struct npu_capture **result)
@@ -557,6 +647,7 @@ void npu_capture_close(struct npu_capture *capture)
 	if (!capture)
 		return;
 	forget_definitions(capture);
+	index_free(&capture->devices, NULL);
 	model_fini(&capture->no_model);
 	npu_source_close(&capture->source);
 	free(capture->definitions);

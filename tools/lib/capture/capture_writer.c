@@ -10,6 +10,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "capture_devices.h"
+#include "capture_models.h"
 #include "capture_ranges.h"
 #include "record_check.h"
 #include "util.h"
@@ -26,15 +28,6 @@ struct blob {
 	struct definition definition;
 };
 
-/* A registration of a model. The log describes it only once, so it is kept to the end. */
-struct model {
-	uint64_t id;
-	struct blob *tables; /* NULL if the log had none */
-	uint64_t segment;    /* in which the next two were last used */
-	struct blob *tasks;
-	struct blob *context;
-};
-
 struct context {
 	struct drm_npu_request_record record;
 	char cgroup[MAX_CGROUP_BYTES];
@@ -43,8 +36,8 @@ struct context {
 struct npu_capture_writer {
 	struct encoder encoder;
 	struct ranges *ranges;
-	void *models;
-	void *tables;
+	struct models models;
+	struct index devices;
 	void *segment_blobs; /* tasks and contexts */
 	uint64_t segment;
 	uint8_t *scratch;
@@ -72,13 +65,6 @@ static int compare_blobs(const void *a, const void *b)
 	if (x->hash != y->hash)
 		return x->hash < y->hash ? -1 : 1;
 	return compare_content(x, y);
-}
-
-static int compare_models(const void *a, const void *b)
-{
-	const struct model *x = a, *y = b;
-
-	return (x->id > y->id) - (x->id < y->id);
 }
 
 /* Find or add the blob that equals @key. @guess, which may be NULL, saves the hashing if it does. */
@@ -112,19 +98,6 @@ static uint32_t define(struct encoder *encoder, enum capture_tag tag, struct blo
 	return blob->definition.number;
 }
 
-static struct model *get_model(struct npu_capture_writer *writer, uint64_t id)
-{
-	struct model key = { .id = id }, *model;
-	struct model **found = tfind(&key, &writer->models, compare_models);
-
-	if (found)
-		return *found;
-	model = malloc(sizeof(*model));
-	if (model)
-		*model = key;
-	return npu_encoder_insert(&writer->encoder, model, &writer->models, compare_models);
-}
-
 static void *get_scratch(struct npu_capture_writer *writer, size_t size)
 {
 	if (npu_chunk_reserve(&writer->scratch, &writer->scratch_capacity, size))
@@ -132,21 +105,7 @@ static void *get_scratch(struct npu_capture_writer *writer, size_t size)
 	return writer->scratch;
 }
 
-/* Without its ID, a model's record is the same for each process that loads it. */
-static void add_model(struct npu_capture_writer *writer, const struct drm_npu_model_record *record)
-{
-	struct drm_npu_model_record *copy = get_scratch(writer, record->header.size);
-	struct blob key = { .data = copy, .size = record->header.size };
-	struct model *model = get_model(writer, record->id);
-
-	if (!copy || !model)
-		return;
-	memcpy(copy, record, key.size);
-	copy->id = 0;
-	model->tables = intern(&writer->encoder, &writer->tables, TAG_MODEL, &key, model->tables);
-}
-
-static uint32_t define_tasks(struct npu_capture_writer *writer, struct model *model,
+static uint32_t define_tasks(struct npu_capture_writer *writer, struct last_request *last,
 			     const struct drm_npu_request_record *record)
 {
 	const struct drm_npu_span *span = &record->tasks;
@@ -165,9 +124,9 @@ static uint32_t define_tasks(struct npu_capture_writer *writer, struct model *mo
 			       sizeof(*tasks));
 		key.data = tasks;
 	}
-	model->tasks = intern(&writer->encoder, &writer->segment_blobs, TAG_TASKS, &key,
-			      model->tasks);
-	return define(&writer->encoder, TAG_TASKS, model->tasks);
+	last->tasks = intern(&writer->encoder, &writer->segment_blobs, TAG_TASKS, &key,
+			     last->tasks);
+	return define(&writer->encoder, TAG_TASKS, last->tasks);
 }
 
 /* A request's record, less all that changes from run to run. Returns its size. */
@@ -192,26 +151,27 @@ static size_t make_context(struct context *context, const struct drm_npu_request
 	return fixed->header.size;
 }
 
-static uint32_t define_context(struct npu_capture_writer *writer, struct model *model,
+static uint32_t define_context(struct npu_capture_writer *writer,
 			       const struct drm_npu_request_record *record)
 {
 	struct encoder *encoder = &writer->encoder;
 	struct context context;
 	struct blob key = { .size = make_context(&context, record), .data = &context };
+	struct last_request *last;
 
+	key.first = npu_models_define(&writer->models, record->model_id, &last);
 	if (writer->segment != encoder->segment) {
 		tdestroy(writer->segment_blobs, free);
 		writer->segment_blobs = NULL;
 		writer->segment = encoder->segment;
 	}
-	if (model->segment != encoder->segment) {
-		model->tasks = model->context = NULL;
-		model->segment = encoder->segment;
+	if (last->segment != encoder->segment) {
+		last->tasks = last->context = NULL;
+		last->segment = encoder->segment;
 	}
-	key.first = define(encoder, TAG_MODEL, model->tables);
-	key.second = define_tasks(writer, model, record);
-	model->context = intern(encoder, &writer->segment_blobs, TAG_CONTEXT, &key, model->context);
-	return define(encoder, TAG_CONTEXT, model->context);
+	key.second = define_tasks(writer, last, record);
+	last->context = intern(encoder, &writer->segment_blobs, TAG_CONTEXT, &key, last->context);
+	return define(encoder, TAG_CONTEXT, last->context);
 }
 
 static uint8_t *put_runs(uint8_t *out, const struct drm_npu_request_record *record)
@@ -235,14 +195,13 @@ static void add_request(struct npu_capture_writer *writer,
 			const struct drm_npu_request_record *record)
 {
 	const struct drm_npu_result *result = &record->result;
-	struct model *model = get_model(writer, record->model_id);
+	struct range_context place = npu_ranges_of_request(writer->ranges, record);
 	struct encoder *encoder = &writer->encoder;
 	uint8_t body[EVENT_MAX_BYTES], *out = body;
 
-	if (!model)
-		return;
-	out = put_varint(out, define_context(writer, model, record));
-	out = put_varint(out, npu_ranges_of_request(writer->ranges, record));
+	npu_devices_define(&writer->devices, encoder, record->device);
+	out = put_varint(out, define_context(writer, record));
+	out = put_varint(out, place.path);
 	out = put_varint(out, zigzag(result->id - encoder->last_id));
 	out = put_time(encoder, out, result->submit_ns);
 	out = put_varint(out, result->queued_ns - result->submit_ns);
@@ -250,8 +209,8 @@ static void add_request(struct npu_capture_writer *writer,
 	out = put_varint(out, result->end_ns - result->start_ns);
 	out = put_varint(out,
 			 record->collect_ns ? zigzag(record->collect_ns - result->end_ns) + 1 : 0);
-	out = put_varint(out, record->range);
-	out = put_varint(out, record->step);
+	out = put_varint(out, place.range);
+	out = put_varint(out, place.step);
 	for (size_t i = 0; i < ARRAY_SIZE(varying_counters); i++)
 		out = put_varint(out, result->counters.v[varying_counters[i]]);
 	out = put_runs(out, record);
@@ -280,7 +239,7 @@ static void add_record(struct npu_capture_writer *writer, const struct drm_npu_r
 		add_request(writer, (const void *)record);
 		break;
 	case DRM_NPU_RECORD_MODEL:
-		add_model(writer, (const void *)record);
+		npu_models_add(&writer->models, (const void *)record);
 		break;
 	case DRM_NPU_RECORD_ANNOTATION:
 		npu_ranges_add(writer->ranges, (const void *)record);
@@ -305,6 +264,16 @@ int npu_capture_write(struct npu_capture_writer *writer, const struct drm_npu_re
 	return writer->encoder.err;
 }
 
+int npu_capture_write_source(struct npu_capture_writer *writer, const struct drm_npu_source *source,
+			     size_t size)
+{
+	struct drm_npu_source whole = {};
+
+	memcpy(&whole, source, MIN(size, sizeof(whole)));
+	npu_devices_add(&writer->devices, &writer->encoder, &whole);
+	return writer->encoder.err;
+}
+
 int npu_capture_flush(struct npu_capture_writer *writer)
 {
 	npu_encoder_flush(&writer->encoder, 0, 0);
@@ -314,6 +283,7 @@ int npu_capture_flush(struct npu_capture_writer *writer)
 int npu_capture_finish(struct npu_capture_writer *writer, uint64_t end_ns)
 {
 	npu_ranges_finish(writer->ranges);
+	npu_devices_finish(&writer->devices, &writer->encoder);
 	npu_encoder_flush(&writer->encoder, CHUNK_ENDS_FILE, end_ns);
 	writer->info.complete = !writer->encoder.err;
 	return writer->encoder.err;
@@ -330,8 +300,8 @@ const struct npu_capture_info *npu_capture_writer_info(struct npu_capture_writer
 	return info;
 }
 
-int npu_capture_create(const char *path, const struct npu_capture_opts *their_opts,
-		       struct npu_capture_writer **result)
+static int create(int fd, const char *path, const struct npu_capture_opts *their_opts,
+		  struct npu_capture_writer **result)
 {
 	struct npu_capture_writer *writer;
 	struct npu_capture_opts opts;
@@ -343,8 +313,9 @@ int npu_capture_create(const char *path, const struct npu_capture_opts *their_op
 	if (!writer)
 		return npu_fail_nomem();
 
+	npu_models_init(&writer->models, &writer->encoder);
 	writer->ranges = npu_ranges_create(&writer->encoder);
-	err = npu_encoder_open(&writer->encoder, path, &opts);
+	err = npu_encoder_open(&writer->encoder, fd, path, &opts);
 	if (!err && !writer->ranges)
 		err = npu_fail_nomem();
 	if (err)
@@ -354,14 +325,28 @@ int npu_capture_create(const char *path, const struct npu_capture_opts *their_op
 	return err;
 }
 
+int npu_capture_create(const char *path, const struct npu_capture_opts *opts,
+		       struct npu_capture_writer **writer)
+{
+	return create(-1, path, opts, writer);
+}
+
+int npu_capture_create_fd(int fd, const char *name, const struct npu_capture_opts *opts,
+			  struct npu_capture_writer **writer)
+{
+	if (fd < 0)
+		return npu_fail(-EBADF, "cannot write the capture %s: it is not open", name);
+	return create(fd, name, opts, writer);
+}
+
 void npu_capture_writer_free(struct npu_capture_writer *writer)
 {
 	if (!writer)
 		return;
 	npu_encoder_close(&writer->encoder);
 	npu_ranges_free(writer->ranges);
-	tdestroy(writer->models, free);
-	tdestroy(writer->tables, free);
+	npu_models_fini(&writer->models);
+	index_free(&writer->devices, NULL);
 	tdestroy(writer->segment_blobs, free);
 	free(writer->scratch);
 	free(writer);

@@ -331,7 +331,7 @@ static void print_event(struct trace *trace, const struct npu_capture_event *eve
 {
 	struct place place = {};
 
-	if (event->kind != NPU_CAPTURE_LOST)
+	if (event->who)
 		place = host_place(trace, event->who);
 
 	switch (event->kind) {
@@ -351,6 +351,8 @@ static void print_event(struct trace *trace, const struct npu_capture_event *eve
 	case NPU_CAPTURE_STEP:
 		print_async(trace, "step", "step", place, event->begin_ns, event->end_ns,
 			    event->item);
+		break;
+	case NPU_CAPTURE_TOTALS:
 		break;
 	case NPU_CAPTURE_LOST:
 		begin_event(trace, 'i', "lost", "records lost", place, event->begin_ns);

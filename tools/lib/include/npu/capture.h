@@ -13,7 +13,7 @@ extern "C" {
 #endif
 
 #define NPU_CAPTURE_VERSION_MAJOR 1
-#define NPU_CAPTURE_VERSION_MINOR 0
+#define NPU_CAPTURE_VERSION_MINOR 1
 
 #define NPU_CAPTURE_MIN_SIZE  (64u << 10) /* the least max_size */
 #define NPU_CAPTURE_MAX_DEPTH 64	  /* of nested ranges; deeper ones stand at this depth */
@@ -28,6 +28,8 @@ struct npu_capture_writer;
  * @start_ns: When the recording began, on CLOCK_MONOTONIC; 0 for now.
  * @description: What was recorded. The file keeps 199 bytes of it.
  * @overwrite: Replace a file that is there. Otherwise that gives -EEXIST.
+ * @filtered: Only some processes are recorded, so the devices' totals may hold others' work.
+ * @no_cgroups: The host has no cgroup v2, so all that it runs is charged to "/".
  */
 struct npu_capture_opts {
 	size_t size;
@@ -35,6 +37,9 @@ struct npu_capture_opts {
 	uint64_t start_ns;
 	const char *description;
 	bool overwrite;
+	size_t : 0;
+	bool filtered;
+	bool no_cgroups;
 	size_t : 0;
 };
 
@@ -49,11 +54,13 @@ struct npu_capture_opts {
  * @realtime_ns: @start_ns as time since 1970.
  * @requests: Requests written, or read so far.
  * @lost_requests: Requests that left the log before the recorder read them.
- * @lost_annotations: Annotations likewise, and those that the kernel dropped.
+ * @lost_annotations: Annotations that left the log unread, or that the kernel dropped.
  * @aged_out_requests: Requests that made room under max_size. Only a reader counts them.
  * @damaged_requests: Requests in parts that could not be read.
  * @bytes: The size of the file.
  * @bytes_read: How much of it has been read.
+ * @filtered: As given to the writer; false in version 1.0.
+ * @no_cgroups: As given to the writer; false in version 1.0.
  *
  * A reader's figures are final once it has reached the end.
  */
@@ -72,18 +79,36 @@ struct npu_capture_info {
 	uint64_t damaged_requests;
 	uint64_t bytes;
 	uint64_t bytes_read;
+	bool filtered;
+	bool no_cgroups;
 };
 
-/* A new file is readable by its owner alone, since it may tell of other users' processes. */
+/* The file is readable by its owner alone, since it may tell of other users' processes. */
 NPU_API int npu_capture_create(const char *path, const struct npu_capture_opts *opts,
 			       struct npu_capture_writer **writer);
 
 /*
+ * Write to a copy of @fd, which is a pipe or an empty file. @name stands for it in messages. A size
+ * limit needs a regular file that is not open for appending, and otherwise gives -ESPIPE.
+ */
+NPU_API int npu_capture_create_fd(int fd, const char *name, const struct npu_capture_opts *opts,
+				  struct npu_capture_writer **writer);
+
+/*
  * Add a record of the log, from npu_log_next() or checked with npu_record_check(). After a failure
- * here or in the next two, the writer takes no more, and what was flushed before stays readable.
+ * of any call, the writer takes no more, and what was flushed before stays readable.
+ *
+ * A request with no model, range or step gets those that its thread was in when it was submitted.
  */
 NPU_API int npu_capture_write(struct npu_capture_writer *writer,
 			      const struct drm_npu_record *record);
+
+/*
+ * Add a device and its totals, as npu_sources() has just given them; @size is the caller's sizeof().
+ * Call this before the device's first request, from time to time, and at the end.
+ */
+NPU_API int npu_capture_write_source(struct npu_capture_writer *writer,
+				     const struct drm_npu_source *source, size_t size);
 
 /* Put what has been added in the file, where it survives the death of this process. */
 NPU_API int npu_capture_flush(struct npu_capture_writer *writer);
@@ -112,7 +137,8 @@ enum npu_capture_kind {
 	NPU_CAPTURE_RANGE,
 	NPU_CAPTURE_POINT,
 	NPU_CAPTURE_STEP,
-	NPU_CAPTURE_LOST, /* the recorder fell behind shortly before this time */
+	NPU_CAPTURE_LOST,   /* the recorder fell behind shortly before this time */
+	NPU_CAPTURE_TOTALS, /* what a device did for everybody, recorded or not; since version 1.1 */
 };
 
 /**
@@ -122,12 +148,16 @@ enum npu_capture_kind {
  * @begin_ns: When it began; for a request, when it was submitted.
  * @end_ns: When it ended; never before @begin_ns.
  * @item: The item of a range or point, the number of a step, or how many requests were lost.
- * @who: The thread; NULL for a loss.
+ * @who: The thread; NULL for a loss and for totals.
  * @range: The range or point itself, or the range that submitted a request. NULL for none.
  * @request: A request's record, whose span of tasks is empty.
  * @layers: Its model's layers.
  * @tasks: Its task records.
- * @nr_tasks: How many.
+ * @nr_tasks: Entries of @tasks.
+ * @source: The device of a request or of totals, as it was last seen. NULL if the capture does not
+ *	describe it, as one of version 1.0 never does.
+ * @counters: Of totals: how far the device's counters rose from @begin_ns to @end_ns. Each such event
+ *	begins where the device's last ended, and its first lasts no time. One may come a little late.
  */
 struct npu_capture_event {
 	enum npu_capture_kind kind;
@@ -141,6 +171,8 @@ struct npu_capture_event {
 	const struct npu_layer_map *layers;
 	const struct npu_task_record *tasks;
 	uint32_t nr_tasks;
+	const struct drm_npu_source *source;
+	const struct npu_counters *counters;
 };
 
 /*
@@ -157,6 +189,13 @@ NPU_API const struct npu_capture_info *npu_capture_info(const struct npu_capture
  */
 NPU_API int npu_capture_next(struct npu_capture *capture, const struct npu_capture_event **event);
 NPU_API void npu_capture_rewind(struct npu_capture *capture);
+
+/*
+ * The devices that have been read of so far, idle ones too, by ascending index and with their latest
+ * totals; NULL past the end. One lasts until the next event is read.
+ */
+NPU_API const struct drm_npu_source *npu_capture_source(const struct npu_capture *capture,
+							uint32_t place);
 
 /*
  * The cost of each row of the layers of the request that was just read. All of a request that was
