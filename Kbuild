@@ -7,7 +7,7 @@ npu-y := $(patsubst $(src)/%.c,%.o,$(sort $(wildcard $(src)/drivers/*/npu/npu_*.
 						    $(src)/drivers/*/npu/*/npu_*.c)))
 
 ccflags-y := -I$(src)/uapi -I$(src)/$(npu-dir) -I$(src)/drivers/perf/npu -I$(obj)
-ccflags-y += $(addprefix -I$(src)/$(npu-dir)/,job sched mem hw)
+ccflags-y += $(addprefix -I$(src)/$(npu-dir)/,include job sched sched/include mem hw)
 
 # Define NPU_HAVE_X for each probe NPU_PROBE_X of npu_compat.h that compiles.
 quiet_cmd_npu_probes = PROBE   $@
@@ -20,7 +20,7 @@ quiet_cmd_npu_probes = PROBE   $@
 		fi; \
 	done > $@
 
-$(obj)/npu_probes.h: $(src)/$(npu-dir)/npu_compat.h FORCE
+$(obj)/npu_probes.h: $(src)/$(npu-dir)/include/npu_compat.h FORCE
 	$(call if_changed,npu_probes)
 
 $(addprefix $(obj)/,$(npu-y)): $(obj)/npu_probes.h

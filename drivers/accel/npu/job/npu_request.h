@@ -8,7 +8,7 @@
 #include <linux/rbtree.h>
 
 #include "npu_observe.h"
-#include "npu_records.h"
+#include "npu_frame.h"
 #include "npu_rings.h"
 
 enum npu_request_state {
