@@ -6,8 +6,22 @@ obj-m := npu.o
 npu-y := $(patsubst $(src)/%.c,%.o,$(sort $(wildcard $(src)/drivers/*/npu/npu_*.c \
 						    $(src)/drivers/*/npu/*/npu_*.c)))
 
-ccflags-y := -I$(src)/uapi -I$(src)/$(npu-dir) -I$(src)/drivers/perf/npu -I$(obj)
-ccflags-y += $(addprefix -I$(src)/$(npu-dir)/,include job sched sched/include mem hw)
+ccflags-y := -I$(src)/uapi -I$(src)/drivers/perf/npu -I$(obj)
+
+# Each folder of the driver sees its own headers, those of include/ and those of the folders
+# that it uses. npu_regs.h is copied, as a path to it would open the whole top level.
+npu-uses-.	:= job sched/include mem hw
+npu-uses-job	:= sched/include mem hw
+npu-uses-sched	:= sched/include hw
+npu-uses-mem	:=
+npu-uses-hw	:=
+
+npu-folder-objects = $(patsubst $(src)/%.c,%.o,$(subst /./,/,$(wildcard $(src)/$(npu-dir)/$1/*.c)))
+$(foreach folder,. job sched mem hw,$(foreach object,$(call npu-folder-objects,$(folder)), \
+	$(eval CFLAGS_$(object) += $(addprefix -I$(src)/$(npu-dir)/,include $(npu-uses-$(folder))))))
+
+$(obj)/npu_regs.h: $(src)/$(npu-dir)/npu_regs.h FORCE
+	$(call if_changed,copy)
 
 # Define NPU_HAVE_X for each probe NPU_PROBE_X of npu_compat.h that compiles.
 quiet_cmd_npu_probes = PROBE   $@
@@ -23,6 +37,6 @@ quiet_cmd_npu_probes = PROBE   $@
 $(obj)/npu_probes.h: $(src)/$(npu-dir)/include/npu_compat.h FORCE
 	$(call if_changed,npu_probes)
 
-$(addprefix $(obj)/,$(npu-y)): $(obj)/npu_probes.h
+$(addprefix $(obj)/,$(npu-y)): $(obj)/npu_probes.h $(obj)/npu_regs.h
 
-targets += npu_probes.h
+targets += npu_probes.h npu_regs.h

@@ -13,38 +13,12 @@
 #include "npu_client.h"
 #include "npu_device.h"
 #include "npu_drv.h"
-#include "npu_gem.h"
 
 #define NPU_AUTOSUSPEND_MS	1000
 
-#define NPU_TARGET_IN_RANGE(field, name, fallback, least, most) \
-	in_range(target->field, least, (most) - (least) + 1) &&
-
-static int npu_device_identify(struct npu_device *ndev, void __iomem *regs)
-{
-	struct npu_observed_device *id = &ndev->observed;
-	struct npu_target *target = &id->target;
-
-	id->hw_version = readl(regs + NPU_REG_VERSION);
-	id->isa_version = readl(regs + NPU_REG_ISA_VERSION);
-	if (id->hw_version >> 16 != NPU_HW_VERSION_MAJOR)
-		return dev_err_probe(ndev->drm.dev, -ENODEV, "unsupported version %#x\n",
-				     id->hw_version);
-
-	target->mac_rows = readl(regs + NPU_REG_MAC_ROWS);
-	target->mac_cols = readl(regs + NPU_REG_MAC_COLS);
-	target->clock_mhz = readl(regs + NPU_REG_CLOCK_MHZ);
-	target->sram_kib = readl(regs + NPU_REG_SRAM_KIB);
-	target->dram_bytes_per_cycle = readl(regs + NPU_REG_DRAM_BYTES_PER_CYCLE);
-	if (!(NPU_TARGET_PROPERTIES(NPU_TARGET_IN_RANGE) true))
-		return dev_err_probe(ndev->drm.dev, -ENODEV, "a property is out of range\n");
-
-	return 0;
-}
-
 static void npu_device_sync(struct npu_pmu_device *pmu)
 {
-	npu_rings_sync(&container_of(pmu, struct npu_device, observed.pmu)->rings);
+	npu_rings_sync(&container_of(pmu, struct npu_device, jdev.observed.pmu)->rings);
 }
 
 static irqreturn_t npu_device_irq(int irq, void *data)
@@ -53,39 +27,42 @@ static irqreturn_t npu_device_irq(int irq, void *data)
 	return IRQ_HANDLED;
 }
 
-static void npu_device_release(struct drm_device *drm, void *data)
-{
-	xa_destroy(&to_npu_device(drm)->bos.xa);
-	destroy_workqueue(to_npu_device(drm)->wq);
-}
-
 static int npu_device_init_software(struct npu_device *ndev)
 {
+	struct npu_job_device *jdev = &ndev->jdev;
 	int ret;
 
-	ndev->observed.pmu.index = ndev->drm.accel->index;
-	ndev->observed.pmu.sync = npu_device_sync;
 	INIT_LIST_HEAD(&ndev->clients.list);
-	xa_init_flags(&ndev->bos.xa, XA_FLAGS_ALLOC1 | XA_FLAGS_ACCOUNT);
-	npu_sched_init(&ndev->sched);
-
 	ret = drmm_mutex_init(&ndev->drm, &ndev->clients.lock);
 	if (ret)
 		return ret;
 
-	ret = drmm_mutex_init(&ndev->drm, &ndev->bos.lock);
+	ret = npu_job_device_init(jdev, &ndev->drm, &ndev->rings);
 	if (ret)
 		return ret;
 
-	ret = npu_recovery_init(ndev);
-	if (ret)
-		return ret;
+	ndev->recovery = npu_recovery_create(&(struct npu_recovery_args) {
+		.drm = &ndev->drm,
+		.identity = &jdev->identity,
+		.rings = &ndev->rings,
+		.sched = jdev->sched,
+		.wq = jdev->wq,
+		.nr_unretired = &jdev->nr_unretired,
+	});
+	return ndev->recovery ? 0 : -ENOMEM;
+}
 
-	ndev->wq = alloc_workqueue("npu%u", WQ_UNBOUND | WQ_HIGHPRI, 0, npu_device_index(ndev));
-	if (!ndev->wq)
-		return -ENOMEM;
+static void npu_device_observe(struct npu_device *ndev)
+{
+	const struct npu_identity *identity = &ndev->jdev.identity;
+	struct npu_observed_device *observed = &ndev->jdev.observed;
 
-	return drmm_add_action_or_reset(&ndev->drm, npu_device_release, NULL);
+	observed->pmu.index = ndev->drm.accel->index;
+	observed->pmu.sync = npu_device_sync;
+	observed->target = identity->target;
+	observed->hw_version = identity->hw_version;
+	observed->isa_version = identity->isa_version;
+	npu_observe_device_add(observed);
 }
 
 static int npu_device_init_hardware(struct npu_device *ndev, struct pci_dev *pdev)
@@ -104,7 +81,7 @@ static int npu_device_init_hardware(struct npu_device *ndev, struct pci_dev *pde
 	if (IS_ERR(regs))
 		return PTR_ERR(regs);
 
-	ret = npu_device_identify(ndev, regs);
+	ret = npu_identity_read(&ndev->jdev.identity, &pdev->dev, regs);
 	if (ret)
 		return ret;
 
@@ -123,16 +100,16 @@ static int npu_device_init_hardware(struct npu_device *ndev, struct pci_dev *pde
 		return ret;
 
 	return devm_request_irq(&pdev->dev, pci_irq_vector(pdev, 0), npu_device_irq, 0,
-				KBUILD_MODNAME, &ndev->sched);
+				KBUILD_MODNAME, ndev->jdev.sched);
 }
 
 /* Open files may live on, but nothing of theirs is left mapped for the device. */
 static void npu_device_fini(struct npu_device *ndev)
 {
-	npu_recovery_fini(ndev);
+	npu_recovery_fini(ndev->recovery);
 	npu_clients_shut_down(ndev);
-	npu_gem_unmap_all(ndev);
-	npu_observe_device_remove(&ndev->observed);
+	npu_memory_unmap_all(&ndev->jdev.memory);
+	npu_observe_device_remove(&ndev->jdev.observed);
 }
 
 static int npu_pci_probe(struct pci_dev *pdev, const struct pci_device_id *id)
@@ -154,8 +131,8 @@ static int npu_pci_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 	if (ret)
 		return ret;
 
-	npu_observe_device_add(&ndev->observed);
-	ret = npu_recovery_resume(ndev) ?: drm_dev_register(&ndev->drm, 0);
+	npu_device_observe(ndev);
+	ret = npu_recovery_resume(ndev->recovery) ?: drm_dev_register(&ndev->drm, 0);
 	if (ret) {
 		npu_device_fini(ndev);
 		return ret;
@@ -183,13 +160,17 @@ static void npu_pci_remove(struct pci_dev *pdev)
 
 static int npu_pm_suspend(struct device *dev)
 {
-	npu_recovery_suspend(dev_get_drvdata(dev));
+	struct npu_device *ndev = dev_get_drvdata(dev);
+
+	npu_recovery_suspend(ndev->recovery);
 	return 0;
 }
 
 static int npu_pm_resume(struct device *dev)
 {
-	return npu_recovery_resume(dev_get_drvdata(dev));
+	struct npu_device *ndev = dev_get_drvdata(dev);
+
+	return npu_recovery_resume(ndev->recovery);
 }
 
 static void npu_pci_suspend(struct pci_dev *pdev)

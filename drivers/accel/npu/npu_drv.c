@@ -77,6 +77,11 @@ static const struct file_operations npu_fops = {
 	.fop_flags = FOP_UNSIGNED_OFFSET,
 };
 
+static struct drm_gem_object *npu_gem_prime_import(struct drm_device *drm, struct dma_buf *dma_buf)
+{
+	return npu_gem_import(&to_npu_device(drm)->jdev.memory, dma_buf);
+}
+
 const struct drm_driver npu_drm_driver = {
 	.driver_features = DRIVER_COMPUTE_ACCEL | DRIVER_GEM | DRIVER_SYNCOBJ |
 			   DRIVER_SYNCOBJ_TIMELINE,

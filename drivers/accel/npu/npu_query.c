@@ -11,6 +11,7 @@
 #include "npu_client.h"
 #include "npu_device.h"
 #include "npu_drv.h"
+#include "npu_ioctl.h"
 
 static int npu_query_reply(struct drm_npu_query *args, const void *elements, size_t size, u32 count)
 {
@@ -29,18 +30,18 @@ static int npu_query_reply(struct drm_npu_query *args, const void *elements, siz
 
 static int npu_query_info(struct npu_device *ndev, struct drm_npu_query *args, u64 client_id)
 {
-	const struct npu_target *target = &ndev->observed.target;
+	const struct npu_target *target = &ndev->jdev.identity.target;
 	struct drm_npu_info info = {
-		.state = npu_sched_state(&ndev->sched),
-		.index = npu_device_index(ndev),
-		.hw_version = ndev->observed.hw_version,
-		.isa_version = ndev->observed.isa_version,
+		.state = npu_sched_state(ndev->jdev.sched),
+		.index = ndev->drm.accel->index,
+		.hw_version = ndev->jdev.identity.hw_version,
+		.isa_version = ndev->jdev.identity.isa_version,
 		.target = *target,
 		.ops_per_second = 2ULL * target->mac_rows * target->mac_cols * target->clock_mhz *
 				  HZ_PER_MHZ,
 		.client_id = client_id,
 		.nr_clients = READ_ONCE(ndev->clients.count),
-		.nr_active = atomic_read(&ndev->nr_active),
+		.nr_active = atomic_read(&ndev->jdev.nr_unretired),
 	};
 
 	return npu_query_reply(args, &info, sizeof(info), 1);
@@ -48,11 +49,11 @@ static int npu_query_info(struct npu_device *ndev, struct drm_npu_query *args, u
 
 static int npu_query_totals(struct npu_device *ndev, struct drm_npu_query *args)
 {
-	struct drm_npu_totals totals = { .resets = READ_ONCE(ndev->recovery.resets) };
+	struct drm_npu_totals totals = { .resets = npu_recovery_resets(ndev->recovery) };
 
 	/* Keep the time close to the counters, or utilisation would pass 100%. */
 	scoped_guard(irqsave) {
-		npu_observe_device_totals(&ndev->observed, &totals.counters);
+		npu_observe_device_totals(&ndev->jdev.observed, &totals.counters);
 		totals.time_ns = npu_rings_synced_ns(&ndev->rings);
 	}
 
@@ -67,34 +68,34 @@ static bool npu_query_identity(struct npu_client *client, bool own, struct drm_n
 	bool visible;
 
 	scoped_guard(rcu) {
-		pid = get_pid(rcu_dereference(client->file->pid));
+		pid = get_pid(rcu_dereference(client->submitter.file->pid));
 		task = pid_task(pid, PIDTYPE_TGID);
 		if (task)
 			get_task_comm(out->comm, task);
 		else
-			strscpy_pad(out->comm, client->comm);
+			strscpy_pad(out->comm, client->submitter.comm);
 	}
 
-	out->client_id = client->file->client_id;
+	out->client_id = client->submitter.file->client_id;
 	out->pid = pid_vnr(pid);
 	visible = own || npu_current_may_see(client->uid, pid);
 	put_pid(pid);
 	return visible;
 }
 
-static void npu_query_usage(struct npu_client *client, struct drm_npu_client *out)
+static void npu_query_usage(struct npu_submitter *submitter, struct drm_npu_client *out)
 {
 	struct npu_usage usage;
 
-	npu_results_usage(&client->results, &usage);
+	npu_results_usage(&submitter->results, &usage);
 	out->total_requests = usage.accepted;
 	out->active_requests = usage.in_flight;
-	out->bytes_freed = READ_ONCE(client->vm.bytes_freed);
-	out->bytes_allocated = max(READ_ONCE(client->vm.bytes_allocated), out->bytes_freed);
+	out->bytes_freed = READ_ONCE(submitter->vm.bytes_freed);
+	out->bytes_allocated = max(READ_ONCE(submitter->vm.bytes_allocated), out->bytes_freed);
 
 	if (!usage.in_flight)
 		out->state = DRM_NPU_CLIENT_IDLE;
-	else if (npu_sched_is_running(&client->ndev->sched, client))
+	else if (npu_sched_is_running(submitter->sched, submitter->queues))
 		out->state = DRM_NPU_CLIENT_RUNNING;
 	else
 		out->state = DRM_NPU_CLIENT_QUEUED;
@@ -114,7 +115,7 @@ static int npu_query_clients(struct npu_device *ndev, struct drm_npu_query *args
 
 		list_for_each_entry(client, &ndev->clients.list, node)
 			if (npu_query_identity(client, client == caller, &all[count]))
-				npu_query_usage(client, &all[count++]);
+				npu_query_usage(&client->submitter, &all[count++]);
 	}
 
 	return npu_query_reply(args, all, sizeof(*all), count);
@@ -140,7 +141,7 @@ int npu_query_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 	case DRM_NPU_QUERY_TOTALS:
 		return npu_query_totals(ndev, args);
 	case DRM_NPU_QUERY_CLIENTS:
-		return npu_query_clients(ndev, args, file->driver_priv);
+		return npu_query_clients(ndev, args, npu_file_client(file));
 	default:
 		return npu_refuse(drm, -EINVAL, "unknown query %u", args->type);
 	}

@@ -3,7 +3,7 @@
 /**
  * DOC: Rings
  *
- * This file alone talks to the hardware. It copies whatever the device wrote
+ * This file alone drives the hardware. It copies whatever the device wrote
  * before it looks at it, and believes only what is possible. A progress report
  * that is not possible is ignored. Such a completion breaks the rings: its
  * request stays in flight until the reset that follows fails it.
@@ -21,9 +21,6 @@
 #include <linux/io.h>
 #include <linux/sizes.h>
 
-#include "npu_client.h"
-#include "npu_model.h"
-#include "npu_request.h"
 #include "npu_rings.h"
 
 /* The device is told of consumed completions only now and then, and still never runs out. */
@@ -61,15 +58,15 @@ static struct npu_submit_ring *npu_rings_of_tag(struct npu_rings *rings, u32 tag
 	return ring < NPU_NR_SUBMIT_RINGS ? &rings->submit[ring] : NULL;
 }
 
-static struct npu_request *npu_rings_find(struct npu_rings *rings, u32 tag)
+static struct npu_exec *npu_rings_find(struct npu_rings *rings, u32 tag)
 {
 	struct npu_submit_ring *ring = npu_rings_of_tag(rings, tag);
-	struct npu_request *req = ring ? ring->requests[tag % NPU_SUBMIT_ENTRIES] : NULL;
+	struct npu_exec *exec = ring ? ring->execs[tag % NPU_SUBMIT_ENTRIES] : NULL;
 
-	return req && req->run.tag == tag ? req : NULL;
+	return exec && exec->run.tag == tag ? exec : NULL;
 }
 
-static bool npu_counters_possible(const struct npu_request *req, const __le64 *counters)
+static bool npu_counters_possible(const struct npu_exec *exec, const __le64 *counters)
 {
 	/* The most that one task can add. Only the bytes have no tighter limit than their width. */
 	static const u32 most[NPU_NR_TASK_COUNTERS] = {
@@ -88,25 +85,25 @@ static bool npu_counters_possible(const struct npu_request *req, const __le64 *c
 	u64 value, tasks = le64_to_cpu(counters[NPU_COUNTER_TASKS]);
 	unsigned int i;
 
-	if (tasks > req->model->nr_tasks)
+	if (tasks > npu_exec_nr_tasks(exec))
 		return false;
 
 	for (i = 0; i < NPU_NR_TASK_COUNTERS; i++) {
 		value = le64_to_cpu(counters[i]);
-		if (value < req->result.counters.v[i] || value > tasks * most[i])
+		if (value < exec->result.counters.v[i] || value > tasks * most[i])
 			return false;
 	}
 	return true;
 }
 
-static void npu_request_set_counters(struct npu_request *req, const __le64 *counters)
+static void npu_exec_set_counters(struct npu_exec *exec, const __le64 *counters)
 {
 	unsigned int i;
 
-	req->client->busy.cycles += le64_to_cpu(counters[NPU_COUNTER_BUSY_CYCLES]) -
-				    req->result.counters.v[NPU_COUNTER_BUSY_CYCLES];
+	exec->busy->cycles += le64_to_cpu(counters[NPU_COUNTER_BUSY_CYCLES]) -
+			      exec->result.counters.v[NPU_COUNTER_BUSY_CYCLES];
 	for (i = 0; i < NPU_NR_TASK_COUNTERS; i++)
-		req->result.counters.v[i] = le64_to_cpu(counters[i]);
+		exec->result.counters.v[i] = le64_to_cpu(counters[i]);
 }
 
 /* The clocks drift, so correct the offset whenever it puts an event where it cannot be. */
@@ -119,12 +116,12 @@ static u64 npu_rings_to_monotonic(struct npu_rings *rings, __le64 time, u64 earl
 	return ns;
 }
 
-/* Give @req the time up to @end_ns. It began at @start on the device's clock. */
-static void npu_rings_account(struct npu_rings *rings, struct npu_request *req, __le64 start,
+/* Give @exec the time up to @end_ns. It began at @start on the device's clock. */
+static void npu_rings_account(struct npu_rings *rings, struct npu_exec *exec, __le64 start,
 			      u64 end_ns)
 {
-	struct drm_npu_result *result = &req->result;
-	struct npu_run *run = &req->run;
+	struct drm_npu_result *result = &exec->result;
+	struct npu_run *run = &exec->run;
 
 	if (!run->start_ns) {
 		run->start_ns = npu_rings_to_monotonic(rings, start, run->pushed_ns, end_ns);
@@ -139,18 +136,18 @@ static void npu_rings_account(struct npu_rings *rings, struct npu_request *req, 
 	rings->accounted_ns = max(rings->accounted_ns, run->end_ns);
 	if (end_ns > rings->accounted_ns) {
 		result->counters.v[NPU_COUNTER_BUSY_NS] += end_ns - rings->accounted_ns;
-		req->client->busy.ns += end_ns - rings->accounted_ns;
+		exec->busy->ns += end_ns - rings->accounted_ns;
 		rings->accounted_ns = end_ns;
 		WRITE_ONCE(run->end_ns, end_ns);
 	}
 }
 
 static enum drm_npu_reset_cause npu_completion_check(const struct npu_hw_completion *done,
-						     const struct npu_request *req, u64 now)
+						     const struct npu_exec *exec, u64 now)
 {
 	u64 start = le64_to_cpu(done->start_ns), end = le64_to_cpu(done->end_ns);
 	u32 fault = le16_to_cpu(done->fault), task = le32_to_cpu(done->fault_task);
-	u32 status = le16_to_cpu(done->status), nr_tasks = req->model->nr_tasks;
+	u32 status = le16_to_cpu(done->status), nr_tasks = npu_exec_nr_tasks(exec);
 
 	if (status < NPU_HW_DONE || status > NPU_HW_ABORTED)
 		return DRM_NPU_RESET_STATUS;
@@ -158,61 +155,61 @@ static enum drm_npu_reset_cause npu_completion_check(const struct npu_hw_complet
 	    (!fault || fault >= NPU_NR_FAULTS || (task != NPU_NO_TASK && task >= nr_tasks)))
 		return DRM_NPU_RESET_STATUS;
 
-	if (!npu_counters_possible(req, done->counters) ||
+	if (!npu_counters_possible(exec, done->counters) ||
 	    le64_to_cpu(done->preempt_cycles) > U32_MAX ||
 	    (status == NPU_HW_DONE && le64_to_cpu(done->counters[NPU_COUNTER_TASKS]) != nr_tasks))
 		return DRM_NPU_RESET_COUNTERS;
 
-	if (end < start || end - start > 2 * (now - req->run.pushed_ns) + NPU_CLOCK_SLACK_NS)
+	if (end < start || end - start > 2 * (now - exec->run.pushed_ns) + NPU_CLOCK_SLACK_NS)
 		return DRM_NPU_RESET_TIMES;
 
 	return DRM_NPU_RESET_NONE;
 }
 
-static void npu_rings_remove(struct npu_rings *rings, struct npu_request *req)
+static void npu_rings_remove(struct npu_rings *rings, struct npu_exec *exec)
 {
-	struct npu_submit_ring *ring = npu_rings_of_tag(rings, req->run.tag);
+	struct npu_submit_ring *ring = npu_rings_of_tag(rings, exec->run.tag);
 
 	/* A ring runs in order, so the completion of an earlier entry has gone missing. */
-	if (ring->requests[ring->head % NPU_SUBMIT_ENTRIES] != req)
+	if (ring->execs[ring->head % NPU_SUBMIT_ENTRIES] != exec)
 		npu_rings_break(rings, DRM_NPU_RESET_TAG);
 
-	ring->requests[req->run.tag % NPU_SUBMIT_ENTRIES] = NULL;
-	while (ring->head != ring->tail && !ring->requests[ring->head % NPU_SUBMIT_ENTRIES])
+	ring->execs[exec->run.tag % NPU_SUBMIT_ENTRIES] = NULL;
+	while (ring->head != ring->tail && !ring->execs[ring->head % NPU_SUBMIT_ENTRIES])
 		ring->head++;
 }
 
 static void npu_rings_complete(struct npu_rings *rings, const struct npu_hw_completion *done)
 {
-	struct npu_request *req = npu_rings_find(rings, le32_to_cpu(done->tag));
+	struct npu_exec *exec = npu_rings_find(rings, le32_to_cpu(done->tag));
 	enum drm_npu_reset_cause cause;
 	struct drm_npu_result *result;
 	u64 now = ktime_get_ns();
 
-	cause = req ? npu_completion_check(done, req, now) : DRM_NPU_RESET_TAG;
+	cause = exec ? npu_completion_check(done, exec, now) : DRM_NPU_RESET_TAG;
 	if (cause) {
 		npu_rings_break(rings, cause);
 		return;
 	}
 
-	result = &req->result;
-	req->run.status = le16_to_cpu(done->status);
-	if (req->run.status == NPU_HW_FAULTED) {
+	result = &exec->result;
+	exec->run.status = le16_to_cpu(done->status);
+	if (exec->run.status == NPU_HW_FAULTED) {
 		result->fault = le16_to_cpu(done->fault);
 		result->fault_task = le32_to_cpu(done->fault_task);
 		result->fault_slot = le32_to_cpu(done->fault_slot);
 		result->fault_address = le64_to_cpu(done->fault_address);
 	}
 
-	npu_request_set_counters(req, done->counters);
-	npu_rings_account(rings, req, done->start_ns,
-			  npu_rings_to_monotonic(rings, done->end_ns, req->run.pushed_ns, now));
+	npu_exec_set_counters(exec, done->counters);
+	npu_rings_account(rings, exec, done->start_ns,
+			  npu_rings_to_monotonic(rings, done->end_ns, exec->run.pushed_ns, now));
 	result->counters.v[NPU_COUNTER_PREEMPT_CYCLES] += le64_to_cpu(done->preempt_cycles);
-	result->counters.v[NPU_COUNTER_PREEMPTIONS] += req->run.status == NPU_HW_PREEMPTED;
-	npu_observe_progress(&req->observed, &result->counters);
+	result->counters.v[NPU_COUNTER_PREEMPTIONS] += exec->run.status == NPU_HW_PREEMPTED;
+	npu_observe_progress(&exec->observed, &result->counters);
 
-	npu_rings_remove(rings, req);
-	list_add_tail(&req->run.node, &rings->completed);
+	npu_rings_remove(rings, exec);
+	list_add_tail(&exec->run.node, &rings->completed);
 	rings->advances++;
 }
 
@@ -269,45 +266,45 @@ static bool npu_rings_copy_progress(struct npu_rings *rings, struct npu_hw_progr
 }
 
 /* The request that has been seen to start and not to end, for when the block is unreadable. */
-static struct npu_request *npu_rings_last_running(struct npu_rings *rings)
+static struct npu_exec *npu_rings_last_running(struct npu_rings *rings)
 {
 	struct npu_submit_ring *ring;
-	struct npu_request *req;
+	struct npu_exec *exec;
 
 	for (ring = rings->submit; ring < rings->submit + NPU_NR_SUBMIT_RINGS; ring++) {
-		req = ring->requests[ring->head % NPU_SUBMIT_ENTRIES];
-		if (req && req->run.start_ns)
-			return req;
+		exec = ring->execs[ring->head % NPU_SUBMIT_ENTRIES];
+		if (exec && exec->run.start_ns)
+			return exec;
 	}
 	return NULL;
 }
 
 /* Bring every request up to the present, and return the running one. */
-static struct npu_request *npu_rings_read_all(struct npu_rings *rings)
+static struct npu_exec *npu_rings_read_all(struct npu_rings *rings)
 {
 	struct npu_hw_progress progress = {};
 	u64 now = ktime_get_ns();
-	struct npu_request *req;
+	struct npu_exec *exec;
 	bool readable;
 
 	/* In this order, the block cannot be of a request that follows an unread completion. */
 	readable = npu_rings_copy_progress(rings, &progress);
 	npu_rings_read_completions(rings);
 
-	req = readable ? npu_rings_find(rings, le32_to_cpu(progress.tag)) :
+	exec = readable ? npu_rings_find(rings, le32_to_cpu(progress.tag)) :
 			 npu_rings_last_running(rings);
-	if (req) {
-		if (readable && npu_counters_possible(req, progress.counters)) {
+	if (exec) {
+		if (readable && npu_counters_possible(exec, progress.counters)) {
 			rings->advances += le64_to_cpu(progress.counters[NPU_COUNTER_TASKS]) -
-					   req->result.counters.v[NPU_COUNTER_TASKS];
-			npu_request_set_counters(req, progress.counters);
+					   exec->result.counters.v[NPU_COUNTER_TASKS];
+			npu_exec_set_counters(exec, progress.counters);
 		}
-		npu_rings_account(rings, req, progress.start_ns, ktime_get_ns());
-		npu_observe_progress(&req->observed, &req->result.counters);
+		npu_rings_account(rings, exec, progress.start_ns, ktime_get_ns());
+		npu_observe_progress(&exec->observed, &exec->result.counters);
 	}
 
 	rings->accounted_ns = max(rings->accounted_ns, now);
-	return req;
+	return exec;
 }
 
 /* Bring the PMU's totals up to the present, from memory alone. */
@@ -321,7 +318,7 @@ void npu_rings_sync(struct npu_rings *rings)
 		rings->accounted_ns = ktime_get_ns();
 }
 
-/* A client's @busy, up to the present. */
+/* A copy of @busy, brought up to the present. */
 struct npu_busy npu_rings_read_busy(struct npu_rings *rings, const struct npu_busy *busy)
 {
 	guard(raw_spinlock_irqsave)(&rings->lock);
@@ -342,10 +339,10 @@ u64 npu_rings_synced_ns(struct npu_rings *rings)
  * Move the runs that have completed to @completed. With @progress, also bring
  * the running request up to date and return it, if there is one.
  */
-struct npu_request *npu_rings_poll(struct npu_rings *rings, struct list_head *completed,
-				   bool progress)
+struct npu_exec *npu_rings_poll(struct npu_rings *rings, struct list_head *completed,
+				bool progress)
 {
-	struct npu_request *running = NULL;
+	struct npu_exec *running = NULL;
 
 	guard(raw_spinlock)(&rings->lock);
 
@@ -365,38 +362,27 @@ struct npu_request *npu_rings_poll(struct npu_rings *rings, struct list_head *co
 }
 
 /* The caller keeps no more than NPU_SUBMIT_ENTRIES requests in a ring. */
-void npu_rings_push(struct npu_rings *rings, unsigned int index, struct npu_request *req, u64 now)
+void npu_rings_push(struct npu_rings *rings, unsigned int index, struct npu_exec *exec, u64 now)
 {
 	struct npu_submit_ring *ring = &rings->submit[index];
 	unsigned int entry = ring->tail % NPU_SUBMIT_ENTRIES;
-	const u64 *counters = req->result.counters.v;
-	u32 flags = req->records.flags;
-
-	if (counters[NPU_COUNTER_PREEMPTIONS])
-		flags |= NPU_HW_REQUEST_RESUME;
+	const u64 *counters = exec->result.counters.v;
+	struct npu_hw_request *slot = &rings->memory->requests[index][entry];
 
 	guard(raw_spinlock)(&rings->lock);
 
-	req->run = (struct npu_run) {
+	exec->run = (struct npu_run) {
 		.tag = NPU_TAG_VALID | rings->serial++ * NPU_TAG_PLACES |
 		       (index * NPU_SUBMIT_ENTRIES + entry),
-		.resumed = flags & NPU_HW_REQUEST_RESUME,
+		.resumed = counters[NPU_COUNTER_PREEMPTIONS],
 		.tasks_before = counters[NPU_COUNTER_TASKS],
 		.pushed_ns = now,
 	};
-	rings->memory->requests[index][entry] = (struct npu_hw_request) {
-		.tag = cpu_to_le32(req->run.tag),
-		.flags = cpu_to_le32(flags),
-		.page_table = cpu_to_le64(req->client->vm.root),
-		.program = cpu_to_le64(npu_mapping_address(req->model->program)),
-		.slots = cpu_to_le64(req->frame->slots_dma),
-		.records = cpu_to_le64(req->records.address),
-		.context = cpu_to_le64(npu_mapping_address(req->context)),
-		.nr_tasks = cpu_to_le32(req->model->nr_tasks),
-		.nr_slots = cpu_to_le32(req->frame->nr_slots),
-		.sram_bytes = cpu_to_le32(req->model->sram_bytes),
-	};
-	ring->requests[entry] = req;
+	*slot = exec->descriptor;
+	slot->tag = cpu_to_le32(exec->run.tag);
+	if (exec->run.resumed)
+		slot->flags |= cpu_to_le32(NPU_HW_REQUEST_RESUME);
+	ring->execs[entry] = exec;
 	ring->tail++;
 }
 
@@ -409,7 +395,7 @@ void npu_rings_doorbell(struct npu_rings *rings, unsigned int ring)
 unsigned int npu_rings_flush(struct npu_rings *rings, unsigned int index)
 {
 	struct npu_submit_ring *ring = &rings->submit[index];
-	struct npu_request **req;
+	struct npu_exec **exec;
 	unsigned int count;
 	u32 head;
 
@@ -424,12 +410,12 @@ unsigned int npu_rings_flush(struct npu_rings *rings, unsigned int index)
 	}
 
 	for (count = 0; ring->tail != head; count++, ring->tail--) {
-		req = &ring->requests[(ring->tail - 1) % NPU_SUBMIT_ENTRIES];
-		if (!*req || (*req)->run.start_ns) {
+		exec = &ring->execs[(ring->tail - 1) % NPU_SUBMIT_ENTRIES];
+		if (!*exec || (*exec)->run.start_ns) {
 			npu_rings_break(rings, DRM_NPU_RESET_RING);
 			break;
 		}
-		*req = NULL;
+		*exec = NULL;
 	}
 	return count;
 }
@@ -439,14 +425,14 @@ void npu_rings_restart(struct npu_rings *rings, unsigned int ring)
 	writel(NPU_RING_RESTART, rings->regs + NPU_REG_RING(ring, NPU_RING_COMMAND));
 }
 
-void npu_rings_preempt(struct npu_rings *rings, struct npu_request *req)
+void npu_rings_preempt(struct npu_rings *rings, struct npu_exec *exec)
 {
-	writel(req->run.tag, rings->regs + NPU_REG_PREEMPT);
+	writel(exec->run.tag, rings->regs + NPU_REG_PREEMPT);
 }
 
-void npu_rings_abort(struct npu_rings *rings, struct npu_request *req)
+void npu_rings_abort(struct npu_rings *rings, struct npu_exec *exec)
 {
-	writel(req->run.tag, rings->regs + NPU_REG_ABORT);
+	writel(exec->run.tag, rings->regs + NPU_REG_ABORT);
 }
 
 /* Read the status register, and note a fatal error. A device that has gone reads as one. */

@@ -6,70 +6,37 @@
 #include <linux/spinlock.h>
 
 #include "npu_coredump.h"
-#include "npu_regs.h"
+#include "npu_exec.h"
 
 struct device;
-struct npu_request;
 
 #define NPU_SUBMIT_ENTRIES	64
-
-/**
- * struct npu_run - A request's stay in a ring, from npu_rings_push() to its completion.
- * @node: In the list of completed runs.
- * @tag: What the device calls it.
- * @status: &enum npu_hw_status, or 0 if it has had no valid completion.
- * @resumed: It continues an earlier run.
- * @tasks_before: Tasks that earlier runs finished.
- * @pushed_ns: When it went into the ring.
- * @start_ns: When it began; 0 until that is known.
- * @end_ns: How far it is known to have run.
- */
-struct npu_run {
-	struct list_head node;
-	u32 tag;
-	u32 status;
-	bool resumed;
-	u64 tasks_before;
-	u64 pushed_ns;
-	u64 start_ns;
-	u64 end_ns;
-};
-
-/**
- * struct npu_busy - The device time of all of a client's requests, the running one included.
- * @ns: The sum of their busy_ns.
- * @cycles: The sum of their busy_cycles.
- */
-struct npu_busy {
-	u64 ns;
-	u64 cycles;
-};
 
 /**
  * struct npu_submit_ring - The driver's side of a submission ring.
  * @head: The oldest entry that has not completed.
  * @tail: The next entry to fill.
- * @requests: The request in each entry.
+ * @execs: What is in each entry.
  */
 struct npu_submit_ring {
 	u32 head;
 	u32 tail;
-	struct npu_request *requests[NPU_SUBMIT_ENTRIES];
+	struct npu_exec *execs[NPU_SUBMIT_ENTRIES];
 };
 
 /**
  * struct npu_rings - The hardware's rings and registers.
  * @regs: The registers.
  * @memory: The rings and the progress block.
- * @memory_dma: Their bus address.
- * @lock: Covers the rest. perf takes it under the CPU scheduler's locks, so
- *	nothing is woken, traced or allocated under it.
+ * @memory_dma: The bus address of @memory.
+ * @lock: Covers the fields below. perf takes it under the CPU scheduler's locks,
+ *	so nothing is woken, traced or allocated under it.
  * @enabled: @memory is the device's to write.
  * @broken: Why the device needs a reset, if it does.
  * @submit: The submission rings.
  * @serial: Makes tags differ.
  * @completion_head: The next completion to read.
- * @completion_told: The last value of it that the device was given.
+ * @completion_told: The last @completion_head that the device was given.
  * @completed: Runs that the scheduler has yet to take.
  * @advances: Goes up whenever a task or a run ends.
  * @offset_ns: CLOCK_MONOTONIC minus the device's clock.
@@ -106,13 +73,13 @@ struct npu_busy npu_rings_read_busy(struct npu_rings *rings, const struct npu_bu
 u64 npu_rings_synced_ns(struct npu_rings *rings);
 
 /* Under the scheduler's lock. */
-void npu_rings_push(struct npu_rings *rings, unsigned int ring, struct npu_request *req, u64 now);
+void npu_rings_push(struct npu_rings *rings, unsigned int ring, struct npu_exec *exec, u64 now);
 void npu_rings_doorbell(struct npu_rings *rings, unsigned int ring);
 unsigned int npu_rings_flush(struct npu_rings *rings, unsigned int ring);
 void npu_rings_restart(struct npu_rings *rings, unsigned int ring);
-void npu_rings_preempt(struct npu_rings *rings, struct npu_request *req);
-void npu_rings_abort(struct npu_rings *rings, struct npu_request *req);
-struct npu_request *npu_rings_poll(struct npu_rings *rings, struct list_head *completed,
-				   bool progress);
+void npu_rings_preempt(struct npu_rings *rings, struct npu_exec *exec);
+void npu_rings_abort(struct npu_rings *rings, struct npu_exec *exec);
+struct npu_exec *npu_rings_poll(struct npu_rings *rings, struct list_head *completed,
+				bool progress);
 
 #endif /* NPU_RINGS_H */

@@ -22,11 +22,10 @@
 #include <drm/drm_syncobj.h>
 
 #include "npu_array.h"
-#include "npu_client.h"
 #include "npu_compat.h"
-#include "npu_device.h"
-#include "npu_drv.h"
+#include "npu_ioctl.h"
 #include "npu_request.h"
+#include "npu_submitter.h"
 
 struct npu_fence {
 	struct dma_fence base;
@@ -46,7 +45,7 @@ struct npu_waiter {
 	wait_queue_head_t idle;
 };
 
-struct npu_job {
+struct npu_wait_job {
 	struct drm_sched_job base;
 	struct npu_waiter *waiter;
 	struct npu_request *req;
@@ -126,7 +125,7 @@ static void npu_gate_open(struct dma_fence *target, struct dma_fence_cb *cb)
 	dma_fence_signal(&container_of(cb, struct npu_gate, cb)->fence.base);
 }
 
-void npu_job_stop_waiting(struct npu_job *job)
+void npu_wait_job_open_gates(struct npu_wait_job *job)
 {
 	unsigned int i;
 
@@ -134,7 +133,7 @@ void npu_job_stop_waiting(struct npu_job *job)
 		dma_fence_signal(&job->gates[i]->fence.base);
 }
 
-static void npu_job_destroy(struct npu_job *job)
+static void npu_wait_job_destroy(struct npu_wait_job *job)
 {
 	unsigned int i;
 
@@ -149,9 +148,9 @@ static void npu_job_destroy(struct npu_job *job)
 	kfree(job);
 }
 
-static struct dma_fence *npu_job_run(struct drm_sched_job *base)
+static struct dma_fence *npu_wait_job_run(struct drm_sched_job *base)
 {
-	struct npu_job *job = container_of(base, struct npu_job, base);
+	struct npu_wait_job *job = container_of(base, struct npu_wait_job, base);
 	struct dma_fence *fence = dma_fence_get(job->req->fence);
 	bool failed = false;
 	unsigned int i;
@@ -159,27 +158,27 @@ static struct dma_fence *npu_job_run(struct drm_sched_job *base)
 	for (i = 0; i < job->nr_gates; i++)
 		failed |= npu_fence_failed(job->gates[i]->target);
 
-	npu_sched_unblock(&job->req->client->ndev->sched, job->req, failed);
+	npu_sched_unblock(job->req->submitter->sched, &job->req->ticket, failed);
 	return fence;
 }
 
-static void npu_job_free(struct drm_sched_job *base)
+static void npu_wait_job_free(struct drm_sched_job *base)
 {
-	struct npu_job *job = container_of(base, struct npu_job, base);
+	struct npu_wait_job *job = container_of(base, struct npu_wait_job, base);
 	struct npu_waiter *waiter = job->waiter;
 
-	npu_job_destroy(job);
+	npu_wait_job_destroy(job);
 	if (atomic_dec_and_test(&waiter->nr_jobs))
 		wake_up(&waiter->idle);
 }
 
 /* Jobs have no timeout: the watchdog knows which request holds the device. */
-static const struct drm_sched_backend_ops npu_job_ops = {
-	.run_job = npu_job_run,
-	.free_job = npu_job_free,
+static const struct drm_sched_backend_ops npu_wait_job_ops = {
+	.run_job = npu_wait_job_run,
+	.free_job = npu_wait_job_free,
 };
 
-static int npu_timeline_add_waiter(struct npu_timeline *timeline, struct npu_device *ndev)
+static int npu_timeline_add_waiter(struct npu_timeline *timeline, struct npu_job_device *jdev)
 {
 	struct npu_waiter *waiter __free(kfree) = kzalloc(sizeof(*waiter), GFP_KERNEL_ACCOUNT);
 	struct drm_gpu_scheduler *sched;
@@ -190,8 +189,8 @@ static int npu_timeline_add_waiter(struct npu_timeline *timeline, struct npu_dev
 	init_waitqueue_head(&waiter->idle);
 
 	sched = &waiter->sched;
-	ret = npu_drm_sched_init(sched, &npu_job_ops, ndev->wq, DRM_NPU_MAX_IN_FLIGHT,
-				 ndev->drm.dev);
+	ret = npu_drm_sched_init(sched, &npu_wait_job_ops, jdev->wq, DRM_NPU_MAX_IN_FLIGHT,
+				 jdev->drm->dev);
 	if (ret)
 		return ret;
 
@@ -228,11 +227,11 @@ void npu_timeline_fini(struct npu_timeline *timeline)
 static int npu_syncs_add_job(struct npu_syncs *syncs, struct npu_request *req,
 			     struct npu_timeline *timeline, u32 max_gates)
 {
-	struct npu_job *job;
+	struct npu_wait_job *job;
 	int ret;
 
 	if (!timeline->waiter) {
-		ret = npu_timeline_add_waiter(timeline, req->client->ndev);
+		ret = npu_timeline_add_waiter(timeline, req->submitter->jdev);
 		if (ret)
 			return ret;
 	}
@@ -242,7 +241,7 @@ static int npu_syncs_add_job(struct npu_syncs *syncs, struct npu_request *req,
 		return -ENOMEM;
 
 	ret = npu_drm_sched_job_init(&job->base, &timeline->waiter->entity,
-				     req->client->file->client_id);
+				     req->submitter->file->client_id);
 	if (ret) {
 		kfree(job);
 		return ret;
@@ -254,7 +253,7 @@ static int npu_syncs_add_job(struct npu_syncs *syncs, struct npu_request *req,
 	return 0;
 }
 
-static int npu_job_add_gate(struct npu_job *job, struct dma_fence *target)
+static int npu_wait_job_add_gate(struct npu_wait_job *job, struct dma_fence *target)
 {
 	struct npu_gate *gate = kzalloc(sizeof(*gate), GFP_KERNEL_ACCOUNT);
 
@@ -280,25 +279,25 @@ static int npu_syncs_add_wait(struct npu_syncs *syncs, struct npu_request *req,
 	struct dma_fence *fence;
 	int ret;
 
-	ret = drm_syncobj_find_fence(req->client->file, sync->handle, sync->point, 0, &fence);
+	ret = drm_syncobj_find_fence(req->submitter->file, sync->handle, sync->point, 0, &fence);
 	if (ret)
-		return npu_refuse(&req->client->ndev->drm, ret, "no fence at point %llu of %u",
+		return npu_refuse(req->submitter->jdev->drm, ret, "no fence at point %llu of %u",
 				  sync->point, sync->handle);
 
 	if (!dma_fence_is_signaled(fence)) {
 		if (!syncs->job)
 			ret = npu_syncs_add_job(syncs, req, timeline, max_gates);
 		if (!ret)
-			ret = npu_job_add_gate(syncs->job, fence);
+			ret = npu_wait_job_add_gate(syncs->job, fence);
 	} else if (npu_fence_failed(fence)) {
-		req->sched.stop = DRM_NPU_STATUS_DEPENDENCY;
+		req->ticket.stop = DRM_NPU_STATUS_DEPENDENCY;
 	}
 
 	dma_fence_put(fence);
 	return ret;
 }
 
-static int npu_syncs_add_signal(struct npu_syncs *syncs, struct npu_client *client,
+static int npu_syncs_add_signal(struct npu_syncs *syncs, struct npu_submitter *submitter,
 				const struct drm_npu_sync *sync, u32 max_signals)
 {
 	struct npu_signal *signal;
@@ -309,9 +308,9 @@ static int npu_syncs_add_signal(struct npu_syncs *syncs, struct npu_client *clie
 		return -ENOMEM;
 
 	signal = &syncs->signals[syncs->nr_signals];
-	signal->syncobj = drm_syncobj_find(client->file, sync->handle);
+	signal->syncobj = drm_syncobj_find(submitter->file, sync->handle);
 	if (!signal->syncobj)
-		return npu_refuse(&client->ndev->drm, -ENOENT, "no syncobj %u", sync->handle);
+		return npu_refuse(submitter->jdev->drm, -ENOENT, "no syncobj %u", sync->handle);
 	syncs->nr_signals++;
 
 	signal->point = sync->point;
@@ -343,12 +342,12 @@ int npu_syncs_prepare(struct npu_syncs *syncs, struct npu_request *req,
 			return ret;
 
 		if (sync.flags == DRM_NPU_SYNC_SIGNAL)
-			ret = npu_syncs_add_signal(syncs, req->client, &sync, array->count);
+			ret = npu_syncs_add_signal(syncs, req->submitter, &sync, array->count);
 		else if (!sync.flags)
 			ret = npu_syncs_add_wait(syncs, req, timeline, &sync, array->count);
 		else
-			ret = npu_refuse(&req->client->ndev->drm, -EINVAL, "unknown sync flags %#x",
-					 sync.flags);
+			ret = npu_refuse(req->submitter->jdev->drm, -EINVAL,
+					 "unknown sync flags %#x", sync.flags);
 		if (ret)
 			return ret;
 	}
@@ -371,7 +370,7 @@ static void npu_syncs_put_signals(struct npu_syncs *syncs)
 void npu_syncs_abandon(struct npu_syncs *syncs)
 {
 	if (syncs->job)
-		npu_job_destroy(syncs->job);
+		npu_wait_job_destroy(syncs->job);
 	npu_syncs_put_signals(syncs);
 }
 
@@ -394,7 +393,7 @@ void npu_syncs_publish(struct npu_syncs *syncs, struct npu_request *req)
 		signal->chain = NULL;
 	}
 	npu_syncs_put_signals(syncs);
-	req->job = syncs->job;
+	req->wait = syncs->job;
 }
 
 /* Start waiting, once the request is queued. */

@@ -5,13 +5,13 @@
 #include "npu_accel.h"
 
 struct dma_fence;
-struct npu_job;
 struct npu_request;
+struct npu_wait_job;
 
 /**
- * struct npu_timeline - The fences of one queue. Under its client's lock.
- * @context: Their context.
- * @seqno: The latest.
+ * struct npu_timeline - The fences of one queue. Under its submitter's lock.
+ * @context: The context of its fences.
+ * @seqno: The sequence number of its latest fence.
  * @waiter: Its drm_sched, from the first time that a request had to wait.
  */
 struct npu_timeline {
@@ -24,10 +24,10 @@ struct npu_timeline {
  * struct npu_syncs - The syncobjs of a request while it is being submitted.
  * @job: What will wait for its fences; NULL if all have signalled.
  * @signals: The syncobjs that get its fence.
- * @nr_signals: Their number.
+ * @nr_signals: Number of entries in @signals.
  */
 struct npu_syncs {
-	struct npu_job *job;
+	struct npu_wait_job *job;
 	struct npu_signal *signals;
 	unsigned int nr_signals;
 };
@@ -41,7 +41,7 @@ void npu_syncs_abandon(struct npu_syncs *syncs);
 void npu_syncs_publish(struct npu_syncs *syncs, struct npu_request *req);
 void npu_syncs_push(struct npu_syncs *syncs);
 
-void npu_job_stop_waiting(struct npu_job *job);
+void npu_wait_job_open_gates(struct npu_wait_job *job);
 void npu_fence_signal(struct dma_fence *fence, enum drm_npu_status status);
 
 #endif /* NPU_FENCE_H */

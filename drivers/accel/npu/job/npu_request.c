@@ -1,23 +1,33 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Requests: making, submitting and cancelling them. */
+
+/**
+ * DOC: Requests
+ *
+ * A submission has two halves. Preparing does all that can fail, and leaves no
+ * trace if it does. Committing cannot fail: it publishes the request's fence and
+ * hands its ticket, with a finished descriptor, to the scheduler.
+ *
+ * The request then belongs to the scheduler until it finishes. npu_results.c
+ * takes it from there, and has this file settle and unbind it.
+ */
 
 #include <linux/capability.h>
 #include <linux/dma-fence.h>
 #include <linux/dma-mapping.h>
 
 #include "npu_array.h"
-#include "npu_client.h"
-#include "npu_device.h"
-#include "npu_drv.h"
+#include "npu_coredump.h"
 #include "npu_gem.h"
+#include "npu_ioctl.h"
 #include "npu_model.h"
 #include "npu_request.h"
+#include "npu_submitter.h"
 
 static struct kmem_cache *npu_request_cache;
 
 int npu_request_cache_init(void)
 {
-	npu_request_cache = KMEM_CACHE_USERCOPY(npu_request, SLAB_ACCOUNT, result);
+	npu_request_cache = KMEM_CACHE_USERCOPY(npu_request, SLAB_ACCOUNT, ticket.exec.result);
 
 	return npu_request_cache ? 0 : -ENOMEM;
 }
@@ -27,13 +37,28 @@ void npu_request_cache_fini(void)
 	kmem_cache_destroy(npu_request_cache);
 }
 
+/* Take the finished request's memory back from the device, and tell the observers. */
+void npu_request_settle(struct npu_request *req)
+{
+	struct drm_npu_result *result = npu_request_result(req);
+	struct npu_exec *exec = &req->ticket.exec;
+
+	if (exec->observed.tasks)
+		npu_frame_unmap_records(&req->model->frames, req->frame, &exec->descriptor,
+					exec->observed.tasks,
+					result->counters.v[NPU_COUNTER_TASKS]);
+	result->counters.v[NPU_COUNTER_REQUESTS] = 1;
+	result->counters.v[NPU_COUNTER_ERRORS] = result->status != DRM_NPU_STATUS_OK;
+	npu_observe_retire(&exec->observed, result);
+	atomic_dec(&req->submitter->jdev->nr_unretired);
+}
+
 /* Give back what the request needed to run. Its result stays. Sleeps. */
 void npu_request_unbind(struct npu_request *req)
 {
-	if (req->deadline_ns)
-		hrtimer_cancel(&req->deadline);
+	npu_ticket_fini(&req->ticket);
 	if (req->frame)
-		npu_frame_put(req->model, req->frame);
+		npu_frame_put(&req->model->frames, req->frame);
 	if (req->model)
 		npu_model_put(req->model);
 	npu_mapping_put(req->context);
@@ -44,7 +69,7 @@ static void npu_request_release(struct kref *ref)
 {
 	struct npu_request *req = container_of(ref, struct npu_request, ref);
 
-	npu_observe_release(&req->observed);
+	npu_observe_release(npu_request_observed(req));
 	kmem_cache_free(npu_request_cache, req);
 }
 
@@ -53,9 +78,39 @@ void npu_request_put(struct npu_request *req)
 	kref_put(&req->ref, npu_request_release);
 }
 
-static int npu_request_check(struct npu_client *client, const struct drm_npu_request *args)
+void npu_request_stop_waiting(struct npu_ticket *ticket)
 {
-	struct drm_device *drm = &client->ndev->drm;
+	npu_wait_job_open_gates(to_npu_request(ticket)->wait);
+}
+
+void npu_request_describe(struct npu_ticket *ticket, struct drm_npu_coredump_request *dump)
+{
+	struct npu_request *req = to_npu_request(ticket);
+	const struct drm_npu_model_record *model = &req->model->meta->record;
+	const struct drm_npu_result *result = npu_request_result(req);
+
+	dump->id = result->id;
+	dump->client_id = req->submitter->file->client_id;
+	dump->model_id = model->id;
+	dump->model_hash = model->hash;
+	dump->queued_ns = result->queued_ns;
+	dump->start_ns = result->start_ns;
+	dump->pid = req->submitter->pid;
+	dump->program_tasks = req->model->nr_tasks;
+	strscpy(dump->comm, req->submitter->comm);
+	strscpy(dump->model, model->name);
+	dump->counters = result->counters;
+
+	dump->first_task = dump->counters.v[NPU_COUNTER_TASKS];
+	dump->nr_tasks = min(dump->program_tasks - dump->first_task, DRM_NPU_COREDUMP_TASKS);
+	if (dump->nr_tasks)
+		memcpy(dump->tasks, npu_model_tasks(req->model) + dump->first_task,
+		       dump->nr_tasks * sizeof(struct npu_task));
+}
+
+static int npu_request_check(struct npu_submitter *submitter, const struct drm_npu_request *args)
+{
+	struct drm_device *drm = submitter->jdev->drm;
 	int ret;
 
 	if (args->flags & ~DRM_NPU_REQUEST_TASKS)
@@ -70,9 +125,9 @@ static int npu_request_check(struct npu_client *client, const struct drm_npu_req
 	if (ret)
 		return npu_refuse(drm, ret, "bad count or stride of bindings or syncs");
 
-	if (args->id && !xa_load(&client->reserved, args->id))
+	if (args->id && !xa_load(&submitter->reserved, args->id))
 		return npu_refuse(drm, -ENOENT, "ID %llu is not reserved", args->id);
-	if (npu_results_full(&client->results))
+	if (npu_results_full(&submitter->results))
 		return npu_refuse(drm, -EBUSY, "past DRM_NPU_MAX_IN_FLIGHT");
 
 	return 0;
@@ -81,8 +136,8 @@ static int npu_request_check(struct npu_client *client, const struct drm_npu_req
 /* Put @binding behind the frame's next slot. */
 static int npu_request_bind_slot(struct npu_request *req, const struct drm_npu_binding *binding)
 {
-	struct npu_client *client = req->client;
-	struct drm_device *drm = &client->ndev->drm;
+	struct npu_submitter *submitter = req->submitter;
+	struct drm_device *drm = submitter->jdev->drm;
 	struct npu_frame *frame = req->frame;
 	struct npu_hw_slot *slot = &frame->slots[frame->nr_slots];
 	struct npu_mapping *mapping = NULL;
@@ -93,7 +148,7 @@ static int npu_request_bind_slot(struct npu_request *req, const struct drm_npu_b
 		return npu_refuse(drm, -EINVAL, "unknown role %u", binding->role);
 
 	if (binding->handle) {
-		mapping = npu_vm_lookup(&client->vm, client->file, binding->handle);
+		mapping = npu_vm_lookup(&submitter->vm, submitter->file, binding->handle);
 		if (!mapping)
 			return npu_refuse(drm, -ENOENT, "no buffer %u", binding->handle);
 	}
@@ -113,13 +168,13 @@ static int npu_request_bind_slot(struct npu_request *req, const struct drm_npu_b
 static int npu_request_bind(struct npu_request *req, const struct drm_npu_array *bindings,
 			    u64 *footprint)
 {
-	struct device *dev = req->client->ndev->drm.dev;
+	struct device *dev = req->submitter->jdev->drm->dev;
 	struct drm_npu_binding binding;
 	struct npu_frame *frame;
 	size_t size;
 	int ret;
 
-	frame = npu_frame_get(req->model, bindings->count);
+	frame = npu_frame_get(&req->model->frames, bindings->count);
 	if (IS_ERR(frame))
 		return PTR_ERR(frame);
 	req->frame = frame;
@@ -142,11 +197,11 @@ static int npu_request_bind(struct npu_request *req, const struct drm_npu_array 
 /* Share the queue's context area, which grows to suit its largest model. */
 static int npu_request_get_context(struct npu_request *req, u32 priority)
 {
-	struct npu_mapping **context = &req->client->contexts[priority], *larger;
+	struct npu_mapping **context = &req->submitter->contexts[priority], *larger;
 	size_t size = NPU_HW_CONTEXT_SIZE + req->model->sram_bytes;
 
 	if (!*context || npu_bo_size((*context)->bo) < size) {
-		larger = npu_mapping_create(&req->client->vm, size, NPU_MAP_WRITE);
+		larger = npu_mapping_create(&req->submitter->vm, size, NPU_MAP_WRITE);
 		if (IS_ERR(larger))
 			return PTR_ERR(larger);
 		npu_mapping_put(*context);
@@ -161,13 +216,13 @@ static int npu_request_get_context(struct npu_request *req, u32 priority)
 static int npu_request_prepare(struct npu_request *req, const struct drm_npu_request *args,
 			       struct npu_syncs *syncs)
 {
-	struct npu_client *client = req->client;
+	struct npu_submitter *submitter = req->submitter;
 	u64 footprint[DRM_NPU_NR_ROLES] = {};
 	int ret;
 
-	req->model = npu_model_get(client, args->model_id);
+	req->model = npu_model_get(submitter, args->model_id);
 	if (!req->model)
-		return npu_refuse(&client->ndev->drm, -ENOENT, "no model %llu", args->model_id);
+		return npu_refuse(submitter->jdev->drm, -ENOENT, "no model %llu", args->model_id);
 
 	ret = npu_request_bind(req, &args->bindings, footprint);
 	if (ret)
@@ -177,43 +232,64 @@ static int npu_request_prepare(struct npu_request *req, const struct drm_npu_req
 	if (ret)
 		return ret;
 
-	ret = npu_syncs_prepare(syncs, req, &client->timelines[args->priority], &args->syncs);
+	ret = npu_syncs_prepare(syncs, req, &submitter->timelines[args->priority], &args->syncs);
 	if (ret)
 		return ret;
 
-	return npu_observe_prepare(&req->observed, &client->ndev->observed, &client->observed,
-				   req->model->meta, args, footprint);
+	return npu_observe_prepare(npu_request_observed(req), &submitter->jdev->observed,
+				   &submitter->observed, req->model->meta, args, footprint);
+}
+
+static void npu_request_fill_descriptor(struct npu_request *req)
+{
+	struct npu_hw_request *descriptor = &req->ticket.exec.descriptor;
+	void *records = npu_request_observed(req)->tasks;
+	struct npu_model *model = req->model;
+
+	descriptor->page_table = cpu_to_le64(req->submitter->vm.root);
+	descriptor->program = cpu_to_le64(npu_mapping_address(model->program));
+	descriptor->slots = cpu_to_le64(req->frame->slots_dma);
+	descriptor->context = cpu_to_le64(npu_mapping_address(req->context));
+	descriptor->nr_tasks = cpu_to_le32(model->nr_tasks);
+	descriptor->nr_slots = cpu_to_le32(req->frame->nr_slots);
+	descriptor->sram_bytes = cpu_to_le32(model->sram_bytes);
+	if (records)
+		npu_frame_map_records(&model->frames, req->frame, descriptor, records);
 }
 
 /* Accept the request. It may have been collected and freed when this returns. */
 static void npu_request_commit(struct npu_request *req, const struct drm_npu_request *args,
 			       struct npu_syncs *syncs)
 {
-	struct npu_client *client = req->client;
+	struct drm_npu_result *result = npu_request_result(req);
+	struct npu_submitter *submitter = req->submitter;
+	struct npu_ticket *ticket = &req->ticket;
 
 	if (args->id) {
-		xa_erase(&client->reserved, args->id);
-		client->nr_reserved--;
+		xa_erase(&submitter->reserved, args->id);
+		submitter->nr_reserved--;
 	}
 
-	req->result.id = req->observed.id;
-	req->result.fault_task = NPU_NO_TASK;
-	req->result.fault_slot = NPU_NO_SLOT;
-	req->result.queued_ns = ktime_get_ns();
-	req->sched.queue = &client->queues[args->priority];
+	result->id = npu_request_observed(req)->id;
+	result->fault_task = NPU_NO_TASK;
+	result->fault_slot = NPU_NO_SLOT;
+	result->queued_ns = ktime_get_ns();
+	ticket->exec.busy = &submitter->busy;
+	ticket->queue = submitter->queues[args->priority];
+	ticket->estimate_ns = &req->model->estimate_ns;
 	if (args->deadline_ns < KTIME_MAX)
-		req->deadline_ns = args->deadline_ns;
+		ticket->deadline_ns = args->deadline_ns;
 
-	npu_records_map(req);
-	npu_observe_submit(&req->observed);
+	npu_request_fill_descriptor(req);
+	npu_observe_submit(npu_request_observed(req));
 	npu_results_accept(req);
 	npu_syncs_publish(syncs, req);
-	npu_sched_enqueue(&client->ndev->sched, req);
+	npu_sched_enqueue(submitter->sched, ticket, req->wait);
 	npu_syncs_push(syncs);
 }
 
-static int npu_submit_one(struct npu_client *client, const struct drm_npu_array *requests, u32 i,
-			  u64 submit_ns)
+static int npu_submit_one(struct npu_submitter *submitter, const struct drm_npu_array *requests,
+			  u32 i, u64 submit_ns)
 {
 	u64 __user *user_id = npu_array_element(requests, i);
 	struct npu_syncs syncs = {};
@@ -221,7 +297,8 @@ static int npu_submit_one(struct npu_client *client, const struct drm_npu_array 
 	struct npu_request *req;
 	int ret;
 
-	ret = npu_array_read(requests, i, &args, sizeof(args)) ?: npu_request_check(client, &args);
+	ret = npu_array_read(requests, i, &args, sizeof(args)) ?:
+	      npu_request_check(submitter, &args);
 	if (ret)
 		return ret;
 
@@ -233,10 +310,11 @@ static int npu_submit_one(struct npu_client *client, const struct drm_npu_array 
 	if (!req)
 		return -ENOMEM;
 	kref_init(&req->ref);
-	req->client = client;
-	req->result.submit_ns = submit_ns;
+	req->submitter = submitter;
+	npu_request_result(req)->submit_ns = submit_ns;
 
-	ret = npu_request_prepare(req, &args, &syncs) ?: put_user(req->observed.id, user_id);
+	ret = npu_request_prepare(req, &args, &syncs) ?:
+	      put_user(npu_request_observed(req)->id, user_id);
 	if (ret) {
 		npu_syncs_abandon(&syncs);
 		npu_request_unbind(req);
@@ -250,8 +328,8 @@ static int npu_submit_one(struct npu_client *client, const struct drm_npu_array 
 
 int npu_submit_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 {
-	struct npu_client *client = file->driver_priv;
-	struct npu_sched *sched = &client->ndev->sched;
+	struct npu_submitter *submitter = npu_file_submitter(file);
+	struct npu_sched *sched = submitter->sched;
 	struct drm_npu_submit *args = data;
 	u64 submit_ns = ktime_get_ns();
 	int ret;
@@ -271,83 +349,27 @@ int npu_submit_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 	if (npu_sched_state(sched) == DRM_NPU_STATE_FAILED)
 		return -EIO;
 
-	if (mutex_lock_interruptible(&client->lock))
+	if (mutex_lock_interruptible(&submitter->lock))
 		return -ERESTARTSYS;
 	while (!ret && args->submitted < args->requests.count) {
-		ret = npu_submit_one(client, &args->requests, args->submitted, submit_ns);
+		ret = npu_submit_one(submitter, &args->requests, args->submitted, submit_ns);
 		if (!ret)
 			args->submitted++;
 	}
-	mutex_unlock(&client->lock);
+	mutex_unlock(&submitter->lock);
 
 	if (!args->submitted)
 		return ret;
 
 	/* One doorbell for the batch. What the device finishes at once needs no worker. */
-	npu_results_attend(&client->results);
+	npu_results_attend(&submitter->results);
 	npu_sched_kick(sched);
 	npu_sched_interrupt(sched);
-	npu_results_leave(&client->results);
+	npu_results_leave(&submitter->results);
 
-	if (mutex_trylock(&client->lock)) {
-		npu_observe_client_restock(&client->observed);
-		mutex_unlock(&client->lock);
+	if (mutex_trylock(&submitter->lock)) {
+		npu_observe_client_restock(&submitter->observed);
+		mutex_unlock(&submitter->lock);
 	}
-	return 0;
-}
-
-int npu_cancel_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
-{
-	struct npu_client *client = file->driver_priv;
-	struct npu_sched *sched = &client->ndev->sched;
-	struct drm_npu_cancel *args = data;
-	struct npu_request *req;
-
-	if (args->flags)
-		return npu_refuse(drm, -EINVAL, "unknown cancel flags %#x", args->flags);
-
-	if (!args->id) {
-		args->count = npu_sched_stop_client(sched, client, DRM_NPU_STATUS_CANCELLED);
-		return 0;
-	}
-
-	req = npu_results_get_in_flight(&client->results, args->id);
-	if (!req)
-		return npu_refuse(drm, -ENOENT, "request %llu is not in flight", args->id);
-
-	args->count = npu_sched_stop_request(sched, req, DRM_NPU_STATUS_CANCELLED);
-	npu_request_put(req);
-	return 0;
-}
-
-int npu_reserve_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
-{
-	struct npu_client *client = file->driver_priv;
-	struct drm_npu_reserve *args = data;
-	u64 id;
-	int ret;
-
-	if (args->flags || args->pad)
-		return npu_refuse(drm, -EINVAL, "reserve with flags or padding");
-
-	guard(mutex)(&client->lock);
-
-	if (client->shut_down)
-		return -ENODEV;
-	if (client->nr_reserved == DRM_NPU_MAX_RESERVED)
-		return npu_refuse(drm, -ENOSPC, "past DRM_NPU_MAX_RESERVED");
-
-	ret = npu_log_reserve_id(&id);
-	if (ret)
-		return ret;
-
-	ret = xa_insert(&client->reserved, id, xa_mk_value(0), GFP_KERNEL);
-	if (ret) {
-		npu_log_unreserve_id(id);
-		return ret;
-	}
-
-	client->nr_reserved++;
-	args->id = id;
 	return 0;
 }

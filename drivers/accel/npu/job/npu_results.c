@@ -25,28 +25,32 @@
 #include <drm/drm_file.h>
 
 #include "npu_array.h"
-#include "npu_client.h"
-#include "npu_device.h"
-#include "npu_drv.h"
+#include "npu_ioctl.h"
 #include "npu_request.h"
+#include "npu_submitter.h"
 
-static int npu_request_cmp(const void *id, const struct rb_node *node)
+static const u64 *npu_results_key(const struct rb_node *node)
 {
-	u64 a = *(const u64 *)id, b = rb_entry(node, struct npu_request, id_node)->result.id;
+	return &npu_request_result(rb_entry(node, struct npu_request, id_node))->id;
+}
+
+static int npu_results_cmp(const void *id, const struct rb_node *node)
+{
+	u64 a = *(const u64 *)id, b = *npu_results_key(node);
 
 	return a < b ? -1 : a > b;
 }
 
-static bool npu_request_less(struct rb_node *a, const struct rb_node *b)
+static bool npu_results_less(struct rb_node *a, const struct rb_node *b)
 {
-	return npu_request_cmp(&rb_entry(a, struct npu_request, id_node)->result.id, b) < 0;
+	return *npu_results_key(a) < *npu_results_key(b);
 }
 
 static struct npu_request *npu_results_find(struct npu_results *results, u64 id)
 {
 	lockdep_assert_held(&results->lock);
 
-	return rb_entry_safe(rb_find(&id, &results->by_id, npu_request_cmp), struct npu_request,
+	return rb_entry_safe(rb_find(&id, &results->by_id, npu_results_cmp), struct npu_request,
 			     id_node);
 }
 
@@ -85,23 +89,24 @@ struct npu_request *npu_results_get_in_flight(struct npu_results *results, u64 i
 
 void npu_results_accept(struct npu_request *req)
 {
-	struct npu_results *results = &req->client->results;
+	struct npu_results *results = &req->submitter->results;
 
 	kref_get(&req->ref);
 	INIT_LIST_HEAD(&req->retired_node);
 	atomic_inc(&results->nr_unreaped);
-	atomic_inc(&req->client->ndev->nr_active);
+	atomic_inc(&req->submitter->jdev->nr_unretired);
 
 	guard(spinlock)(&results->lock);
-	rb_add(&req->id_node, &results->by_id, npu_request_less);
+	rb_add(&req->id_node, &results->by_id, npu_results_less);
 	results->usage.accepted++;
 	results->usage.in_flight++;
 }
 
 /* Called under the scheduler's lock, which keeps the client from being freed. */
-void npu_results_finish(struct npu_request *req)
+void npu_results_finish(struct npu_ticket *ticket)
 {
-	struct npu_results *results = &req->client->results;
+	struct npu_request *req = to_npu_request(ticket);
+	struct npu_results *results = &req->submitter->results;
 	bool fenced = req->fence;
 
 	/* Whoever was told of the first request in the list takes the rest with it. */
@@ -115,17 +120,6 @@ void npu_results_finish(struct npu_request *req)
 		queue_work(system_highpri_wq, &results->retire_work);
 }
 
-static void npu_request_settle(struct npu_request *req)
-{
-	struct drm_npu_result *result = &req->result;
-
-	npu_records_unmap(req);
-	result->counters.v[NPU_COUNTER_REQUESTS] = 1;
-	result->counters.v[NPU_COUNTER_ERRORS] = result->status != DRM_NPU_STATUS_OK;
-	npu_observe_retire(&req->observed, result);
-	atomic_dec(&req->client->ndev->nr_active);
-}
-
 /* Under one lock, so that whoever sees the fence or the result finds the other too. */
 static void npu_results_publish(struct npu_results *results, struct npu_request *req)
 {
@@ -134,7 +128,7 @@ static void npu_results_publish(struct npu_results *results, struct npu_request 
 	scoped_guard(spinlock, &results->lock) {
 		results->usage.in_flight--;
 		if (req->fence)
-			npu_fence_signal(req->fence, req->result.status);
+			npu_fence_signal(req->fence, npu_request_result(req)->status);
 
 		list_add_tail(&req->retired_node, &results->retired);
 		if (++results->nr_retired > DRM_NPU_MAX_UNCOLLECTED) {
@@ -255,9 +249,10 @@ static int npu_results_collect(struct npu_results *results, struct drm_npu_wait 
 		npu_results_remove(results, req);
 	}
 
-	if (npu_array_write(&args->results, args->count, &req->result, sizeof(req->result))) {
+	if (npu_array_write(&args->results, args->count, npu_request_result(req),
+			    sizeof(struct drm_npu_result))) {
 		scoped_guard(spinlock, &results->lock) {
-			rb_add(&req->id_node, &results->by_id, npu_request_less);
+			rb_add(&req->id_node, &results->by_id, npu_results_less);
 			list_add(&req->retired_node, &results->retired);
 			results->nr_retired++;
 		}
@@ -265,7 +260,7 @@ static int npu_results_collect(struct npu_results *results, struct drm_npu_wait 
 		return -EFAULT;
 	}
 
-	npu_observe_collect(&req->observed, &req->result);
+	npu_observe_collect(npu_request_observed(req), npu_request_result(req));
 	npu_request_put(req);
 	args->count++;
 	return 1;
@@ -277,14 +272,14 @@ static bool npu_results_have_news(struct npu_results *results, u64 id)
 	return !llist_empty(&results->finished) || npu_results_peek(results, id);
 }
 
-static void npu_results_sleep(struct npu_client *client, const struct drm_npu_wait *args)
+static void npu_results_sleep(struct npu_submitter *submitter, const struct drm_npu_wait *args)
 {
-	struct npu_results *results = &client->results;
+	struct npu_results *results = &submitter->results;
 	ktime_t deadline = args->deadline_ns;
 	DEFINE_WAIT(wait);
 
 	npu_results_attend(results);
-	npu_sched_interrupt(&client->ndev->sched);
+	npu_sched_interrupt(submitter->sched);
 
 	prepare_to_wait(&results->waiters, &wait, TASK_INTERRUPTIBLE);
 	if (!npu_results_have_news(results, args->id))
@@ -297,8 +292,8 @@ static void npu_results_sleep(struct npu_client *client, const struct drm_npu_wa
 
 int npu_wait_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 {
-	struct npu_client *client = file->driver_priv;
-	struct npu_results *results = &client->results;
+	struct npu_submitter *submitter = npu_file_submitter(file);
+	struct npu_results *results = &submitter->results;
 	struct drm_npu_wait *args = data;
 	int ret;
 
@@ -327,21 +322,21 @@ int npu_wait_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 		if (signal_pending(current))
 			return -ERESTARTSYS;
 
-		npu_results_sleep(client, args);
+		npu_results_sleep(submitter, args);
 	}
 }
 
 __poll_t npu_results_poll(struct file *filp, poll_table *wait)
 {
 	struct drm_file *file = filp->private_data;
-	struct npu_client *client = file->driver_priv;
+	struct npu_submitter *submitter = npu_file_submitter(file);
 
-	poll_wait(filp, &client->results.pollers, wait);
-	if (drm_dev_is_unplugged(&client->ndev->drm))
+	poll_wait(filp, &submitter->results.pollers, wait);
+	if (drm_dev_is_unplugged(submitter->jdev->drm))
 		return EPOLLERR | EPOLLHUP;
 
-	guard(spinlock)(&client->results.lock);
-	return client->results.nr_retired ? EPOLLIN | EPOLLRDNORM : 0;
+	guard(spinlock)(&submitter->results.lock);
+	return submitter->results.nr_retired ? EPOLLIN | EPOLLRDNORM : 0;
 }
 
 void npu_results_init(struct npu_results *results)
@@ -356,15 +351,15 @@ void npu_results_init(struct npu_results *results)
 }
 
 /* Wait until every request has been reaped. No more are being submitted. */
-void npu_results_drain(struct npu_client *client)
+void npu_results_drain(struct npu_submitter *submitter)
 {
-	struct npu_results *results = &client->results;
+	struct npu_results *results = &submitter->results;
 
 	wait_var_event(&results->nr_unreaped, !atomic_read_acquire(&results->nr_unreaped));
 
 	/* npu_results_finish() may still be on its way out. */
-	scoped_guard(spinlock_irq, &client->ndev->sched.lock)
-		wake_up_all(&results->pollers);
+	npu_sched_barrier(submitter->sched);
+	wake_up_all(&results->pollers);
 
 	cancel_work_sync(&results->retire_work);
 	cancel_work_sync(&results->reap_work);

@@ -10,13 +10,14 @@
 
 struct drm_device;
 struct drm_file;
-struct npu_client;
 struct npu_request;
+struct npu_submitter;
+struct npu_ticket;
 
 /**
  * struct npu_usage - What a client has asked of the device.
  * @accepted: Requests accepted.
- * @in_flight: Those that have not yet retired.
+ * @in_flight: Accepted requests that have not yet retired.
  */
 struct npu_usage {
 	u64 accepted;
@@ -26,19 +27,19 @@ struct npu_usage {
 /**
  * struct npu_results - A client's requests from acceptance to collection.
  * @finished: Requests that the scheduler is done with, newest first.
- * @retire_lock: Held to retire them, which keeps them in order.
- * @retire_work: Retires them when no thread is waiting to.
+ * @retire_lock: Held to retire requests, which keeps them in order.
+ * @retire_work: Retires @finished when no thread is waiting to.
  * @spent: Retired requests that still hold their buffers.
- * @reap_work: Releases those.
+ * @reap_work: Releases the buffers of @spent.
  * @nr_unreaped: Accepted requests that still hold their buffers.
  * @nr_waiters: Threads between npu_results_attend() and npu_results_leave().
- * @waiters: Where they sleep.
+ * @waiters: Where DRM_IOCTL_NPU_WAIT sleeps.
  * @pollers: Where poll() sleeps.
- * @lock: Covers the rest.
+ * @lock: Covers the fields below.
  * @by_id: Requests that have not been collected.
- * @retired: Those of them that have retired, oldest first.
- * @nr_retired: Their number.
- * @usage: Statistics.
+ * @retired: The requests of @by_id that have retired, oldest first.
+ * @nr_retired: Number of requests in @retired.
+ * @usage: What DRM_NPU_QUERY_CLIENTS reports.
  */
 struct npu_results {
 	struct llist_head finished;
@@ -59,7 +60,7 @@ struct npu_results {
 };
 
 void npu_results_init(struct npu_results *results);
-void npu_results_drain(struct npu_client *client);
+void npu_results_drain(struct npu_submitter *submitter);
 void npu_results_fini(struct npu_results *results);
 
 bool npu_results_full(struct npu_results *results);
@@ -69,7 +70,7 @@ struct npu_request *npu_results_get_in_flight(struct npu_results *results, u64 i
 void npu_results_attend(struct npu_results *results);
 void npu_results_leave(struct npu_results *results);
 void npu_results_accept(struct npu_request *req);
-void npu_results_finish(struct npu_request *req);
+void npu_results_finish(struct npu_ticket *ticket);
 
 int npu_wait_ioctl(struct drm_device *drm, void *data, struct drm_file *file);
 __poll_t npu_results_poll(struct file *filp, poll_table *wait);

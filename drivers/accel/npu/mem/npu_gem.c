@@ -8,11 +8,12 @@
 #include <linux/dma-mapping.h>
 #include <linux/vmalloc.h>
 
-#include "npu_client.h"
-#include "npu_device.h"
-#include "npu_drv.h"
+#include <drm/drm_managed.h>
+
 #include "npu_gem.h"
+#include "npu_ioctl.h"
 #include "npu_trace.h"
+#include "npu_vm.h"
 
 static atomic64_t npu_last_trace_id;
 
@@ -61,9 +62,9 @@ static int npu_bo_map_import(struct npu_bo *bo, struct device *dev, struct dma_b
 	return 0;
 }
 
-static void npu_bo_unmap(struct npu_device *ndev, struct npu_bo *bo)
+static void npu_bo_unmap(struct npu_memory *memory, struct npu_bo *bo)
 {
-	lockdep_assert_held(&ndev->bos.lock);
+	lockdep_assert_held(&memory->lock);
 
 	if (!bo->sgt)
 		return;
@@ -72,36 +73,54 @@ static void npu_bo_unmap(struct npu_device *ndev, struct npu_bo *bo)
 		dma_buf_unmap_attachment_unlocked(bo->attach, bo->sgt, DMA_BIDIRECTIONAL);
 		dma_buf_detach(bo->attach->dmabuf, bo->attach);
 	} else {
-		dma_unmap_sgtable(ndev->drm.dev, bo->sgt, DMA_BIDIRECTIONAL, 0);
+		dma_unmap_sgtable(memory->drm->dev, bo->sgt, DMA_BIDIRECTIONAL, 0);
 		sg_free_table(bo->sgt);
 		kfree(bo->sgt);
 	}
 	bo->sgt = NULL;
 	if (bo->id)
-		xa_erase(&ndev->bos.xa, bo->id);
+		xa_erase(&memory->bos, bo->id);
+}
+
+static void npu_memory_release(struct drm_device *drm, void *data)
+{
+	struct npu_memory *memory = data;
+
+	xa_destroy(&memory->bos);
+}
+
+int npu_memory_init(struct npu_memory *memory, struct drm_device *drm)
+{
+	memory->drm = drm;
+	xa_init_flags(&memory->bos, XA_FLAGS_ALLOC1 | XA_FLAGS_ACCOUNT);
+
+	return drmm_mutex_init(drm, &memory->lock) ?:
+	       drmm_add_action_or_reset(drm, npu_memory_release, memory);
 }
 
 /* The pages stay, so CPU mappings and other importers go on working. */
-void npu_gem_unmap_all(struct npu_device *ndev)
+void npu_memory_unmap_all(struct npu_memory *memory)
 {
 	struct npu_bo *bo;
 	unsigned long id;
 
-	guard(mutex)(&ndev->bos.lock);
-	xa_for_each(&ndev->bos.xa, id, bo)
-		npu_bo_unmap(ndev, bo);
+	guard(mutex)(&memory->lock);
+	xa_for_each(&memory->bos, id, bo)
+		npu_bo_unmap(memory, bo);
 }
 
 /* Map a new buffer, or free it. The caller holds off removal. */
-static struct npu_bo *npu_bo_map(struct npu_device *ndev, struct npu_bo *bo, struct dma_buf *import)
+static struct npu_bo *npu_bo_map(struct npu_memory *memory, struct npu_bo *bo,
+				 struct dma_buf *import)
 {
-	struct device *dev = ndev->drm.dev;
+	struct device *dev = memory->drm->dev;
 	u32 id;
 	int ret;
 
+	bo->memory = memory;
 	ret = import ? npu_bo_map_import(bo, dev, import) : npu_bo_map_pages(bo, dev);
 	if (!ret)
-		ret = xa_alloc(&ndev->bos.xa, &id, bo, xa_limit_32b, GFP_KERNEL);
+		ret = xa_alloc(&memory->bos, &id, bo, xa_limit_32b, GFP_KERNEL);
 	if (ret) {
 		npu_bo_put(bo);
 		return ERR_PTR(ret);
@@ -113,15 +132,15 @@ static struct npu_bo *npu_bo_map(struct npu_device *ndev, struct npu_bo *bo, str
 
 static void npu_gem_free(struct drm_gem_object *obj)
 {
-	struct npu_device *ndev = to_npu_device(obj->dev);
 	struct npu_bo *bo = to_npu_bo(obj);
+	struct npu_memory *memory = bo->memory;
 
 	if (bo->trace_id)
-		trace_npu_buffer_destroy(npu_device_index(ndev), bo->creator, bo->trace_id,
+		trace_npu_buffer_destroy(obj->dev->accel->index, bo->creator, bo->trace_id,
 					 obj->size, !!obj->import_attach);
 
-	scoped_guard(mutex, &ndev->bos.lock)
-		npu_bo_unmap(ndev, bo);
+	scoped_guard(mutex, &memory->lock)
+		npu_bo_unmap(memory, bo);
 	if (bo->vaddr)
 		vunmap(bo->vaddr);
 	if (bo->pinned)
@@ -131,7 +150,6 @@ static void npu_gem_free(struct drm_gem_object *obj)
 
 static int npu_gem_open(struct drm_gem_object *obj, struct drm_file *file)
 {
-	struct npu_client *client = file->driver_priv;
 	struct npu_bo *bo = to_npu_bo(obj);
 	int ret;
 
@@ -139,7 +157,7 @@ static int npu_gem_open(struct drm_gem_object *obj, struct drm_file *file)
 	if (present < 0)
 		return present;
 
-	ret = npu_vm_open_handle(&client->vm, bo);
+	ret = npu_vm_open_handle(npu_file_vm(file), bo);
 	if (ret)
 		return ret;
 
@@ -147,7 +165,7 @@ static int npu_gem_open(struct drm_gem_object *obj, struct drm_file *file)
 	if (!bo->trace_id) {
 		bo->trace_id = atomic64_inc_return(&npu_last_trace_id);
 		bo->creator = file->client_id;
-		trace_npu_buffer_create(npu_device_index(client->ndev), bo->creator, bo->trace_id,
+		trace_npu_buffer_create(obj->dev->accel->index, bo->creator, bo->trace_id,
 					obj->size, !!obj->import_attach);
 	}
 	return 0;
@@ -155,9 +173,7 @@ static int npu_gem_open(struct drm_gem_object *obj, struct drm_file *file)
 
 static void npu_gem_close(struct drm_gem_object *obj, struct drm_file *file)
 {
-	struct npu_client *client = file->driver_priv;
-
-	npu_vm_close_handle(&client->vm, to_npu_bo(obj));
+	npu_vm_close_handle(npu_file_vm(file), to_npu_bo(obj));
 }
 
 static const struct drm_gem_object_funcs npu_gem_funcs = {
@@ -186,7 +202,7 @@ struct drm_gem_object *npu_gem_create_object(struct drm_device *drm, size_t size
 }
 
 /* The caller holds off removal. */
-struct npu_bo *npu_bo_create(struct npu_device *ndev, size_t size)
+struct npu_bo *npu_bo_create(struct npu_memory *memory, size_t size)
 {
 	struct drm_gem_shmem_object *shmem;
 
@@ -195,11 +211,11 @@ struct npu_bo *npu_bo_create(struct npu_device *ndev, size_t size)
 		return ERR_PTR(-ENOMEM);
 
 	/* Out of memory for an inode, shmem says ENOSPC, which callers would take for a limit. */
-	shmem = drm_gem_shmem_create(&ndev->drm, size);
+	shmem = drm_gem_shmem_create(memory->drm, size);
 	if (IS_ERR(shmem))
 		return ERR_PTR(-ENOMEM);
 
-	return npu_bo_map(ndev, to_npu_bo(&shmem->base), NULL);
+	return npu_bo_map(memory, to_npu_bo(&shmem->base), NULL);
 }
 
 int npu_bo_vmap(struct npu_bo *bo)
@@ -209,8 +225,9 @@ int npu_bo_vmap(struct npu_bo *bo)
 	return bo->vaddr ? 0 : -ENOMEM;
 }
 
-struct drm_gem_object *npu_gem_prime_import(struct drm_device *drm, struct dma_buf *dma_buf)
+struct drm_gem_object *npu_gem_import(struct npu_memory *memory, struct dma_buf *dma_buf)
 {
+	struct drm_device *drm = memory->drm;
 	struct dma_buf_attachment *attach;
 	struct drm_gem_object *obj = dma_buf->priv;
 	struct npu_bo *bo;
@@ -241,7 +258,7 @@ struct drm_gem_object *npu_gem_prime_import(struct drm_device *drm, struct dma_b
 	obj->import_attach = attach;
 	obj->resv = dma_buf->resv;
 
-	bo = npu_bo_map(to_npu_device(drm), to_npu_bo(obj), dma_buf);
+	bo = npu_bo_map(memory, to_npu_bo(obj), dma_buf);
 	return IS_ERR(bo) ? ERR_CAST(bo) : obj;
 }
 
@@ -260,7 +277,7 @@ int npu_bo_create_ioctl(struct drm_device *drm, void *data, struct drm_file *fil
 	if (present < 0)
 		return present;
 
-	bo = npu_bo_create(to_npu_device(drm), args->size);
+	bo = npu_bo_create(npu_file_vm(file)->memory, args->size);
 	if (IS_ERR(bo))
 		return PTR_ERR(bo);
 

@@ -2,13 +2,27 @@
 #ifndef NPU_GEM_H
 #define NPU_GEM_H
 
+#include <linux/mutex.h>
+#include <linux/xarray.h>
+
 #include <drm/drm_gem_shmem_helper.h>
 
-struct npu_device;
+/**
+ * struct npu_memory - A device's buffers.
+ * @drm: The device.
+ * @lock: Held while a buffer is unmapped.
+ * @bos: Every &struct npu_bo that is mapped for DMA, by its ID.
+ */
+struct npu_memory {
+	struct drm_device *drm;
+	struct mutex lock;
+	struct xarray bos;
+};
 
 /**
  * struct npu_bo - A buffer, pinned and mapped for DMA from its creation.
  * @base: The GEM object.
+ * @memory: The device's buffers.
  * @id: Its key among the device's live buffers; 0 until it is mapped.
  * @sgt: Its DMA addresses; NULL once the device has gone.
  * @attach: For an import, the attachment behind @sgt. DRM keeps the object's
@@ -21,6 +35,7 @@ struct npu_device;
  */
 struct npu_bo {
 	struct drm_gem_shmem_object base;
+	struct npu_memory *memory;
 	u32 id;
 	struct sg_table *sgt;
 	struct dma_buf_attachment *attach;
@@ -45,12 +60,14 @@ static inline void npu_bo_put(struct npu_bo *bo)
 	drm_gem_object_put(&bo->base.base);
 }
 
-struct npu_bo *npu_bo_create(struct npu_device *ndev, size_t size);
+int npu_memory_init(struct npu_memory *memory, struct drm_device *drm);
+void npu_memory_unmap_all(struct npu_memory *memory);
+
+struct npu_bo *npu_bo_create(struct npu_memory *memory, size_t size);
 int npu_bo_vmap(struct npu_bo *bo);
-void npu_gem_unmap_all(struct npu_device *ndev);
 
 struct drm_gem_object *npu_gem_create_object(struct drm_device *drm, size_t size);
-struct drm_gem_object *npu_gem_prime_import(struct drm_device *drm, struct dma_buf *dma_buf);
+struct drm_gem_object *npu_gem_import(struct npu_memory *memory, struct dma_buf *dma_buf);
 int npu_bo_create_ioctl(struct drm_device *drm, void *data, struct drm_file *file);
 int npu_bo_mmap_offset_ioctl(struct drm_device *drm, void *data, struct drm_file *file);
 

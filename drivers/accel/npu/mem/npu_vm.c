@@ -9,10 +9,10 @@
 
 #include <linux/dma-mapping.h>
 
-#include <drm/drm_file.h>
+#include <drm/drm_device.h>
 
-#include "npu_device.h"
 #include "npu_gem.h"
+#include "npu_regs.h"
 #include "npu_vm.h"
 
 struct npu_table {
@@ -20,25 +20,25 @@ struct npu_table {
 	dma_addr_t dma;
 };
 
-/* Level 0 holds the pages. */
-static unsigned int npu_level_shift(unsigned int level)
+/* The address bits below those that index a table of @level. Level 0 points at pages. */
+static unsigned int npu_table_shift(unsigned int level)
 {
 	return NPU_PAGE_SHIFT + level * NPU_PT_BITS;
 }
 
 static unsigned long npu_table_key(u64 va, unsigned int level)
 {
-	return (va >> npu_level_shift(level + 1)) * NPU_PT_LEVELS + level;
+	return (va >> npu_table_shift(level + 1)) * NPU_PT_LEVELS + level;
 }
 
 static __le64 *npu_table_entry(struct npu_table *table, u64 va, unsigned int level)
 {
-	return &table->entries[(va >> npu_level_shift(level)) % NPU_PT_ENTRIES];
+	return &table->entries[(va >> npu_table_shift(level)) % NPU_PT_ENTRIES];
 }
 
 static void npu_table_free(struct npu_vm *vm, struct npu_table *table)
 {
-	dma_free_coherent(vm->ndev->drm.dev, NPU_PAGE_SIZE, table->entries, table->dma);
+	dma_free_coherent(vm->memory->drm->dev, NPU_PAGE_SIZE, table->entries, table->dma);
 	kfree(table);
 }
 
@@ -49,7 +49,7 @@ static struct npu_table *npu_table_create(struct npu_vm *vm, unsigned long key)
 	if (!table)
 		return NULL;
 
-	table->entries = dma_alloc_coherent(vm->ndev->drm.dev, NPU_PAGE_SIZE, &table->dma,
+	table->entries = dma_alloc_coherent(vm->memory->drm->dev, NPU_PAGE_SIZE, &table->dma,
 					    GFP_KERNEL_ACCOUNT);
 	if (!table->entries) {
 		kfree(table);
@@ -87,7 +87,7 @@ static struct npu_table *npu_vm_walk(struct npu_vm *vm, u64 va)
 
 static bool npu_starts_table(u64 va)
 {
-	return IS_ALIGNED(va, BIT_ULL(npu_level_shift(1)));
+	return IS_ALIGNED(va, BIT_ULL(npu_table_shift(1)));
 }
 
 static int npu_vm_write_entries(struct npu_vm *vm, struct npu_mapping *mapping, u64 bits)
@@ -182,7 +182,7 @@ void npu_mapping_put(struct npu_mapping *mapping)
 /* Make and map a buffer that has no handle, and so is out of any program's reach. */
 struct npu_mapping *npu_mapping_create(struct npu_vm *vm, size_t size, unsigned int flags)
 {
-	struct npu_bo *bo = npu_bo_create(vm->ndev, size);
+	struct npu_bo *bo = npu_bo_create(vm->memory, size);
 	struct npu_mapping *mapping = ERR_PTR(-ENOMEM);
 
 	if (IS_ERR(bo))
@@ -278,11 +278,11 @@ void npu_vm_memory_stats(struct npu_vm *vm, struct drm_memory_stats *stats)
 	}
 }
 
-int npu_vm_init(struct npu_vm *vm, struct npu_device *ndev)
+int npu_vm_init(struct npu_vm *vm, struct npu_memory *memory)
 {
 	struct npu_table *root;
 
-	vm->ndev = ndev;
+	vm->memory = memory;
 	xa_init_flags(&vm->tables, XA_FLAGS_ACCOUNT);
 	xa_init_flags(&vm->handles, XA_FLAGS_ACCOUNT);
 

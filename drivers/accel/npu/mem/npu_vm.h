@@ -6,26 +6,25 @@
 #include <linux/mutex.h>
 #include <linux/xarray.h>
 
+#include <drm/drm_file.h>
 #include <drm/drm_mm.h>
 
-struct drm_file;
-struct drm_memory_stats;
 struct npu_bo;
-struct npu_device;
+struct npu_memory;
 
 /**
  * struct npu_vm - A client's address space on the device.
- * @ndev: The device.
+ * @memory: The device's buffers.
  * @root: Bus address of the top-level table.
- * @lock: Covers the rest.
+ * @lock: Covers the fields below.
  * @mm: Hands out virtual addresses.
  * @tables: Every table, by its level and the addresses that it maps.
  * @handles: The mappings of buffers that the client has a handle to, by buffer ID.
- * @bytes_allocated: Size of all that ever were in @handles.
- * @bytes_freed: Size of those that have left it.
+ * @bytes_allocated: Size of all buffers that ever were in @handles.
+ * @bytes_freed: Size of the buffers that have left @handles.
  */
 struct npu_vm {
-	struct npu_device *ndev;
+	struct npu_memory *memory;
 	dma_addr_t root;
 
 	struct mutex lock;
@@ -53,10 +52,16 @@ struct npu_mapping {
 	unsigned int nr_handles;
 };
 
+/* A file's private data is its address space, around which the layers above keep their own. */
+static inline struct npu_vm *npu_file_vm(struct drm_file *file)
+{
+	return file->driver_priv;
+}
+
 #define NPU_MAP_WRITE	BIT(0)	/* the device may write */
 #define NPU_MAP_KERNEL	BIT(1)	/* the buffer gets a vaddr */
 
-int npu_vm_init(struct npu_vm *vm, struct npu_device *ndev);
+int npu_vm_init(struct npu_vm *vm, struct npu_memory *memory);
 void npu_vm_shut_down(struct npu_vm *vm);
 void npu_vm_fini(struct npu_vm *vm);
 

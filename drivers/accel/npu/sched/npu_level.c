@@ -19,10 +19,9 @@
 
 #include <linux/moduleparam.h>
 
-#include "npu_device.h"
 #include "npu_level.h"
-#include "npu_model.h"
-#include "npu_request.h"
+#include "npu_rings.h"
+#include "npu_sched_state.h"
 
 /* A ring holds two requests, and more while they add up to less than this. */
 #define NPU_HORIZON_NS		(2 * NSEC_PER_MSEC)
@@ -80,17 +79,17 @@ static void npu_queue_set_active(struct npu_sched *sched, struct npu_queue *queu
 		return;
 
 	queue->active = active;
-	level->nr_active += active ? 1 : -1;
-	sched->nr_active += active ? 1 : -1;
+	level->nr_contenders += active ? 1 : -1;
+	sched->nr_active_queues += active ? 1 : -1;
 	if (!active)
 		return;
 
 	/* Idleness earns a little credit, so that a client with one request at a time keeps up. */
 	*vtime = max(*vtime, level->vclock - npu_slice_ns() / 2);
 	level->joined = true;
-	if (level->nr_active == 1)
+	if (level->nr_contenders == 1)
 		level->served_ns = sched->now;
-	else if (level->nr_active == 2)
+	else if (level->nr_contenders == 2)
 		level->shared_ns = sched->now;
 }
 
@@ -122,46 +121,46 @@ void npu_level_update(struct npu_sched *sched, struct npu_queue *queue)
 static void npu_level_issue(struct npu_sched *sched, struct npu_level *level,
 			    struct npu_queue *queue)
 {
-	struct npu_request *req = npu_queue_first(&queue->waiting);
+	struct npu_ticket *ticket = npu_queue_first(&queue->waiting);
 
-	req->sched.state = NPU_REQUEST_ISSUED;
-	req->sched.announced = false;
-	req->sched.vstart = npu_queue_key(queue);
-	req->sched.planned_ns = min_not_zero((s64)req->model->estimate_ns, npu_slice_ns());
-	list_move_tail(&req->sched.queue_node, &queue->issued);
-	list_add_tail(&req->sched.level_node, &level->issued);
-	queue->planned_ns += req->sched.planned_ns;
-	level->planned_ns += req->sched.planned_ns;
+	ticket->state = NPU_TICKET_ISSUED;
+	ticket->announced = false;
+	ticket->vstart = npu_queue_key(queue);
+	ticket->planned_ns = min_not_zero((s64)*ticket->estimate_ns, npu_slice_ns());
+	list_move_tail(&ticket->queue_node, &queue->issued);
+	list_add_tail(&ticket->level_node, &level->issued);
+	queue->planned_ns += ticket->planned_ns;
+	level->planned_ns += ticket->planned_ns;
 	level->nr_issued++;
 
-	npu_rings_push(npu_sched_rings(sched), queue->level, req, sched->now);
+	npu_rings_push(sched->rings, queue->level, &ticket->exec, sched->now);
 	npu_level_update(sched, queue);
 }
 
-void npu_level_remove(struct npu_level *level, struct npu_request *req)
+void npu_level_remove(struct npu_level *level, struct npu_ticket *ticket)
 {
-	list_del(&req->sched.level_node);
-	req->sched.queue->planned_ns -= req->sched.planned_ns;
-	level->planned_ns -= req->sched.planned_ns;
+	list_del(&ticket->level_node);
+	ticket->queue->planned_ns -= ticket->planned_ns;
+	level->planned_ns -= ticket->planned_ns;
 	level->nr_issued--;
 }
 
 /* Return the requests that have not started from the ring to their queues. */
 void npu_level_take_back(struct npu_sched *sched, struct npu_level *level)
 {
-	struct npu_request *req;
+	struct npu_ticket *ticket;
 	struct npu_queue *queue;
 	unsigned int count;
 
 	if (!level->nr_issued || !npu_sched_has_hardware(sched))
 		return;
 
-	count = npu_rings_flush(npu_sched_rings(sched), level - sched->levels);
+	count = npu_rings_flush(sched->rings, level - sched->levels);
 	while (count--) {
-		req = list_last_entry(&level->issued, struct npu_request, sched.level_node);
-		queue = req->sched.queue;
-		npu_level_remove(level, req);
-		npu_request_requeue(req);
+		ticket = list_last_entry(&level->issued, struct npu_ticket, level_node);
+		queue = ticket->queue;
+		npu_level_remove(level, ticket);
+		npu_ticket_requeue(ticket);
 		npu_level_update(sched, queue);
 	}
 }
@@ -170,20 +169,20 @@ void npu_level_take_back(struct npu_sched *sched, struct npu_level *level)
 static bool npu_level_plan_is_unfair(struct npu_level *level)
 {
 	struct npu_queue *queue = npu_level_first(level);
-	struct npu_request *first, *last;
+	struct npu_ticket *first, *last;
 
 	if (!level->joined || !queue || level->nr_issued < 2)
 		return false;
 
-	first = list_first_entry(&level->issued, struct npu_request, sched.level_node);
-	last = list_last_entry(&level->issued, struct npu_request, sched.level_node);
-	return level->planned_ns - first->sched.planned_ns > NPU_GRANULE_NS &&
-	       last->sched.vstart - npu_queue_key(queue) > NPU_GRANULE_NS;
+	first = list_first_entry(&level->issued, struct npu_ticket, level_node);
+	last = list_last_entry(&level->issued, struct npu_ticket, level_node);
+	return level->planned_ns - first->planned_ns > NPU_GRANULE_NS &&
+	       last->vstart - npu_queue_key(queue) > NPU_GRANULE_NS;
 }
 
 void npu_level_fill(struct npu_sched *sched, struct npu_level *level)
 {
-	struct npu_rings *rings = npu_sched_rings(sched);
+	struct npu_rings *rings = sched->rings;
 	struct npu_queue *queue;
 	bool issued = false;
 
@@ -205,23 +204,25 @@ void npu_level_fill(struct npu_sched *sched, struct npu_level *level)
 	level->halted = false;
 }
 
-static bool npu_request_has_advanced(struct npu_request *req)
+static bool npu_ticket_has_advanced(struct npu_ticket *ticket)
 {
-	return READ_ONCE(req->result.counters.v[NPU_COUNTER_TASKS]) > req->run.tasks_before;
+	const struct npu_exec *exec = &ticket->exec;
+
+	return READ_ONCE(exec->result.counters.v[NPU_COUNTER_TASKS]) > exec->run.tasks_before;
 }
 
 /* What a run has cost so far. Time for which nobody else was asking costs a slice at most. */
 static s64 npu_level_cost(struct npu_sched *sched, struct npu_level *level, struct npu_run *run)
 {
-	s64 shared = level->nr_active > 1 ? sched->now - level->shared_ns : 0;
+	s64 shared = level->nr_contenders > 1 ? sched->now - level->shared_ns : 0;
 
 	return min_t(s64, READ_ONCE(run->end_ns) - run->start_ns, shared + npu_slice_ns());
 }
 
-void npu_level_charge(struct npu_sched *sched, struct npu_level *level, struct npu_request *req)
+void npu_level_charge(struct npu_sched *sched, struct npu_level *level, struct npu_ticket *ticket)
 {
-	s64 cost = npu_level_cost(sched, level, &req->run);
-	struct npu_queue *queue = req->sched.queue;
+	s64 cost = npu_level_cost(sched, level, &ticket->exec.run);
+	struct npu_queue *queue = ticket->queue;
 
 	level->vclock = max(level->vclock, queue->vtime[queue->level]);
 	queue->vtime[queue->level] += cost;
@@ -230,7 +231,7 @@ void npu_level_charge(struct npu_sched *sched, struct npu_level *level, struct n
 		queue->boost_ns -= cost;
 	}
 
-	if (req->run.status != NPU_HW_PREEMPTED || npu_request_has_advanced(req))
+	if (ticket->exec.run.status != NPU_HW_PREEMPTED || npu_ticket_has_advanced(ticket))
 		level->served_ns = sched->now;
 }
 
@@ -238,7 +239,7 @@ void npu_level_charge(struct npu_sched *sched, struct npu_level *level, struct n
 static s64 npu_level_least_vtime(struct npu_level *level, struct npu_queue *but)
 {
 	struct rb_node *node = rb_first_cached(&level->runnable);
-	struct npu_request *req;
+	struct npu_ticket *ticket;
 	s64 least = S64_MAX;
 
 	if (node == &but->node)
@@ -246,20 +247,20 @@ static s64 npu_level_least_vtime(struct npu_level *level, struct npu_queue *but)
 	if (node)
 		least = npu_queue_key(rb_entry(node, struct npu_queue, node));
 
-	list_for_each_entry(req, &level->issued, sched.level_node)
-		if (req->sched.queue != but)
-			least = min(least, req->sched.queue->vtime[but->level]);
+	list_for_each_entry(ticket, &level->issued, level_node)
+		if (ticket->queue != but)
+			least = min(least, ticket->queue->vtime[but->level]);
 	return least;
 }
 
-bool npu_level_turn_is_over(struct npu_sched *sched, struct npu_request *running)
+bool npu_level_turn_is_over(struct npu_sched *sched, struct npu_ticket *running)
 {
-	struct npu_queue *queue = running->sched.queue;
+	struct npu_queue *queue = running->queue;
 	struct npu_level *level = &sched->levels[queue->level];
-	s64 cost = npu_level_cost(sched, level, &running->run);
+	s64 cost = npu_level_cost(sched, level, &running->exec.run);
 
 	/* However long a restore takes, a run gets something done. */
-	if (cost < npu_level_tick_ns() || !npu_request_has_advanced(running))
+	if (cost < npu_level_tick_ns() || !npu_ticket_has_advanced(running))
 		return false;
 	if (queue->level != queue->priority && cost >= queue->boost_ns)
 		return true;
@@ -295,7 +296,7 @@ void npu_levels_age(struct npu_sched *sched)
 	struct npu_level *level, *top = NULL;
 
 	npu_for_each_level(level, sched) {
-		if (!level->nr_active)
+		if (!level->nr_contenders)
 			continue;
 		if (!top)
 			top = level;

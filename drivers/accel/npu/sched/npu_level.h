@@ -6,11 +6,11 @@
 
 /**
  * struct npu_level - The queues that share one submission ring.
- * @runnable: Those that have a request to issue, by virtual time.
+ * @runnable: The queues that have a request to issue, by virtual time.
  * @issued: The requests in the ring, oldest first.
- * @nr_issued: Their number.
- * @planned_ns: The time that they are expected to take.
- * @nr_active: Active queues.
+ * @nr_issued: Number of requests in @issued.
+ * @planned_ns: The time that @issued is expected to take.
+ * @nr_contenders: Active queues at this level.
  * @vclock: The virtual time at which its latest run began.
  * @served_ns: When it last got work done, or became active.
  * @shared_ns: Since when it has had more than one active queue.
@@ -22,7 +22,7 @@ struct npu_level {
 	struct list_head issued;
 	unsigned int nr_issued;
 	s64 planned_ns;
-	unsigned int nr_active;
+	unsigned int nr_contenders;
 	s64 vclock;
 	u64 served_ns;
 	u64 shared_ns;
@@ -40,9 +40,9 @@ struct npu_queue *npu_level_first(struct npu_level *level);
 void npu_level_update(struct npu_sched *sched, struct npu_queue *queue);
 void npu_level_fill(struct npu_sched *sched, struct npu_level *level);
 void npu_level_take_back(struct npu_sched *sched, struct npu_level *level);
-void npu_level_charge(struct npu_sched *sched, struct npu_level *level, struct npu_request *req);
-void npu_level_remove(struct npu_level *level, struct npu_request *req);
-bool npu_level_turn_is_over(struct npu_sched *sched, struct npu_request *running);
+void npu_level_charge(struct npu_sched *sched, struct npu_level *level, struct npu_ticket *ticket);
+void npu_level_remove(struct npu_level *level, struct npu_ticket *ticket);
+bool npu_level_turn_is_over(struct npu_sched *sched, struct npu_ticket *running);
 void npu_levels_age(struct npu_sched *sched);
 
 #endif /* NPU_LEVEL_H */

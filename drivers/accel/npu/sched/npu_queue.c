@@ -4,49 +4,45 @@
  * before it runs waits for its turn, and then finishes without going to the device.
  */
 
-#include "npu_client.h"
+#include <linux/slab.h>
+
 #include "npu_queue.h"
-#include "npu_request.h"
+#include "npu_sched_state.h"
 
-struct npu_request *npu_queue_first(struct list_head *list)
+void npu_ticket_end(struct npu_ticket *ticket, enum drm_npu_status status, u64 end_ns)
 {
-	return list_first_entry_or_null(list, struct npu_request, sched.queue_node);
-}
+	struct drm_npu_result *result = &ticket->exec.result;
 
-void npu_request_end(struct npu_request *req, enum drm_npu_status status, u64 end_ns)
-{
-	struct drm_npu_result *result = &req->result;
-
-	req->sched.state = NPU_REQUEST_ENDED;
+	ticket->state = NPU_TICKET_ENDED;
 	result->status = status;
-	result->end_ns = max3(end_ns, result->queued_ns, req->run.end_ns);
+	result->end_ns = max3(end_ns, result->queued_ns, ticket->exec.run.end_ns);
 	if (!result->start_ns) {
 		result->start_ns = result->end_ns;
 		result->counters.v[NPU_COUNTER_QUEUE_NS] = result->end_ns - result->queued_ns;
 	}
 }
 
-static void npu_request_finish(struct npu_request *req)
+static void npu_ticket_finish(struct npu_sched *sched, struct npu_ticket *ticket)
 {
-	list_del(&req->sched.queue_node);
-	req->sched.state = NPU_REQUEST_FINISHED;
-	npu_results_finish(req);
+	list_del(&ticket->queue_node);
+	ticket->state = NPU_TICKET_FINISHED;
+	sched->ops.finish(ticket);
 }
 
-void npu_request_requeue(struct npu_request *req)
+void npu_ticket_requeue(struct npu_ticket *ticket)
 {
-	req->sched.state = NPU_REQUEST_READY;
-	list_move(&req->sched.queue_node, &req->sched.queue->waiting);
+	ticket->state = NPU_TICKET_READY;
+	list_move(&ticket->queue_node, &ticket->queue->waiting);
 }
 
-bool npu_request_mark_stopped(struct npu_request *req, enum drm_npu_status status)
+bool npu_ticket_mark_stopped(struct npu_ticket *ticket, enum drm_npu_status status)
 {
-	if (req->sched.stop || req->sched.state >= NPU_REQUEST_ENDED)
+	if (ticket->stop || ticket->state >= NPU_TICKET_ENDED)
 		return false;
 
-	req->sched.stop = status;
-	if (req->sched.state == NPU_REQUEST_BLOCKED)
-		npu_job_stop_waiting(req->job);
+	ticket->stop = status;
+	if (ticket->state == NPU_TICKET_BLOCKED)
+		ticket->queue->sched->ops.stop_waiting(ticket);
 	return true;
 }
 
@@ -54,29 +50,47 @@ bool npu_request_mark_stopped(struct npu_request *req, enum drm_npu_status statu
 bool npu_queue_advance(struct npu_sched *sched, struct npu_queue *queue)
 {
 	enum drm_npu_status stop;
-	struct npu_request *req;
+	struct npu_ticket *ticket;
 
-	while ((req = npu_queue_first(&queue->issued)) && req->sched.state == NPU_REQUEST_ENDED)
-		npu_request_finish(req);
+	while ((ticket = npu_queue_first(&queue->issued)) && ticket->state == NPU_TICKET_ENDED)
+		npu_ticket_finish(sched, ticket);
 
-	while ((req = npu_queue_first(&queue->waiting)) && req->sched.state == NPU_REQUEST_READY) {
-		stop = req->sched.stop ?: sched->dead_status;
+	while ((ticket = npu_queue_first(&queue->waiting)) && ticket->state == NPU_TICKET_READY) {
+		stop = ticket->stop ?: sched->dead_status;
 		if (!stop)
 			return true;
 		if (!list_empty(&queue->issued))
 			break;
 
-		npu_request_end(req, stop, sched->now);
-		npu_request_finish(req);
+		npu_ticket_end(ticket, stop, sched->now);
+		npu_ticket_finish(sched, ticket);
 	}
 	return false;
 }
 
-void npu_queue_init(struct npu_queue *queue, unsigned int priority)
+int npu_queues_create(struct npu_sched *sched, struct npu_queue **queues)
 {
-	INIT_LIST_HEAD(&queue->issued);
-	INIT_LIST_HEAD(&queue->waiting);
-	RB_CLEAR_NODE(&queue->node);
-	queue->priority = priority;
-	queue->level = priority;
+	struct npu_queue *queue;
+	unsigned int priority;
+
+	queue = kcalloc(DRM_NPU_NR_PRIORITIES, sizeof(*queue), GFP_KERNEL_ACCOUNT);
+	if (!queue)
+		return -ENOMEM;
+
+	for (priority = 0; priority < DRM_NPU_NR_PRIORITIES; priority++, queue++) {
+		queue->sched = sched;
+		INIT_LIST_HEAD(&queue->issued);
+		INIT_LIST_HEAD(&queue->waiting);
+		RB_CLEAR_NODE(&queue->node);
+		queue->priority = priority;
+		queue->level = priority;
+		queues[priority] = queue;
+	}
+	return 0;
+}
+
+/* Every ticket of @queues has finished. */
+void npu_queues_destroy(struct npu_queue **queues)
+{
+	kfree(queues[0]);
 }

@@ -5,15 +5,13 @@
 #include <linux/list.h>
 #include <linux/rbtree.h>
 
-#include "npu_accel.h"
-
-struct npu_request;
-struct npu_sched;
+#include "npu_sched.h"
 
 /**
  * struct npu_queue - A client's requests of one priority. Under the scheduler's lock.
+ * @sched: The scheduler.
  * @issued: Requests that have gone to the device, oldest first.
- * @waiting: The requests after those.
+ * @waiting: The requests after @issued.
  * @node: In its level's tree, while the first of @waiting can be issued.
  * @priority: The level that it belongs to.
  * @level: The level that it is at, which ageing makes higher for a while.
@@ -23,6 +21,7 @@ struct npu_sched;
  * @boost_ns: The time that it may still have above its own level.
  */
 struct npu_queue {
+	struct npu_sched *sched;
 	struct list_head issued;
 	struct list_head waiting;
 	struct rb_node node;
@@ -34,13 +33,15 @@ struct npu_queue {
 	s64 boost_ns;
 };
 
-void npu_queue_init(struct npu_queue *queue, unsigned int priority);
+static inline struct npu_ticket *npu_queue_first(struct list_head *list)
+{
+	return list_first_entry_or_null(list, struct npu_ticket, queue_node);
+}
 
 /* Under the scheduler's lock. */
-struct npu_request *npu_queue_first(struct list_head *list);
 bool npu_queue_advance(struct npu_sched *sched, struct npu_queue *queue);
-void npu_request_requeue(struct npu_request *req);
-bool npu_request_mark_stopped(struct npu_request *req, enum drm_npu_status status);
-void npu_request_end(struct npu_request *req, enum drm_npu_status status, u64 end_ns);
+void npu_ticket_requeue(struct npu_ticket *ticket);
+bool npu_ticket_mark_stopped(struct npu_ticket *ticket, enum drm_npu_status status);
+void npu_ticket_end(struct npu_ticket *ticket, enum drm_npu_status status, u64 end_ns);
 
 #endif /* NPU_QUEUE_H */

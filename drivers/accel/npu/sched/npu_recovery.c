@@ -18,52 +18,68 @@
 #include <linux/devcoredump.h>
 #include <linux/dma-fence.h>
 #include <linux/moduleparam.h>
-#include <linux/pm_runtime.h>
 #include <linux/sizes.h>
 #include <linux/vmalloc.h>
 
+#include <drm/drm_device.h>
 #include <drm/drm_file.h>
 #include <drm/drm_managed.h>
 #include <drm/drm_print.h>
 
-#include "npu_client.h"
-#include "npu_device.h"
-#include "npu_model.h"
-#include "npu_request.h"
+#include "npu_identity.h"
+#include "npu_recovery.h"
+#include "npu_rings.h"
+#include "npu_sched_control.h"
 #include "npu_trace.h"
 
-#define NPU_WATCHDOG_MS		50
 #define NPU_MAX_FUTILE_RESETS	3
 
 static unsigned int hang_timeout_ms = 2000;
 module_param(hang_timeout_ms, uint, 0644);
 MODULE_PARM_DESC(hang_timeout_ms, "Time without progress that is a hang, in ms (default 2000)");
 
-static unsigned int max_run_ms = 60000;
-module_param(max_run_ms, uint, 0644);
-MODULE_PARM_DESC(max_run_ms, "Device time that a request may have, in ms (default 60000)");
+/**
+ * struct npu_recovery - What starts, stops and watches one device.
+ * @args: What it works on.
+ * @watchdog: Runs while there is work for the device.
+ * @dump_work: Hands @dump to devcoredump, which allocates and so must not hold up fences.
+ * @dump_pending: @dump belongs to @dump_work.
+ * @lock: Held to change the scheduler's mode, and covers the fields below.
+ * @advances: The rings' count of advances at the watchdog's last look.
+ * @stalled_ms: For how long a device with work has not advanced.
+ * @resets: Resets since the device was bound.
+ * @futile_resets: Resets in a row before which no request had even started.
+ * @dump: The state before the latest reset.
+ */
+struct npu_recovery {
+	struct npu_recovery_args args;
+	struct delayed_work watchdog;
+	struct work_struct dump_work;
+	bool dump_pending;
+
+	struct mutex lock;
+	u64 advances;
+	u64 stalled_ms;
+	u64 resets;
+	unsigned int futile_resets;
+	struct drm_npu_coredump dump;
+};
 
 #define NPU_CAUSE_TEXT(name, NAME, description) description,
 
 static const char * const npu_reset_causes[] = { "", DRM_NPU_RESET_CAUSES(NPU_CAUSE_TEXT) };
 
 /* A slow device also gets the time for a save, a restore and the longest tasks. */
-static u64 npu_hang_limit_ms(struct npu_device *ndev)
+static u64 npu_hang_limit_ms(struct npu_recovery *recovery)
 {
-	const struct npu_target *target = &ndev->observed.target;
+	const struct npu_target *target = &recovery->args.identity->target;
 	u32 cycles = 2 * target->sram_kib * SZ_1K / target->dram_bytes_per_cycle +
 		     NPU_NR_ENGINES * NPU_MAX_TASK_CYCLES;
 
 	return (u64)READ_ONCE(hang_timeout_ms) + cycles / target->clock_mhz / USEC_PER_MSEC;
 }
 
-bool npu_recovery_overran(struct npu_request *req)
-{
-	return READ_ONCE(req->result.counters.v[NPU_COUNTER_BUSY_NS]) >
-	       (u64)READ_ONCE(max_run_ms) * NSEC_PER_MSEC;
-}
-
-static void npu_dump_device(struct npu_device *ndev, struct drm_npu_coredump *dump)
+static void npu_dump_device(struct npu_recovery *recovery, struct drm_npu_coredump *dump)
 {
 	memset(dump, 0, sizeof(*dump));
 	strscpy(dump->magic, DRM_NPU_COREDUMP_MAGIC);
@@ -72,138 +88,76 @@ static void npu_dump_device(struct npu_device *ndev, struct drm_npu_coredump *du
 	dump->size = sizeof(*dump);
 	dump->time_ns = ktime_get_ns();
 	dump->realtime_ns = ktime_get_real_ns();
-	dump->resets = ndev->recovery.resets;
-	dump->index = npu_device_index(ndev);
-	dump->hw_version = ndev->observed.hw_version;
-	dump->isa_version = ndev->observed.isa_version;
-	dump->nr_active = atomic_read(&ndev->nr_active);
-	dump->target = ndev->observed.target;
-	npu_rings_dump(&ndev->rings, dump);
-}
-
-static void npu_dump_request(struct npu_request *req, enum drm_npu_status status,
-			     struct drm_npu_coredump_request *dump)
-{
-	const struct drm_npu_model_record *model = &req->model->meta->record;
-
-	dump->id = req->result.id;
-	dump->client_id = req->client->file->client_id;
-	dump->model_id = model->id;
-	dump->model_hash = model->hash;
-	dump->queued_ns = req->result.queued_ns;
-	dump->start_ns = req->result.start_ns;
-	dump->pid = req->client->pid;
-	dump->priority = req->sched.queue->priority;
-	dump->status = status;
-	dump->program_tasks = req->model->nr_tasks;
-	strscpy(dump->comm, req->client->comm);
-	strscpy(dump->model, model->name);
-	dump->counters = req->result.counters;
-
-	dump->first_task = dump->counters.v[NPU_COUNTER_TASKS];
-	dump->nr_tasks = min(dump->program_tasks - dump->first_task, DRM_NPU_COREDUMP_TASKS);
-	if (dump->nr_tasks)
-		memcpy(dump->tasks, npu_model_tasks(req->model) + dump->first_task,
-		       dump->nr_tasks * sizeof(struct npu_task));
+	dump->resets = recovery->resets;
+	dump->index = recovery->args.drm->accel->index;
+	dump->hw_version = recovery->args.identity->hw_version;
+	dump->isa_version = recovery->args.identity->isa_version;
+	dump->nr_active = atomic_read(recovery->args.nr_unretired);
+	dump->target = recovery->args.identity->target;
+	npu_rings_dump(recovery->args.rings, dump);
 }
 
 static void npu_dump_work(struct work_struct *work)
 {
-	struct npu_device *ndev = container_of(work, struct npu_device, recovery.dump_work);
+	struct npu_recovery *recovery = container_of(work, struct npu_recovery, dump_work);
 	struct drm_npu_coredump *copy = vmalloc(sizeof(*copy));
 
 	if (copy)
-		*copy = ndev->recovery.dump;
+		*copy = recovery->dump;
 	/* Pairs with the acquire in npu_recovery_reset(). */
-	smp_store_release(&ndev->recovery.dump_pending, false);
+	smp_store_release(&recovery->dump_pending, false);
 	if (copy)
-		dev_coredumpv(ndev->drm.dev, copy, sizeof(*copy), GFP_KERNEL);
-}
-
-static void npu_recovery_set_mode(struct npu_device *ndev, enum npu_sched_mode mode)
-{
-	lockdep_assert_held(&ndev->recovery.lock);
-
-	guard(spinlock_irq)(&ndev->sched.lock);
-	WRITE_ONCE(ndev->sched.mode, mode);
+		dev_coredumpv(recovery->args.drm->dev, copy, sizeof(*copy), GFP_KERNEL);
 }
 
 /* Get the requests off the device, waiting up to @limit_ms for the running one. */
-static void npu_recovery_quiesce(struct npu_device *ndev, u64 limit_ms)
+static void npu_recovery_quiesce(struct npu_recovery *recovery, u64 limit_ms)
 {
-	struct npu_sched *sched = &ndev->sched;
 	ktime_t end = ktime_add_ms(ktime_get(), limit_ms);
-	bool busy;
 
-	npu_recovery_set_mode(ndev, NPU_SCHED_STOPPING);
-	for (;;) {
-		scoped_guard(spinlock_irq, &sched->lock) {
-			npu_sched_poll(sched, false);
-			npu_sched_recall(sched);
-			busy = npu_sched_first_issued(sched);
-		}
-		if (!busy || npu_rings_status(&ndev->rings) != NPU_STATUS_RUNNING ||
-		    ktime_after(ktime_get(), end))
-			return;
+	lockdep_assert_held(&recovery->lock);
+
+	npu_sched_set_mode(recovery->args.sched, NPU_SCHED_STOPPING);
+	while (npu_sched_recall(recovery->args.sched) &&
+	       npu_rings_status(recovery->args.rings) == NPU_STATUS_RUNNING &&
+	       !ktime_after(ktime_get(), end))
 		fsleep(USEC_PER_MSEC);
-	}
 }
 
-/*
- * Reset the device and fail the requests that it still had with @status. Return
- * the ID of the first, which also goes into @dump unless that is NULL, or 0.
- */
-static u64 npu_recovery_disable(struct npu_device *ndev, enum npu_sched_mode mode,
+/* Reset the device, and fail the requests that it still had as npu_sched_fail_issued() does. */
+static u64 npu_recovery_disable(struct npu_recovery *recovery, enum npu_sched_mode mode,
 				enum drm_npu_status status, struct drm_npu_coredump *dump)
 {
-	struct npu_sched *sched = &ndev->sched;
-	struct npu_request *req;
-	unsigned int level;
-	u64 guilty = 0;
+	lockdep_assert_held(&recovery->lock);
 
-	npu_recovery_set_mode(ndev, mode);
-	npu_rings_disable(&ndev->rings);
-
-	guard(spinlock_irq)(&sched->lock);
-
-	npu_sched_poll(sched, false);
-	while ((req = npu_sched_first_issued(sched))) {
-		if (!guilty && dump)
-			npu_dump_request(req, status, &dump->request);
-		guilty = guilty ?: req->result.id;
-		npu_sched_fail(sched, req, status);
-	}
-
-	for (level = 0; level < DRM_NPU_NR_PRIORITIES; level++)
-		sched->levels[level].halted = false;
-	return guilty;
+	npu_sched_set_mode(recovery->args.sched, mode);
+	npu_rings_disable(recovery->args.rings);
+	return npu_sched_fail_issued(recovery->args.sched, status, dump ? &dump->request : NULL);
 }
 
-static int npu_recovery_enable(struct npu_device *ndev)
+static int npu_recovery_enable(struct npu_recovery *recovery)
 {
-	struct npu_recovery *recovery = &ndev->recovery;
 	int ret = -EIO;
 
 	if (recovery->futile_resets < NPU_MAX_FUTILE_RESETS)
-		ret = npu_rings_enable(&ndev->rings);
+		ret = npu_rings_enable(recovery->args.rings);
 	if (ret) {
-		drm_err(&ndev->drm, "the device has failed; unbind and bind it to try again\n");
-		guard(spinlock_irq)(&ndev->sched.lock);
-		npu_sched_kill(&ndev->sched, DRM_NPU_STATUS_DEVICE_ERROR);
+		drm_err(recovery->args.drm,
+			"the device has failed; unbind and bind it to try again\n");
+		npu_sched_kill(recovery->args.sched, DRM_NPU_STATUS_DEVICE_ERROR);
 		return ret;
 	}
 
 	recovery->stalled_ms = 0;
-	npu_recovery_set_mode(ndev, NPU_SCHED_ON);
-	npu_sched_kick(&ndev->sched);
+	npu_sched_set_mode(recovery->args.sched, NPU_SCHED_ON);
+	npu_sched_kick(recovery->args.sched);
 	return 0;
 }
 
-static void npu_recovery_reset(struct npu_device *ndev, enum drm_npu_reset_cause cause)
+static void npu_recovery_reset(struct npu_recovery *recovery, enum drm_npu_reset_cause cause)
 {
 	bool hang = cause == DRM_NPU_RESET_HANG;
 	enum drm_npu_status status = hang ? DRM_NPU_STATUS_HANG : DRM_NPU_STATUS_DEVICE_ERROR;
-	struct npu_recovery *recovery = &ndev->recovery;
 	struct drm_npu_coredump *dump = NULL;
 	u64 guilty;
 
@@ -212,153 +166,121 @@ static void npu_recovery_reset(struct npu_device *ndev, enum drm_npu_reset_cause
 	/* Pairs with the release in npu_dump_work(). */
 	if (!smp_load_acquire(&recovery->dump_pending)) {
 		dump = &recovery->dump;
-		npu_dump_device(ndev, dump);
+		npu_dump_device(recovery, dump);
 		dump->cause = cause;
 	}
 
-	npu_recovery_quiesce(ndev, hang ? 0 : npu_hang_limit_ms(ndev));
-	guilty = npu_recovery_disable(ndev, NPU_SCHED_RESETTING, status, dump);
+	npu_recovery_quiesce(recovery, hang ? 0 : npu_hang_limit_ms(recovery));
+	guilty = npu_recovery_disable(recovery, NPU_SCHED_RESETTING, status, dump);
 	recovery->futile_resets = guilty ? 0 : recovery->futile_resets + 1;
 
-	trace_npu_reset(npu_device_index(ndev), guilty, status);
-	drm_err_ratelimited(&ndev->drm, "reset because %s (request %llu)\n",
+	trace_npu_reset(recovery->args.drm->accel->index, guilty, status);
+	drm_err_ratelimited(recovery->args.drm, "reset because %s (request %llu)\n",
 			    npu_reset_causes[cause], guilty);
 	if (dump) {
 		recovery->dump_pending = true;
-		queue_work(ndev->wq, &recovery->dump_work);
+		queue_work(recovery->args.wq, &recovery->dump_work);
 	}
 
-	npu_recovery_enable(ndev);
+	npu_recovery_enable(recovery);
 }
 
 /* Look at a device that is on, and return why it needs a reset, if it does. */
-static enum drm_npu_reset_cause npu_recovery_check(struct npu_device *ndev)
+static enum drm_npu_reset_cause npu_recovery_check(struct npu_recovery *recovery)
 {
-	struct npu_recovery *recovery = &ndev->recovery;
-	struct npu_sched *sched = &ndev->sched;
-	struct npu_request *running;
+	struct npu_rings *rings = recovery->args.rings;
 	u64 advances;
+	bool busy;
 
-	npu_rings_status(&ndev->rings);
-
-	guard(spinlock_irq)(&sched->lock);
-
-	running = npu_sched_poll(sched, true);
-	if (READ_ONCE(ndev->rings.broken))
-		return ndev->rings.broken;
+	npu_rings_status(rings);
+	busy = npu_sched_look(recovery->args.sched);
+	if (READ_ONCE(rings->broken))
+		return rings->broken;
 
 	/* Counting looks, not time, keeps a stall of the whole machine from passing for a hang. */
-	advances = READ_ONCE(ndev->rings.advances);
+	advances = READ_ONCE(rings->advances);
 	if (advances != recovery->advances)
 		recovery->futile_resets = 0;
-	if (advances != recovery->advances || !npu_sched_first_issued(sched))
+	if (advances != recovery->advances || !busy)
 		recovery->stalled_ms = 0;
 	else
 		recovery->stalled_ms += NPU_WATCHDOG_MS;
 	recovery->advances = advances;
 
-	if (running && npu_recovery_overran(running))
-		npu_sched_stop(sched, running, DRM_NPU_STATUS_TIMEOUT);
-	npu_sched_dispatch(sched);
-
-	return recovery->stalled_ms > npu_hang_limit_ms(ndev) ? DRM_NPU_RESET_HANG :
-								 DRM_NPU_RESET_NONE;
-}
-
-static void npu_watchdog_arm(struct npu_device *ndev)
-{
-	queue_delayed_work(ndev->wq, &ndev->recovery.watchdog, msecs_to_jiffies(NPU_WATCHDOG_MS));
+	if (recovery->stalled_ms > npu_hang_limit_ms(recovery))
+		return DRM_NPU_RESET_HANG;
+	return DRM_NPU_RESET_NONE;
 }
 
 static void npu_watchdog_work(struct work_struct *work)
 {
-	struct npu_device *ndev = container_of(work, struct npu_device, recovery.watchdog.work);
+	struct npu_recovery *recovery = container_of(work, struct npu_recovery, watchdog.work);
+	struct npu_sched *sched = recovery->args.sched;
 	bool cookie = dma_fence_begin_signalling();
 	enum drm_npu_reset_cause cause;
 
-	scoped_guard(mutex, &ndev->recovery.lock) {
-		cause = ndev->sched.mode == NPU_SCHED_ON ? npu_recovery_check(ndev) : 0;
+	scoped_guard(mutex, &recovery->lock) {
+		cause = npu_sched_mode(sched) == NPU_SCHED_ON ? npu_recovery_check(recovery) : 0;
 		if (cause)
-			npu_recovery_reset(ndev, cause);
+			npu_recovery_reset(recovery, cause);
 	}
 	dma_fence_end_signalling(cookie);
 
-	guard(spinlock_irq)(&ndev->sched.lock);
-
-	if (ndev->sched.nr_active) {
-		npu_watchdog_arm(ndev);
-	} else if (ndev->sched.watched) {
-		ndev->sched.watched = false;
-		pm_runtime_mark_last_busy(ndev->drm.dev);
-		pm_runtime_put_autosuspend(ndev->drm.dev);
-	}
+	npu_sched_end_look(sched);
 }
 
-/* If there is work for the device, wake it and keep watch. */
-void npu_recovery_watch(struct npu_device *ndev)
+int npu_recovery_resume(struct npu_recovery *recovery)
 {
-	lockdep_assert_held(&ndev->sched.lock);
+	guard(mutex)(&recovery->lock);
 
-	if (ndev->sched.watched || !ndev->sched.nr_active)
+	if (npu_sched_mode(recovery->args.sched) != NPU_SCHED_OFF)
+		return 0;
+
+	return npu_recovery_enable(recovery);
+}
+
+void npu_recovery_suspend(struct npu_recovery *recovery)
+{
+	guard(mutex)(&recovery->lock);
+
+	if (npu_sched_mode(recovery->args.sched) != NPU_SCHED_ON)
 		return;
 
-	ndev->sched.watched = true;
-	pm_runtime_get(ndev->drm.dev);
-	npu_watchdog_arm(ndev);
+	npu_recovery_quiesce(recovery, npu_hang_limit_ms(recovery));
+	npu_recovery_disable(recovery, NPU_SCHED_OFF, DRM_NPU_STATUS_HANG, NULL);
 }
 
-/* The rings are broken: do not wait for the watchdog's next look. */
-void npu_recovery_schedule(struct npu_device *ndev)
+u64 npu_recovery_resets(struct npu_recovery *recovery)
 {
-	mod_delayed_work(ndev->wq, &ndev->recovery.watchdog, 0);
+	return READ_ONCE(recovery->resets);
 }
 
-int npu_recovery_resume(struct npu_device *ndev)
+struct npu_recovery *npu_recovery_create(const struct npu_recovery_args *args)
 {
-	guard(mutex)(&ndev->recovery.lock);
+	struct npu_recovery *recovery = drmm_kzalloc(args->drm, sizeof(*recovery), GFP_KERNEL);
 
-	return ndev->sched.mode == NPU_SCHED_OFF ? npu_recovery_enable(ndev) : 0;
-}
+	if (!recovery || drmm_mutex_init(args->drm, &recovery->lock))
+		return NULL;
 
-void npu_recovery_suspend(struct npu_device *ndev)
-{
-	guard(mutex)(&ndev->recovery.lock);
-
-	if (ndev->sched.mode != NPU_SCHED_ON)
-		return;
-
-	npu_recovery_quiesce(ndev, npu_hang_limit_ms(ndev));
-	npu_recovery_disable(ndev, NPU_SCHED_OFF, DRM_NPU_STATUS_HANG, NULL);
-}
-
-int npu_recovery_init(struct npu_device *ndev)
-{
-	INIT_DELAYED_WORK(&ndev->recovery.watchdog, npu_watchdog_work);
-	INIT_WORK(&ndev->recovery.dump_work, npu_dump_work);
-
-	return drmm_mutex_init(&ndev->drm, &ndev->recovery.lock);
+	recovery->args = *args;
+	INIT_DELAYED_WORK(&recovery->watchdog, npu_watchdog_work);
+	INIT_WORK(&recovery->dump_work, npu_dump_work);
+	npu_sched_set_watchdog(args->sched, args->wq, &recovery->watchdog);
+	return recovery;
 }
 
 /* Stop the device for good, and fail every request that is not waiting for a fence. */
-void npu_recovery_fini(struct npu_device *ndev)
+void npu_recovery_fini(struct npu_recovery *recovery)
 {
-	struct npu_sched *sched = &ndev->sched;
+	struct npu_sched *sched = recovery->args.sched;
 
-	scoped_guard(mutex, &ndev->recovery.lock) {
-		if (sched->mode == NPU_SCHED_ON)
-			npu_recovery_disable(ndev, NPU_SCHED_OFF, DRM_NPU_STATUS_REMOVED, NULL);
-
-		guard(spinlock_irq)(&sched->lock);
+	scoped_guard(mutex, &recovery->lock) {
+		if (npu_sched_mode(sched) == NPU_SCHED_ON)
+			npu_recovery_disable(recovery, NPU_SCHED_OFF, DRM_NPU_STATUS_REMOVED, NULL);
 		npu_sched_kill(sched, DRM_NPU_STATUS_REMOVED);
 	}
 
-	hrtimer_cancel(&sched->tick);
-	cancel_delayed_work_sync(&ndev->recovery.watchdog);
-	flush_work(&ndev->recovery.dump_work);
-	dev_coredump_put(ndev->drm.dev);
-
-	guard(spinlock_irq)(&sched->lock);
-	if (sched->watched)
-		pm_runtime_put_noidle(ndev->drm.dev);
-	sched->watched = false;
+	npu_sched_fini(sched);
+	flush_work(&recovery->dump_work);
+	dev_coredump_put(recovery->args.drm->dev);
 }

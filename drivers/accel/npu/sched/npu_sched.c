@@ -1,18 +1,51 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/*
- * The scheduler's events: a request arrives, is unblocked, completes, is stopped
- * or is lost in a reset. Each takes the lock, changes some queues and refills the
- * rings. npu_level.c decides whose turn it is.
+
+/**
+ * DOC: Scheduling
+ *
+ * A request is a ticket here, in the queue of its client and priority. This file
+ * handles the events: a ticket arrives, is unblocked, completes, is stopped or is
+ * lost in a reset. Each takes the lock, changes some queues and refills the rings.
+ * npu_level.c decides whose turn it is, and npu_queue.c keeps each queue in order.
+ *
+ * There is no thread. The submitter, the interrupt handler or a timer does the
+ * work, so nothing under the lock sleeps or allocates.
  */
 
-#include "npu_client.h"
+#include <linux/moduleparam.h>
+#include <linux/pm_runtime.h>
+
+#include <drm/drm_device.h>
+#include <drm/drm_managed.h>
+
 #include "npu_compat.h"
-#include "npu_device.h"
-#include "npu_model.h"
-#include "npu_request.h"
+#include "npu_rings.h"
+#include "npu_sched_state.h"
+
+static unsigned int max_run_ms = 60000;
+module_param(max_run_ms, uint, 0644);
+MODULE_PARM_DESC(max_run_ms, "Device time that a request may have, in ms (default 60000)");
+
+static void npu_sched_arm_watchdog(struct npu_sched *sched)
+{
+	queue_delayed_work(sched->wq, sched->watchdog, msecs_to_jiffies(NPU_WATCHDOG_MS));
+}
+
+/* If there is work for the device, wake it and keep watch. */
+static void npu_sched_watch(struct npu_sched *sched)
+{
+	lockdep_assert_held(&sched->lock);
+
+	if (sched->watched || !sched->nr_active_queues)
+		return;
+
+	sched->watched = true;
+	pm_runtime_get(sched->dev);
+	npu_sched_arm_watchdog(sched);
+}
 
 /* Fill the rings. Call at the end of every operation. */
-void npu_sched_dispatch(struct npu_sched *sched)
+static void npu_sched_dispatch(struct npu_sched *sched)
 {
 	struct npu_level *level;
 
@@ -22,99 +55,109 @@ void npu_sched_dispatch(struct npu_sched *sched)
 		return;
 
 	npu_for_each_level(level, sched)
-		if (level->nr_active || level->halted)
+		if (level->nr_contenders || level->halted)
 			npu_level_fill(sched, level);
 
-	if (READ_ONCE(npu_sched_rings(sched)->broken))
-		npu_recovery_schedule(npu_sched_device(sched));
+	/* Broken rings need a reset, which should not wait for the watchdog's next look. */
+	if (READ_ONCE(sched->rings->broken))
+		mod_delayed_work(sched->wq, sched->watchdog, 0);
 
-	if (sched->nr_active > 1 && !sched->ticking) {
+	if (sched->nr_active_queues > 1 && !sched->ticking) {
 		sched->ticking = true;
 		hrtimer_start(&sched->tick, npu_level_tick_ns(), HRTIMER_MODE_REL);
 	}
 }
 
-static void npu_request_announce(struct npu_request *req)
+static void npu_ticket_announce(struct npu_ticket *ticket)
 {
-	if (req->sched.announced || !req->run.start_ns)
+	if (ticket->announced || !ticket->exec.run.start_ns)
 		return;
 
-	req->sched.announced = true;
-	if (req->run.resumed)
-		npu_observe_resume(&req->observed, req->run.start_ns);
+	ticket->announced = true;
+	if (ticket->exec.run.resumed)
+		npu_observe_resume(&ticket->exec.observed, ticket->exec.run.start_ns);
 	else
-		npu_observe_start(&req->observed, req->run.start_ns);
+		npu_observe_start(&ticket->exec.observed, ticket->exec.run.start_ns);
 }
 
-static void npu_request_learn(struct npu_request *req)
+static void npu_ticket_learn(struct npu_ticket *ticket)
 {
-	u64 busy_ns = req->result.counters.v[NPU_COUNTER_BUSY_NS];
-	u64 *estimate = &req->model->estimate_ns;
+	u64 busy_ns = ticket->exec.result.counters.v[NPU_COUNTER_BUSY_NS];
+	u64 *estimate = ticket->estimate_ns;
 
 	*estimate = 1 + (*estimate ? (3 * *estimate + busy_ns) / 4 : busy_ns);
 }
 
-static void npu_sched_complete(struct npu_sched *sched, struct npu_request *req)
+static bool npu_ticket_overran(struct npu_ticket *ticket)
 {
-	struct npu_queue *queue = req->sched.queue;
+	return READ_ONCE(ticket->exec.result.counters.v[NPU_COUNTER_BUSY_NS]) >
+	       (u64)READ_ONCE(max_run_ms) * NSEC_PER_MSEC;
+}
+
+static void npu_sched_complete(struct npu_sched *sched, struct npu_ticket *ticket)
+{
+	struct npu_queue *queue = ticket->queue;
 	struct npu_level *level = &sched->levels[queue->level];
-	u64 end_ns = req->run.end_ns;
+	u64 end_ns = ticket->exec.run.end_ns;
 
-	npu_request_announce(req);
-	npu_level_charge(sched, level, req);
-	npu_level_remove(level, req);
+	npu_ticket_announce(ticket);
+	npu_level_charge(sched, level, ticket);
+	npu_level_remove(level, ticket);
 
-	switch (req->run.status) {
+	switch (ticket->exec.run.status) {
 	case NPU_HW_DONE:
-		npu_request_learn(req);
-		npu_request_end(req, DRM_NPU_STATUS_OK, end_ns);
+		npu_ticket_learn(ticket);
+		npu_ticket_end(ticket, DRM_NPU_STATUS_OK, end_ns);
 		break;
 	case NPU_HW_FAULTED:
-		npu_request_end(req, DRM_NPU_STATUS_FAULT, end_ns);
+		npu_ticket_end(ticket, DRM_NPU_STATUS_FAULT, end_ns);
 		break;
 	case NPU_HW_ABORTED:
-		npu_request_end(req, req->sched.stop ?: DRM_NPU_STATUS_DEVICE_ERROR, end_ns);
+		npu_ticket_end(ticket, ticket->stop ?: DRM_NPU_STATUS_DEVICE_ERROR, end_ns);
 		break;
 	case NPU_HW_PREEMPTED:
-		npu_observe_preempt(&req->observed, end_ns);
+		npu_observe_preempt(&ticket->exec.observed, end_ns);
 		npu_level_take_back(sched, level);
 		level->halted = true;
 
 		/* Only a device that ignores the halt has started a later request of the queue. */
-		if (!list_is_last(&req->sched.queue_node, &queue->issued)) {
-			npu_request_end(req, DRM_NPU_STATUS_DEVICE_ERROR, end_ns);
+		if (!list_is_last(&ticket->queue_node, &queue->issued)) {
+			npu_ticket_end(ticket, DRM_NPU_STATUS_DEVICE_ERROR, end_ns);
 			break;
 		}
-		if (npu_recovery_overran(req) && !req->sched.stop)
-			req->sched.stop = DRM_NPU_STATUS_TIMEOUT;
-		npu_request_requeue(req);
+		if (npu_ticket_overran(ticket) && !ticket->stop)
+			ticket->stop = DRM_NPU_STATUS_TIMEOUT;
+		npu_ticket_requeue(ticket);
 		break;
 	}
 	npu_level_update(sched, queue);
 }
 
 /* Act on what the device has completed. With @progress, return the running request, if any. */
-struct npu_request *npu_sched_poll(struct npu_sched *sched, bool progress)
+static struct npu_ticket *npu_sched_poll(struct npu_sched *sched, bool progress)
 {
-	struct npu_request *running, *req, *next;
+	struct npu_ticket *ticket, *next;
+	struct npu_exec *running;
 	LIST_HEAD(completed);
 
 	lockdep_assert_held(&sched->lock);
 
-	running = npu_rings_poll(npu_sched_rings(sched), &completed, progress);
+	running = npu_rings_poll(sched->rings, &completed, progress);
 	sched->now = ktime_get_ns();
-	list_for_each_entry_safe(req, next, &completed, run.node)
-		npu_sched_complete(sched, req);
+	list_for_each_entry_safe(ticket, next, &completed, exec.run.node)
+		npu_sched_complete(sched, ticket);
+	if (!running)
+		return NULL;
 
-	if (running)
-		npu_request_announce(running);
-	return running;
+	ticket = container_of(running, struct npu_ticket, exec);
+	npu_ticket_announce(ticket);
+	return ticket;
 }
 
 static enum hrtimer_restart npu_sched_tick(struct hrtimer *timer)
 {
 	struct npu_sched *sched = container_of(timer, struct npu_sched, tick);
-	struct npu_request *running;
+	struct npu_ticket *running;
 
 	guard(spinlock_irqsave)(&sched->lock);
 
@@ -122,7 +165,7 @@ static enum hrtimer_restart npu_sched_tick(struct hrtimer *timer)
 		running = npu_sched_poll(sched, true);
 		npu_levels_age(sched);
 		if (running && npu_level_turn_is_over(sched, running))
-			npu_rings_preempt(npu_sched_rings(sched), running);
+			npu_rings_preempt(sched->rings, &running->exec);
 	}
 
 	/* This sets the timer again if queues still compete. */
@@ -134,7 +177,7 @@ static enum hrtimer_restart npu_sched_tick(struct hrtimer *timer)
 /* The interrupt's work. A thread may do it first, rather than wait for another CPU to. */
 void npu_sched_interrupt(struct npu_sched *sched)
 {
-	if (!npu_rings_pending(npu_sched_rings(sched)))
+	if (!npu_rings_pending(sched->rings))
 		return;
 
 	guard(spinlock_irqsave)(&sched->lock);
@@ -148,115 +191,117 @@ void npu_sched_interrupt(struct npu_sched *sched)
 /* Get the queue's stopped requests out of the ring and off the device. */
 static void npu_queue_abort(struct npu_sched *sched, struct npu_queue *queue)
 {
-	struct npu_request *req;
+	struct npu_ticket *ticket;
 
 	if (!list_empty(&queue->issued))
 		npu_level_take_back(sched, &sched->levels[queue->level]);
 
-	list_for_each_entry(req, &queue->issued, sched.queue_node)
-		if (req->sched.stop && req->sched.state == NPU_REQUEST_ISSUED &&
+	list_for_each_entry(ticket, &queue->issued, queue_node)
+		if (ticket->stop && ticket->state == NPU_TICKET_ISSUED &&
 		    npu_sched_has_hardware(sched))
-			npu_rings_abort(npu_sched_rings(sched), req);
+			npu_rings_abort(sched->rings, &ticket->exec);
 	npu_level_update(sched, queue);
 }
 
-/* Tell @req to stop with @status, unless it is over or stopping already. */
-bool npu_sched_stop(struct npu_sched *sched, struct npu_request *req, enum drm_npu_status status)
+/* Tell @ticket to stop with @status, unless it is over or stopping already. */
+static bool npu_sched_stop(struct npu_sched *sched, struct npu_ticket *ticket,
+			   enum drm_npu_status status)
 {
 	lockdep_assert_held(&sched->lock);
 
-	if (!npu_request_mark_stopped(req, status))
+	if (!npu_ticket_mark_stopped(ticket, status))
 		return false;
 
-	if (req->sched.state == NPU_REQUEST_ISSUED)
-		npu_queue_abort(sched, req->sched.queue);
+	if (ticket->state == NPU_TICKET_ISSUED)
+		npu_queue_abort(sched, ticket->queue);
 	else
-		npu_level_update(sched, req->sched.queue);
+		npu_level_update(sched, ticket->queue);
 	return true;
 }
 
-bool npu_sched_stop_request(struct npu_sched *sched, struct npu_request *req,
-			    enum drm_npu_status status)
+bool npu_sched_stop_ticket(struct npu_sched *sched, struct npu_ticket *ticket,
+			   enum drm_npu_status status)
 {
 	bool stopped;
 
 	guard(spinlock_irqsave)(&sched->lock);
 
 	sched->now = ktime_get_ns();
-	stopped = npu_sched_stop(sched, req, status);
+	stopped = npu_sched_stop(sched, ticket, status);
 	npu_sched_dispatch(sched);
 	return stopped;
 }
 
-unsigned int npu_sched_stop_client(struct npu_sched *sched, struct npu_client *client,
+unsigned int npu_sched_stop_queues(struct npu_sched *sched, struct npu_queue **queues,
 				   enum drm_npu_status status)
 {
-	struct npu_request *req;
-	struct npu_queue *queue;
-	unsigned int count = 0;
+	struct npu_ticket *ticket;
+	unsigned int priority, count = 0;
 
 	guard(spinlock_irq)(&sched->lock);
 
 	sched->now = ktime_get_ns();
-	for (queue = client->queues; queue < client->queues + DRM_NPU_NR_PRIORITIES; queue++) {
-		list_for_each_entry(req, &queue->issued, sched.queue_node)
-			count += npu_request_mark_stopped(req, status);
-		list_for_each_entry(req, &queue->waiting, sched.queue_node)
-			count += npu_request_mark_stopped(req, status);
+	for (priority = 0; priority < DRM_NPU_NR_PRIORITIES; priority++) {
+		struct npu_queue *queue = queues[priority];
+
+		list_for_each_entry(ticket, &queue->issued, queue_node)
+			count += npu_ticket_mark_stopped(ticket, status);
+		list_for_each_entry(ticket, &queue->waiting, queue_node)
+			count += npu_ticket_mark_stopped(ticket, status);
 		npu_queue_abort(sched, queue);
 	}
 	npu_sched_dispatch(sched);
 	return count;
 }
 
-static enum hrtimer_restart npu_request_expire(struct hrtimer *timer)
+static enum hrtimer_restart npu_ticket_expire(struct hrtimer *timer)
 {
-	struct npu_request *req = container_of(timer, struct npu_request, deadline);
+	struct npu_ticket *ticket = container_of(timer, struct npu_ticket, deadline);
 
-	npu_sched_stop_request(&req->client->ndev->sched, req, DRM_NPU_STATUS_DEADLINE);
+	npu_sched_stop_ticket(ticket->queue->sched, ticket, DRM_NPU_STATUS_DEADLINE);
 	return HRTIMER_NORESTART;
 }
 
-/* Add @req to its queue. Follow the last of a batch with npu_sched_kick(). */
-void npu_sched_enqueue(struct npu_sched *sched, struct npu_request *req)
+/* Add @ticket to its queue. Follow the last of a batch with npu_sched_kick(). */
+void npu_sched_enqueue(struct npu_sched *sched, struct npu_ticket *ticket, bool blocked)
 {
-	struct npu_queue *queue = req->sched.queue;
+	struct npu_queue *queue = ticket->queue;
 
 	guard(spinlock_irq)(&sched->lock);
 
-	sched->now = max(sched->now, req->result.queued_ns);
-	if (req->deadline_ns) {
-		hrtimer_setup(&req->deadline, npu_request_expire, CLOCK_MONOTONIC,
+	sched->now = max(sched->now, ticket->exec.result.queued_ns);
+	if (ticket->deadline_ns) {
+		hrtimer_setup(&ticket->deadline, npu_ticket_expire, CLOCK_MONOTONIC,
 			      HRTIMER_MODE_ABS);
-		if (req->deadline_ns > sched->now)
-			hrtimer_start(&req->deadline, req->deadline_ns, HRTIMER_MODE_ABS);
-		else if (!req->sched.stop)
-			req->sched.stop = DRM_NPU_STATUS_DEADLINE;
+		if (ticket->deadline_ns > sched->now)
+			hrtimer_start(&ticket->deadline, ticket->deadline_ns, HRTIMER_MODE_ABS);
+		else if (!ticket->stop)
+			ticket->stop = DRM_NPU_STATUS_DEADLINE;
 	}
 
-	req->sched.state = req->job ? NPU_REQUEST_BLOCKED : NPU_REQUEST_READY;
-	if (req->job && req->sched.stop)
-		npu_job_stop_waiting(req->job);
+	ticket->state = blocked ? NPU_TICKET_BLOCKED : NPU_TICKET_READY;
+	if (blocked && ticket->stop)
+		sched->ops.stop_waiting(ticket);
 
-	list_add_tail(&req->sched.queue_node, &queue->waiting);
+	list_add_tail(&ticket->queue_node, &queue->waiting);
 	if (list_is_singular(&queue->waiting))
 		npu_level_update(sched, queue);
 
-	npu_recovery_watch(npu_sched_device(sched));
+	npu_sched_watch(sched);
 }
 
-/* The fences that @req waited for have signalled, or it has been stopped. */
-void npu_sched_unblock(struct npu_sched *sched, struct npu_request *req, bool failed)
+/* The fences that @ticket waited for have signalled, or it has been stopped. */
+void npu_sched_unblock(struct npu_sched *sched, struct npu_ticket *ticket, bool failed)
 {
 	guard(spinlock_irq)(&sched->lock);
 
 	sched->now = ktime_get_ns();
-	if (failed && !req->sched.stop)
-		req->sched.stop = DRM_NPU_STATUS_DEPENDENCY;
-	req->sched.state = NPU_REQUEST_READY;
-	npu_level_update(sched, req->sched.queue);
+	if (failed && !ticket->stop)
+		ticket->stop = DRM_NPU_STATUS_DEPENDENCY;
+	ticket->state = NPU_TICKET_READY;
+	npu_level_update(sched, ticket->queue);
 
-	npu_recovery_watch(npu_sched_device(sched));
+	npu_sched_watch(sched);
 	npu_sched_dispatch(sched);
 }
 
@@ -268,50 +313,123 @@ void npu_sched_kick(struct npu_sched *sched)
 	npu_sched_dispatch(sched);
 }
 
-/* The request that the device is running, or else is about to. */
-struct npu_request *npu_sched_first_issued(struct npu_sched *sched)
+/* Wait for any callback that is under way to return. */
+void npu_sched_barrier(struct npu_sched *sched)
 {
-	struct npu_request *req, *first = NULL;
+	guard(spinlock_irq)(&sched->lock);
+}
+
+/* The request that the device is running, or else is about to. */
+static struct npu_ticket *npu_sched_first_issued(struct npu_sched *sched)
+{
+	struct npu_ticket *ticket, *first = NULL;
 	struct npu_level *level;
 
 	lockdep_assert_held(&sched->lock);
 
 	npu_for_each_level(level, sched) {
-		req = list_first_entry_or_null(&level->issued, struct npu_request,
-					       sched.level_node);
-		if (req && (!first || READ_ONCE(req->run.start_ns)))
-			first = req;
+		ticket = list_first_entry_or_null(&level->issued, struct npu_ticket, level_node);
+		if (ticket && (!first || READ_ONCE(ticket->exec.run.start_ns)))
+			first = ticket;
 	}
 	return first;
 }
 
-/* Empty the rings, and ask the device to save whatever it has started. */
-void npu_sched_recall(struct npu_sched *sched)
+bool npu_sched_is_running(struct npu_sched *sched, struct npu_queue **queues)
 {
+	struct npu_ticket *ticket;
+
+	guard(spinlock_irq)(&sched->lock);
+
+	ticket = npu_sched_first_issued(sched);
+	return ticket && ticket->queue == queues[ticket->queue->priority];
+}
+
+/*
+ * The watchdog's look at a device that is on: take completions whose interrupt was
+ * lost, and stop a request that has run too long. Return whether the device has work.
+ */
+bool npu_sched_look(struct npu_sched *sched)
+{
+	struct npu_ticket *running;
+
+	guard(spinlock_irq)(&sched->lock);
+
+	running = npu_sched_poll(sched, true);
+	if (!READ_ONCE(sched->rings->broken)) {
+		if (running && npu_ticket_overran(running))
+			npu_sched_stop(sched, running, DRM_NPU_STATUS_TIMEOUT);
+		npu_sched_dispatch(sched);
+	}
+	return npu_sched_first_issued(sched);
+}
+
+/* Have the watchdog look again, or let the device sleep if it has no more work. */
+void npu_sched_end_look(struct npu_sched *sched)
+{
+	guard(spinlock_irq)(&sched->lock);
+
+	if (sched->nr_active_queues) {
+		npu_sched_arm_watchdog(sched);
+	} else if (sched->watched) {
+		sched->watched = false;
+		pm_runtime_mark_last_busy(sched->dev);
+		pm_runtime_put_autosuspend(sched->dev);
+	}
+}
+
+/* Empty the rings, and ask the device to save what it has started. Return whether it has any. */
+bool npu_sched_recall(struct npu_sched *sched)
+{
+	struct npu_ticket *ticket;
 	struct npu_level *level;
-	struct npu_request *req;
 
-	lockdep_assert_held(&sched->lock);
+	guard(spinlock_irq)(&sched->lock);
 
+	npu_sched_poll(sched, false);
 	npu_for_each_level(level, sched)
 		npu_level_take_back(sched, level);
 	npu_for_each_level(level, sched)
-		list_for_each_entry(req, &level->issued, sched.level_node)
-			npu_rings_preempt(npu_sched_rings(sched), req);
+		list_for_each_entry(ticket, &level->issued, level_node)
+			npu_rings_preempt(sched->rings, &ticket->exec);
+	return npu_sched_first_issued(sched);
 }
 
-/* End an issued request that a reset has lost. */
-void npu_sched_fail(struct npu_sched *sched, struct npu_request *req, enum drm_npu_status status)
+/*
+ * End with @status the requests that a reset has lost. Return the ID of the
+ * first, which also goes into @dump unless that is NULL, or 0.
+ */
+u64 npu_sched_fail_issued(struct npu_sched *sched, enum drm_npu_status status,
+			  struct drm_npu_coredump_request *dump)
 {
-	struct npu_queue *queue = req->sched.queue;
+	struct npu_ticket *ticket;
+	struct npu_level *level;
+	struct npu_queue *queue;
+	u64 guilty = 0;
 
-	lockdep_assert_held(&sched->lock);
+	guard(spinlock_irq)(&sched->lock);
 
-	npu_request_announce(req);
-	npu_level_charge(sched, &sched->levels[queue->level], req);
-	npu_level_remove(&sched->levels[queue->level], req);
-	npu_request_end(req, status, sched->now);
-	npu_level_update(sched, queue);
+	npu_sched_poll(sched, false);
+	while ((ticket = npu_sched_first_issued(sched))) {
+		queue = ticket->queue;
+		level = &sched->levels[queue->level];
+		if (!guilty && dump) {
+			dump->priority = queue->priority;
+			dump->status = status;
+			sched->ops.describe(ticket, dump);
+		}
+		guilty = guilty ?: ticket->exec.result.id;
+
+		npu_ticket_announce(ticket);
+		npu_level_charge(sched, level, ticket);
+		npu_level_remove(level, ticket);
+		npu_ticket_end(ticket, status, sched->now);
+		npu_level_update(sched, queue);
+	}
+
+	npu_for_each_level(level, sched)
+		level->halted = false;
+	return guilty;
 }
 
 /* Fail every request with @status from now on. None is issued. */
@@ -320,19 +438,30 @@ void npu_sched_kill(struct npu_sched *sched, enum drm_npu_status status)
 	struct npu_level *level;
 	struct npu_queue *queue;
 
-	lockdep_assert_held(&sched->lock);
+	guard(spinlock_irq)(&sched->lock);
 
 	sched->now = ktime_get_ns();
-	sched->mode = NPU_SCHED_DEAD;
+	WRITE_ONCE(sched->mode, NPU_SCHED_DEAD);
 	sched->dead_status = status;
 	npu_for_each_level(level, sched)
 		while ((queue = npu_level_first(level)))
 			npu_level_update(sched, queue);
 }
 
+enum npu_sched_mode npu_sched_mode(struct npu_sched *sched)
+{
+	return READ_ONCE(sched->mode);
+}
+
+void npu_sched_set_mode(struct npu_sched *sched, enum npu_sched_mode mode)
+{
+	guard(spinlock_irq)(&sched->lock);
+	WRITE_ONCE(sched->mode, mode);
+}
+
 enum drm_npu_state npu_sched_state(struct npu_sched *sched)
 {
-	switch (READ_ONCE(sched->mode)) {
+	switch (npu_sched_mode(sched)) {
 	case NPU_SCHED_OFF:
 		return DRM_NPU_STATE_SUSPENDED;
 	case NPU_SCHED_RESETTING:
@@ -340,26 +469,45 @@ enum drm_npu_state npu_sched_state(struct npu_sched *sched)
 	case NPU_SCHED_DEAD:
 		return DRM_NPU_STATE_FAILED;
 	default:
-		return READ_ONCE(sched->nr_active) ? DRM_NPU_STATE_BUSY : DRM_NPU_STATE_IDLE;
+		return READ_ONCE(sched->nr_active_queues) ? DRM_NPU_STATE_BUSY : DRM_NPU_STATE_IDLE;
 	}
 }
 
-bool npu_sched_is_running(struct npu_sched *sched, struct npu_client *client)
+struct npu_sched *npu_sched_create(struct drm_device *drm, struct npu_rings *rings,
+				   const struct npu_sched_ops *ops)
 {
-	struct npu_request *req;
-
-	guard(spinlock_irq)(&sched->lock);
-
-	req = npu_sched_first_issued(sched);
-	return req && req->client == client;
-}
-
-void npu_sched_init(struct npu_sched *sched)
-{
+	struct npu_sched *sched = drmm_kzalloc(drm, sizeof(*sched), GFP_KERNEL);
 	struct npu_level *level;
 
+	if (!sched)
+		return NULL;
+
+	sched->dev = drm->dev;
+	sched->rings = rings;
+	sched->ops = *ops;
 	spin_lock_init(&sched->lock);
 	hrtimer_setup(&sched->tick, npu_sched_tick, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
 	npu_for_each_level(level, sched)
 		INIT_LIST_HEAD(&level->issued);
+	return sched;
+}
+
+/* @watchdog is queued when work arrives and when the rings break. It ends each look. */
+void npu_sched_set_watchdog(struct npu_sched *sched, struct workqueue_struct *wq,
+			    struct delayed_work *watchdog)
+{
+	sched->wq = wq;
+	sched->watchdog = watchdog;
+}
+
+/* Stop the timers of a scheduler that has been killed. */
+void npu_sched_fini(struct npu_sched *sched)
+{
+	hrtimer_cancel(&sched->tick);
+	cancel_delayed_work_sync(sched->watchdog);
+
+	guard(spinlock_irq)(&sched->lock);
+	if (sched->watched)
+		pm_runtime_put_noidle(sched->dev);
+	sched->watched = false;
 }

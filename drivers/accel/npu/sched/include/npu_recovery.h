@@ -1,48 +1,34 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* What starts, stops and watches the hardware. */
 #ifndef NPU_RECOVERY_H
 #define NPU_RECOVERY_H
 
-#include <linux/mutex.h>
-#include <linux/workqueue.h>
+#include <linux/types.h>
 
-#include "npu_coredump.h"
-
-struct npu_device;
-struct npu_request;
+struct npu_recovery;
 
 /**
- * struct npu_recovery - What starts, stops and watches the hardware.
- * @watchdog: Runs while there is work for the device.
- * @dump_work: Hands @dump to devcoredump, which allocates and so must not hold up fences.
- * @dump_pending: @dump belongs to @dump_work.
- * @lock: Held to change the scheduler's mode, and covers the rest.
- * @advances: The rings' count at the watchdog's last look.
- * @stalled_ms: For how long it has not moved.
- * @resets: Resets since the device was bound.
- * @futile_resets: Those in a row before which no request had even started.
- * @dump: The state before the latest reset.
+ * struct npu_recovery_args - What recovery works on. All of it lasts as long as @drm.
+ * @drm: The device.
+ * @identity: The device's properties, by the time of the first npu_recovery_resume().
+ * @rings: The hardware.
+ * @sched: The scheduler that fills @rings.
+ * @wq: Runs the watchdog.
+ * @nr_unretired: The count of requests that a coredump reports as active.
  */
-struct npu_recovery {
-	struct delayed_work watchdog;
-	struct work_struct dump_work;
-	bool dump_pending;
-
-	struct mutex lock;
-	u64 advances;
-	u64 stalled_ms;
-	u64 resets;
-	unsigned int futile_resets;
-	struct drm_npu_coredump dump;
+struct npu_recovery_args {
+	struct drm_device *drm;
+	const struct npu_identity *identity;
+	struct npu_rings *rings;
+	struct npu_sched *sched;
+	struct workqueue_struct *wq;
+	const atomic_t *nr_unretired;
 };
 
-int npu_recovery_init(struct npu_device *ndev);
-void npu_recovery_fini(struct npu_device *ndev);
-int npu_recovery_resume(struct npu_device *ndev);
-void npu_recovery_suspend(struct npu_device *ndev);
-
-/* Under the scheduler's lock. */
-void npu_recovery_watch(struct npu_device *ndev);
-void npu_recovery_schedule(struct npu_device *ndev);
-bool npu_recovery_overran(struct npu_request *req);
+struct npu_recovery *npu_recovery_create(const struct npu_recovery_args *args);
+void npu_recovery_fini(struct npu_recovery *recovery);
+int npu_recovery_resume(struct npu_recovery *recovery);
+void npu_recovery_suspend(struct npu_recovery *recovery);
+u64 npu_recovery_resets(struct npu_recovery *recovery);
 
 #endif /* NPU_RECOVERY_H */

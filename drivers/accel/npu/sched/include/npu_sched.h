@@ -1,72 +1,102 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* The scheduler, as those who submit to it see it. */
 #ifndef NPU_SCHED_H
 #define NPU_SCHED_H
 
 #include <linux/hrtimer.h>
-#include <linux/spinlock.h>
 
-#include "npu_level.h"
+#include "npu_exec.h"
 
-struct npu_client;
+struct drm_device;
+struct drm_npu_coredump_request;
+struct npu_queue;
+struct npu_rings;
+struct npu_sched;
 
-enum npu_sched_mode {
-	NPU_SCHED_OFF,		/* requests wait, and the registers are out of bounds */
-	NPU_SCHED_ON,
-	NPU_SCHED_STOPPING,	/* nothing more is issued */
-	NPU_SCHED_RESETTING,	/* like OFF, on the way back to ON */
-	NPU_SCHED_DEAD,		/* requests fail */
+enum npu_ticket_state {
+	NPU_TICKET_NEW,		/* it is not yet in its queue */
+	NPU_TICKET_BLOCKED,	/* it waits for npu_sched_unblock() */
+	NPU_TICKET_READY,
+	NPU_TICKET_ISSUED,	/* it is in a ring, or running */
+	NPU_TICKET_ENDED,	/* its result is known, but those before it may not be */
+	NPU_TICKET_FINISHED,	/* it has left the scheduler */
 };
 
 /**
- * struct npu_sched - The device's scheduler.
- * @lock: Covers the rest, every queue and the scheduler's part of every request.
- * @mode: What it may do with the hardware.
- * @dead_status: What requests fail with when it is dead.
- * @levels: One for each priority.
- * @nr_active: Active queues on all levels.
- * @tick: Runs while queues compete.
- * @ticking: Whether @tick is set or running.
- * @watched: The watchdog is running, and holds the device awake.
- * @now: The time, read once for each operation.
+ * struct npu_ticket - All that the scheduler knows of a request.
+ * @exec: What goes to the hardware.
+ * @queue: Its queue.
+ * @estimate_ns: How long a run of its program takes, or 0 before the first.
+ *	The scheduler keeps this up to date for all tickets that share it.
+ * @deadline_ns: When to give it up, or 0.
+ * @stop: The status that it is being stopped with; OK if it is not.
+ * @state: How far it has come.
+ * @announced: The start of its latest run has been reported.
+ * @queue_node: In one of its queue's lists.
+ * @level_node: In its level's list, while it is issued.
+ * @vstart: Its queue's virtual time when it was issued.
+ * @planned_ns: How long it was then expected to run.
+ * @deadline: The timer for @deadline_ns.
+ *
+ * The submitter zeroes it and sets the fields up to @stop. From
+ * npu_sched_enqueue() until it finishes, it is under the scheduler's lock.
  */
-struct npu_sched {
-	spinlock_t lock;
-	enum npu_sched_mode mode;
-	enum drm_npu_status dead_status;
-	struct npu_level levels[DRM_NPU_NR_PRIORITIES];
-	unsigned int nr_active;
-	struct hrtimer tick;
-	bool ticking;
-	bool watched;
-	u64 now;
+struct npu_ticket {
+	struct npu_exec exec;
+	struct npu_queue *queue;
+	u64 *estimate_ns;
+	u64 deadline_ns;
+	enum drm_npu_status stop;
+
+	enum npu_ticket_state state;
+	bool announced;
+	struct list_head queue_node;
+	struct list_head level_node;
+	s64 vstart;
+	s64 planned_ns;
+	struct hrtimer deadline;
 };
 
-static inline bool npu_sched_has_hardware(const struct npu_sched *sched)
+/* Call before a ticket is freed, without the scheduler's lock. */
+static inline void npu_ticket_fini(struct npu_ticket *ticket)
 {
-	return sched->mode == NPU_SCHED_ON || sched->mode == NPU_SCHED_STOPPING;
+	if (ticket->deadline_ns)
+		hrtimer_cancel(&ticket->deadline);
 }
 
-void npu_sched_init(struct npu_sched *sched);
+/**
+ * struct npu_sched_ops - How the scheduler reaches a ticket's owner. Called under its lock.
+ * @finish: The ticket has ended, for whatever reason, and so have all before
+ *	it in its queue. The scheduler does not touch it again.
+ * @stop_waiting: A blocked ticket has been stopped. See that npu_sched_unblock()
+ *	is called soon, whatever it was waiting for.
+ * @describe: Say in a coredump whose ticket it is and what it was running.
+ */
+struct npu_sched_ops {
+	void (*finish)(struct npu_ticket *ticket);
+	void (*stop_waiting)(struct npu_ticket *ticket);
+	void (*describe)(struct npu_ticket *ticket, struct drm_npu_coredump_request *dump);
+};
 
-void npu_sched_enqueue(struct npu_sched *sched, struct npu_request *req);
-void npu_sched_unblock(struct npu_sched *sched, struct npu_request *req, bool failed);
+/* The scheduler lasts as long as @drm. It issues nothing until npu_recovery_resume(). */
+struct npu_sched *npu_sched_create(struct drm_device *drm, struct npu_rings *rings,
+				   const struct npu_sched_ops *ops);
+enum drm_npu_state npu_sched_state(struct npu_sched *sched);
+
+/* One queue for each priority, which are handled together as @queues. */
+int npu_queues_create(struct npu_sched *sched, struct npu_queue **queues);
+void npu_queues_destroy(struct npu_queue **queues);
+
+void npu_sched_enqueue(struct npu_sched *sched, struct npu_ticket *ticket, bool blocked);
+void npu_sched_unblock(struct npu_sched *sched, struct npu_ticket *ticket, bool failed);
 void npu_sched_kick(struct npu_sched *sched);
 void npu_sched_interrupt(struct npu_sched *sched);
-bool npu_sched_stop_request(struct npu_sched *sched, struct npu_request *req,
-			    enum drm_npu_status status);
-unsigned int npu_sched_stop_client(struct npu_sched *sched, struct npu_client *client,
+void npu_sched_barrier(struct npu_sched *sched);
+
+bool npu_sched_stop_ticket(struct npu_sched *sched, struct npu_ticket *ticket,
+			   enum drm_npu_status status);
+unsigned int npu_sched_stop_queues(struct npu_sched *sched, struct npu_queue **queues,
 				   enum drm_npu_status status);
-
-enum drm_npu_state npu_sched_state(struct npu_sched *sched);
-bool npu_sched_is_running(struct npu_sched *sched, struct npu_client *client);
-
-/* For the watchdog and for resets, under the lock. */
-struct npu_request *npu_sched_poll(struct npu_sched *sched, bool progress);
-void npu_sched_dispatch(struct npu_sched *sched);
-bool npu_sched_stop(struct npu_sched *sched, struct npu_request *req, enum drm_npu_status status);
-struct npu_request *npu_sched_first_issued(struct npu_sched *sched);
-void npu_sched_recall(struct npu_sched *sched);
-void npu_sched_fail(struct npu_sched *sched, struct npu_request *req, enum drm_npu_status status);
-void npu_sched_kill(struct npu_sched *sched, enum drm_npu_status status);
+bool npu_sched_is_running(struct npu_sched *sched, struct npu_queue **queues);
 
 #endif /* NPU_SCHED_H */
