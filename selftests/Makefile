@@ -90,6 +90,21 @@ stress-program: $(if $(STRESS_SOURCES),$(O)/selftests/guest/npu_stress)
 $(O)/selftests/guest/npu_stress: $(call objects,release,$(STRESS_SOURCES)) $(call archives,release)
 	$(call link,$(TEST_LIBS))
 
+# Upstream drivers: stock-KERNEL-DRIVER builds one, and stock-load gives it jobs.
+
+STOCK_LOAD := $(O)/selftests/guest/stock-load
+
+.PHONY: stock-load
+stock-load: $(STOCK_LOAD)
+
+$(STOCK_LOAD): $(call objects,release,$(wildcard selftests/stock/load/*.c))
+	$(call link)
+
+# The patched driver calls npu.ko, so it needs that module's symbols.
+stock_kernel = $(firstword $(subst -, ,$*))
+stock-%: $(STOCK_LOAD) $$(if $$(findstring patched,$$*),module-$$(stock_kernel))
+	$(Q)selftests/stock/build $(stock_kernel) $(patsubst $(stock_kernel)-%,%,$*)
+
 # Benchmarks: NAME_bench.c is a program, and the other sources serve them all.
 
 BENCH_PROGRAMS := $(patsubst tools/%.c,$(O)/%,$(wildcard tools/bench/*_bench.c))

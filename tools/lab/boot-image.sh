@@ -65,9 +65,12 @@ add_modules() {
 
 # The initramfs holds busybox and the few modules that the guest needs, uncompressed.
 build_initramfs() {
-	local tree=$run/initramfs needs=() key
+	local tree=$run/initramfs needs=() key file
 
-	[[ $module == none ]] || IFS=, read -ra needs < <(PATH=$PATH:/usr/sbin modinfo -F depends "$module")
+	for file in "$module" "${extra_modules[@]}"; do
+		[[ $file == none ]] || mapfile -t -O "${#needs[@]}" needs \
+			< <(PATH=$PATH:/usr/sbin modinfo -F depends "$file" | grep -o '[^,]\+')
+	done
 	key=$({ stat -Lc '%s %Y' "$kernel" /usr/bin/busybox && echo "${needs[*]} $nvme" &&
 		cat "$HERE/guest/init" "$HERE/boot-image.sh"; } | sha256sum | cut -c1-16)
 	initramfs=$VM_CACHE/initramfs-$release-$key

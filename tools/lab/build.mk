@@ -12,8 +12,8 @@ include tools/lab/lint.mk
 
 MODULE_SOURCES := Kbuild $(shell find drivers uapi)
 
-.PHONY: qemu qemu-asan
-qemu qemu-asan:
+.PHONY: qemu qemu-stock qemu-asan
+qemu qemu-stock qemu-asan:
 	$(Q)tools/lab/build-qemu $@
 
 module-%: $(O)/module/%/npu.ko ;

@@ -2,8 +2,8 @@
 # Which of FILES gets which check. tools/lab/lint-check has the checks themselves.
 
 C_FILES := $(filter %.c %.h,$(FILES))
-KERNEL_C := $(filter drivers/% uapi/%,$(C_FILES))
-QEMU_C := $(filter-out qemu-device/core/%,$(filter qemu-device/%,$(C_FILES)))
+KERNEL_C := $(filter drivers/% uapi/% selftests/stock/kernel/%,$(C_FILES))
+QEMU_C := $(filter-out qemu-device/core/%,$(filter qemu-device/% selftests/stock/qemu/%,$(C_FILES)))
 USER_C := $(filter-out $(KERNEL_C) $(QEMU_C),$(C_FILES))
 SHELL_FILES := $(if $(FILES),$(sort $(filter %.sh,$(FILES)) \
 	$(shell grep -IlE '^#!.*[/ ](ba)?sh$$' $(FILES))))

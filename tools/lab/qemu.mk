@@ -15,13 +15,17 @@ TRACETOOL = python3 -B /lab/qemu/src/scripts/tracetool.py --backend=log --group=
 EVENTS := $(wildcard $(DEVICE)/trace-events)
 GLUE := $(patsubst $(DEVICE)/%.c,$(OUT)/%.o,$(wildcard $(DEVICE)/*.c))
 CORE := $(patsubst $(DEVICE)/%.c,$(OUT)/%.o,$(wildcard $(DEVICE)/core/*.c $(DEVICE)/core/*/*.c))
-OBJECTS := $(GLUE) $(if $(GLUE),$(CORE)) $(if $(EVENTS),$(OUT)/trace-npu.o)
+FIXTURES := $(patsubst selftests/stock/qemu/%.c,$(OUT)/%.o,$(filter %.c,$(FIXTURE_SOURCES)))
+OBJECTS := $(GLUE) $(FIXTURES) $(if $(GLUE),$(CORE)) $(if $(EVENTS),$(OUT)/trace-npu.o)
 
 $(BINARY): $(OBJECTS)
 	cd $(BASE) && sh link-command $(OBJECTS) $(SANITIZE) -lm -o $@
 
 $(GLUE): $(OUT)/%.o: $(DEVICE)/%.c $(if $(EVENTS),$(OUT)/trace.h) | $(OUT)/core/kernels
 	$(QEMU_CC) $(EXTRA) $(INCLUDES) -c $< -o $@
+
+$(FIXTURES): $(OUT)/%.o: $(CURDIR)/selftests/stock/qemu/%.c | $(OUT)/core/kernels
+	$(QEMU_CC) $(EXTRA) -c $< -o $@
 
 $(CORE): $(OUT)/%.o: $(DEVICE)/%.c tools/flags.mk | $(OUT)/core/kernels
 	gcc $(LANGUAGE) $(WARNINGS) -O3 -fPIE $(EXTRA) $(INCLUDES) -c $< -o $@

@@ -1,0 +1,35 @@
+# SPDX-License-Identifier: GPL-2.0-only
+# shellcheck shell=bash
+# What "tools/lab/run --stock DRIVER" adds to a guest.
+
+# shellcheck disable=SC2034 # for tools/lab/run
+STOCK_DRIVERS='ethosu|ethosu-patched|v3d|vgem'
+
+# stock_runs_on KERNEL DRIVERS: ethosu is newer than the stable kernel.
+stock_runs_on() {
+	[[ $2 != *ethosu* || $1 == latest ]]
+}
+
+# stock_options KERNEL DRIVER...: prints options of tools/lab/boot, one a line.
+stock_options() {
+	local built follow=accel driver
+
+	for driver in "${@:2}"; do
+		built=/lab/checkout/build/stock/$1/$driver
+		case $driver in
+		ethosu*)
+			printf -- '--qemu-arg=%s\n' -acpitable "file=$built/ethosu.aml" \
+				-device ethosu-fixture,addr=0xfed60000,intc=ioapic-common,irq=6
+			printf -- '--extra-module=%s\n' "$built"/{drm_dma_helper,ethosu}.ko
+			;;
+		v3d)
+			# Newer drivers check the version against the device tree's, which is 0 on x86.
+			printf -- '--qemu-arg=%s\n' -device v3d-fixture,addr=0xfed70000,version=0
+			printf -- '--extra-module=%s\n' "$built"/{v3d_board,v3d}.ko
+			;;
+		*) echo "--extra-module=$built/$driver.ko" ;;
+		esac
+		[[ $driver == ethosu* ]] || follow+=,$driver
+	done
+	echo "--append=npu.follow=$follow"
+}
