@@ -10,7 +10,7 @@ include tools/layers.mk
 O ?= build
 CLANG ?= clang
 BPFTOOL ?= bpftool
-MULTIARCH := /usr/include/x86_64-linux-gnu
+MULTIARCH := /usr/include/$(shell $(CC) -print-multiarch)
 VMLINUX_INCLUDE ?= $(MULTIARCH)/linux/bpf
 
 MAKEFLAGS += --no-builtin-rules
@@ -88,7 +88,7 @@ BPF_SHARED := $(filter-out %.bpf.c $(BPF_NAMES:%=tools/bpf/%.c),$(wildcard tools
 	$(wildcard tools/common/*.c)
 BPF_PROGRAMS := $(BPF_NAMES:%=$(O)/bin/%)
 BPF_SKELETONS := $(BPF_NAMES:%=$(O)/bpf/%.skel.h)
-BPF_FLAGS := -target bpf -mcpu=v3 -D__TARGET_ARCH_x86 -Wall -Iuapi -isystem $(VMLINUX_INCLUDE) \
+BPF_FLAGS := -target bpf -mcpu=v3 -Wall -Iuapi -isystem $(VMLINUX_INCLUDE) \
 	-idirafter $(MULTIARCH)
 
 bpf: $(BPF_PROGRAMS)

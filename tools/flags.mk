@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 # The compiler flags of all user-space code: the tools, the device core and the tests.
 
-VERSION := 1.0.0
+VERSION := 1.1.0
 SOVERSION := 1
 
 LANGUAGE := -std=gnu17 -D_GNU_SOURCE= -D_FILE_OFFSET_BITS=64 -pthread

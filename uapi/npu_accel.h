@@ -2,7 +2,12 @@
 #ifndef NPU_ACCEL_H
 #define NPU_ACCEL_H
 
+/* Some distributions, such as Debian 12, have this header only in libdrm's package. */
+#if !defined(__KERNEL__) && __has_include(<libdrm/drm.h>) && !__has_include(<drm/drm.h>)
+#include <libdrm/drm.h>
+#else
 #include <drm/drm.h>
+#endif
 
 #include "npu_counters.h"
 

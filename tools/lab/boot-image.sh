@@ -15,20 +15,29 @@ TRIAL_SECONDS=10
 cpu_model() {
 	if [[ $1 == kvm ]]; then
 		echo host
+	elif [[ $arch == arm64 ]]; then
+		echo cortex-a72
 	else
 		# Emulated vector instructions are slower than the scalar code that they replace.
 		echo qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt,+rdrand,+smep,+smap
 	fi
 }
 
-# Sets kernel, by default to the newest one installed, and release from the image's header.
+# Sets kernel, by default to the newest one installed, and arch and release to match.
 find_kernel() {
 	local offset
 
 	if [[ -z $kernel ]]; then
-		kernel=$(printf '%s\n' /boot/vmlinuz-* | sort -V | tail -n 1)
+		kernel=$(printf '%s\n' "$root"/boot/vmlinuz-* | sort -V | tail -n 1)
 	fi
 	[[ -f $kernel && -r $kernel ]] || fail 2 "cannot read the kernel $kernel; see --kernel-image"
+
+	# An arm64 image has no release in its header, so that comes from the file's name.
+	if [[ -n $root && -d $root/usr/lib/aarch64-linux-gnu ]]; then
+		arch=arm64 release=$(realpath "$kernel")
+		release=${release##*/vmlinuz-}
+		return
+	fi
 	[[ $(od -An -tx4 -j 514 -N4 "$kernel" 2>/dev/null) == *53726448 ]] ||
 		fail 2 "$kernel is not an x86 bzImage"
 	offset=$(od -An -tu2 -j 526 -N2 "$kernel")
@@ -36,7 +45,8 @@ find_kernel() {
 }
 
 find_module() {
-	[[ -n $module ]] || module=$(PATH=$PATH:/usr/sbin modinfo -k "$release" -n npu 2>/dev/null) ||
+	[[ -n $module ]] ||
+		module=$(PATH=$PATH:/usr/sbin modinfo -b "$root/" -k "$release" -n npu 2>/dev/null) ||
 		fail 2 "Linux $release has no npu module: install npu-dkms and that kernel's headers," \
 			"or give --module or --no-module"
 	[[ $module == none || ${module##*/} =~ ^[^.]+\.ko(\.xz|\.zst)?$ && -f $module ]] ||
@@ -59,8 +69,8 @@ add_modules() {
 		*) cat "$file" ;;
 		esac >"$tree/modules/$name"
 		echo "$name"
-	done < <(PATH=$PATH:/usr/sbin modprobe -S "$release" -a --show-depends "$@" 2>/dev/null) \
-		>"$tree/modules/order"
+	done < <(PATH=$PATH:/usr/sbin modprobe -d "$root/" -S "$release" -a --show-depends "$@" \
+		2>/dev/null) >"$tree/modules/order"
 }
 
 # The initramfs holds busybox and the few modules that the guest needs, uncompressed.
@@ -71,13 +81,13 @@ build_initramfs() {
 		[[ $file == none ]] || mapfile -t -O "${#needs[@]}" needs \
 			< <(PATH=$PATH:/usr/sbin modinfo -F depends "$file" | grep -o '[^,]\+')
 	done
-	key=$({ stat -Lc '%s %Y' "$kernel" /usr/bin/busybox && echo "${needs[*]} $nvme" &&
+	key=$({ stat -Lc '%s %Y' "$kernel" "$root/bin/busybox" && echo "${needs[*]} $nvme" &&
 		cat "$HERE/guest/init" "$HERE/boot-image.sh"; } | sha256sum | cut -c1-16)
 	initramfs=$VM_CACHE/initramfs-$release-$key
 	if [[ ! -f $initramfs ]]; then
 		mkdir -p "$VM_CACHE" "$tree"/{bin,modules}
 		find "$VM_CACHE" -type f -mtime +7 -delete
-		cp /usr/bin/busybox "$tree/bin"
+		cp "$root/bin/busybox" "$tree/bin"
 		cp "$HERE/guest/init" "$tree"
 		add_modules "$tree" "${BOOT_MODULES[@]}" gpu_sched drm_shmem_helper udmabuf \
 			"${needs[@]}" ${nvme:+nvme}
@@ -106,7 +116,7 @@ kvm_works() {
 choose_accel() {
 	[[ $accel == auto ]] || return 0
 	accel=tcg
-	if [[ -z $icount ]] && kvm_works; then
+	if [[ -z $icount && $arch == amd64 ]] && kvm_works; then
 		accel=kvm
 	fi
 }

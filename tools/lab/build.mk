@@ -4,6 +4,15 @@
 WERROR := -Werror
 TFLITE_INCLUDE := /lab/include
 KSELFTEST := /lab/linux/src/tools/testing/selftests
+KERNELS := /lab/kernels/
+
+ifeq ($(LAB_ARCH),arm64)
+O := build/arm64
+CC := aarch64-linux-gnu-gcc
+AR := aarch64-linux-gnu-ar
+KERNELS := /lab/kernels/arm64-
+MODULE_ARGUMENTS := ARCH=arm64 CROSS_COMPILE=aarch64-linux-gnu-
+endif
 
 include tools/Makefile
 include selftests/Makefile
@@ -19,6 +28,6 @@ qemu qemu-stock qemu-asan:
 module-%: $(O)/module/%/npu.ko ;
 
 .PRECIOUS: $(O)/module/%/npu.ko
-$(O)/module/%/npu.ko: $(MODULE_SOURCES) /lab/kernels/%/vmlinuz
+$(O)/module/%/npu.ko: $(MODULE_SOURCES) $(KERNELS)%/vmlinuz
 	$(call show,MODULE)
-	$(Q)+tools/lab/build-module /lab/kernels/$*/build $(@D) -s KCFLAGS=$(WERROR)
+	$(Q)+tools/lab/build-module $(KERNELS)$*/build $(@D) -s $(MODULE_ARGUMENTS) KCFLAGS=$(WERROR)
