@@ -1,15 +1,21 @@
 # SPDX-License-Identifier: MIT
-# The project's front door. All but "modules" runs in the lab: see docs/guides/lab.md.
+# The project's front door. Most targets run in the lab: see docs/guides/lab.md. For those that do
+# not, see docs/guides/install.md.
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
+
+# This file exists if "make native" ran more recently than "make".
+NATIVE := build/native/chosen
 
 KERNEL_OPTION := $(KERNEL:%=--kernel %)
 TEST_OPTIONS = $(QEMU:%=--qemu %) $(T:%='%') $(if $(ARGS),-- $(ARGS))
 
+.NOTPARALLEL:
 .PHONY: all help demo shell test test-host test-guest test-debug test-tflite test-package stress \
-	fuzz coverage bench lint format modules package install clean
+	fuzz coverage bench lint format modules package native install uninstall clean
 
 all: ## build the tools, QEMU and the module [KERNEL=]
+	@rm -f $(NATIVE)
 	@tools/lab/build -k $(if $(V),V=1) installable qemu module-$(or $(KERNEL),stable)
 
 help: ## list these targets
@@ -57,16 +63,31 @@ format: ## apply clang-format [FILES=]
 modules: ## plain Kbuild, without the lab, into build/module/native [KDIR=]
 	@+tools/lab/build-module "$(KDIR)" build/module/native
 
-package: ## Debian packages, into build/packages
+package: ## Debian packages, into build/packages [ARCH=arm64]
+ifeq ($(ARCH),arm64)
+	@tools/lab/build installable
+	@tools/lab/build --arm64 debs
+else
 	@tools/lab/build debs
+endif
 
-test-package: package ## install the packages in a clean root, and use them
-	@tools/package/test
+test-package: ## install the packages, and from source, in clean roots [T=]
+	@tools/package/test $(T)
 
-# Under sudo this copies what "make" built as the user, whose cache holds the lab.
-install: ## the library, its headers, the tools and the module's source [PREFIX=] [DESTDIR=]
+native: ## build the library and tools with this machine's compiler, without the lab
+	@MAKEFLAGS= tools/package/native
+
+# Under sudo, a lab build is copied as the user left it, since the lab is in that user's cache.
+install: ## install the last build, and after "native" the module too [PREFIX=] [DESTDIR=]
+ifneq ($(wildcard $(NATIVE))$(filter native,$(MAKECMDGOALS)),)
+	@MAKEFLAGS= tools/package/native-install
+else
 	@[ -n "$$SUDO_USER" ] || tools/lab/build installable
 	@tools/package/install libnpu1 libnpu-dev npu-tools npu-dkms
+endif
+
+uninstall: ## undo "make native install" [PREFIX=] [DESTDIR=]
+	@MAKEFLAGS= tools/package/native-install --remove
 
 clean: ## remove build/; the lab's cache stays
 	rm -rf build
