@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <npu/capture.h>
@@ -252,15 +253,23 @@ static int start_command(struct recorder *recorder)
  */
 static void give_way(void)
 {
-	struct sched_attr attr;
+	/* The kernel's struct sched_attr. glibc has neither it nor the calls before 2.41. */
+	struct {
+		uint32_t size, sched_policy;
+		uint64_t sched_flags;
+		int32_t sched_nice;
+		uint32_t sched_priority;
+		uint64_t sched_runtime, sched_deadline, sched_period;
+	} attr;
 
-	if (sched_getattr(0, &attr, sizeof(attr), 0) || attr.sched_policy != SCHED_OTHER)
+	if (syscall(SYS_sched_getattr, 0, &attr, sizeof(attr), 0) ||
+	    attr.sched_policy != SCHED_OTHER)
 		return;
 	attr.sched_policy = SCHED_BATCH;
 	/* Whoever gave us a priority meant it. */
 	attr.sched_nice = attr.sched_nice ? attr.sched_nice : NICENESS;
 	attr.sched_runtime = TIME_SLICE_NS;
-	sched_setattr(0, &attr, 0);
+	syscall(SYS_sched_setattr, 0, &attr, 0);
 }
 
 /* Returns 1 if more records may be waiting, 0 if not, or a negative errno. */
