@@ -11,8 +11,8 @@ KERNEL_OPTION := $(KERNEL:%=--kernel %)
 TEST_OPTIONS = $(QEMU:%=--qemu %) $(T:%='%') $(if $(ARGS),-- $(ARGS))
 
 .NOTPARALLEL:
-.PHONY: all help demo shell test test-host test-guest test-debug test-tflite test-package stress \
-	fuzz coverage bench lint format modules package native install uninstall clean
+.PHONY: all help demo shell test test-host test-guest test-debug test-tflite test-arm64 \
+	test-package stress fuzz coverage bench lint format modules package native install uninstall clean
 
 all: ## build the tools, QEMU and the module [KERNEL=]
 	@rm -f $(NATIVE)
@@ -39,8 +39,11 @@ test-guest: ## the kselftests on one kernel [T=] [ARGS=] [KERNEL=] [QEMU=asan]
 test-debug: ## the kselftests on a kernel with KASAN, lockdep and kmemleak [T=]
 	@selftests/run --guest --kernel debug $(TEST_OPTIONS)
 
-test-tflite: ## compare with TensorFlow Lite itself [ARGS=]
+test-tflite: ## compare with TensorFlow Lite itself, and profile Mesa's Teflon [ARGS=]
 	@selftests/tflite/run $(ARGS)
+
+test-arm64: ## cross-build, and profile Debian's own drivers in arm64 guests
+	@selftests/arm64/run $(ARGS)
 
 stress: ## many clients, faults and observers at once [ARGS=]
 	@selftests/stress/run $(ARGS)

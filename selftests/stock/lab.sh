@@ -10,8 +10,8 @@ stock_runs_on() {
 	[[ $2 != *ethosu* || $1 == latest ]]
 }
 
-# stock_options KERNEL DRIVER...: prints options of tools/lab/boot, one a line.
-stock_options() {
+# stock_options_amd64 KERNEL DRIVER...: prints options of tools/lab/boot, one a line.
+stock_options_amd64() {
 	local built follow=accel driver
 
 	for driver in "${@:2}"; do
@@ -30,6 +30,27 @@ stock_options() {
 		*) echo "--extra-module=$built/$driver.ko" ;;
 		esac
 		[[ $driver == ethosu* ]] || follow+=,$driver
+	done
+	echo "--append=npu.follow=$follow"
+}
+
+# stock_options_arm64 KERNEL DRIVER...: the same for arm64, where Debian ships these drivers built.
+stock_options_arm64() {
+	local release follow=accel driver
+
+	release=$(readlink "$CACHE/kernels/arm64-$1/vmlinuz")
+	for driver in "${@:2}"; do
+		case $driver in
+		ethosu)
+			printf -- '--qemu-arg=%s\n' -device \
+				ethosu-fixture,addr=0xb000000,intc=arm_gic_common,irq=200
+			;;
+		v3d) printf -- '--qemu-arg=%s\n' -device v3d-fixture,addr=0xb010000 ;;
+		esac
+		[[ $driver == vgem ]] || echo "--device-tree=$TOP/selftests/stock/$driver.dtsi"
+		find "$CACHE/arm64/guest/lib/modules/${release##*/vmlinuz-}" -name "$driver.ko.xz" \
+			-printf '--extra-module=%p\n'
+		[[ $driver == ethosu ]] || follow+=,$driver
 	done
 	echo "--append=npu.follow=$follow"
 }

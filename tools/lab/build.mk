@@ -21,8 +21,8 @@ include tools/lab/lint.mk
 
 MODULE_SOURCES := Kbuild $(shell find drivers uapi)
 
-.PHONY: qemu qemu-stock qemu-asan
-qemu qemu-stock qemu-asan:
+.PHONY: qemu qemu-stock qemu-asan qemu-arm64
+qemu qemu-stock qemu-asan qemu-arm64:
 	$(Q)tools/lab/build-qemu $@
 
 module-%: $(O)/module/%/npu.ko ;

@@ -67,3 +67,16 @@ resolve_test_models() {
 	[[ -d $NPU_TEST_MODELS ]] || die "NPU_TEST_MODELS names no folder: $NPU_TEST_MODELS"
 	NPU_TEST_MODELS=$(realpath "$NPU_TEST_MODELS")
 }
+
+# Adds up a file of results from selftests/lib/run-programs, and fails if a test did.
+summarise_tests() {
+	awk '
+		{ passed += $1; failed += $2; skipped += $3 }
+		$2 { $1 = $2 = $3 = ""; sub(/^ +/, ""); print "failed: " $0 }
+		END {
+			if (skipped)
+				printf "%d skipped\n", skipped
+			printf "%d passed, %d failed\n", passed, failed
+			exit failed > 0
+		}' "$1"
+}

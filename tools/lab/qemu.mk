@@ -4,7 +4,6 @@
 include tools/flags.mk
 include tools/layers.mk
 
-BASE := /lab/qemu/base
 DEVICE := $(CURDIR)/qemu-device
 OUT := $(CURDIR)/$(OBJ)
 EXTRA := -g -Werror -fno-omit-frame-pointer -MMD -MP $(SANITIZE) -I$(CURDIR)/uapi
