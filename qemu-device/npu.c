@@ -11,10 +11,12 @@
  *   dram-bytes-per-cycle  DRAM bandwidth (16)
  *   test-hooks            let the guest make the device misbehave (off)
  *
- * Whichever thread touches the core also polls it: a vCPU after a register
- * write, the main loop after a timeout, the worker after a task. Only the
- * arithmetic is left to the worker, which never takes the BQL, so a thread
- * that holds the BQL may wait for it. The order is BQL, then NPUState.lock.
+ * The BQL covers the core, and whichever thread touches the core also polls
+ * it: a vCPU after a register write, the main loop after a timeout, the worker
+ * after a task. The worker drops the BQL while it runs a task.
+ *
+ * No thread ever waits for the worker, which may need the BQL at any DMA. A
+ * reset cuts the task off from memory instead, and lets it run to its end.
  *
  * Under -icount the guest's clock must stand still while the host computes,
  * so there the polling thread does the arithmetic too.
@@ -23,6 +25,7 @@
  */
 
 #include "qemu/osdep.h"
+#include "exec/address-spaces.h"
 #include "hw/pci/msix.h"
 #include "hw/pci/pci_device.h"
 #include "hw/qdev-properties.h"
@@ -49,6 +52,13 @@ OBJECT_DECLARE_SIMPLE_TYPE(NPUState, NPU)
 /* How far the worker may run ahead of the guest's clock. */
 #define NPU_SLICE_NS (100 * SCALE_US)
 
+/* What is inside the core, besides register accesses. */
+typedef enum NPUActivity {
+    NPU_RESTING,
+    NPU_POLLING,
+    NPU_WORKING,
+} NPUActivity;
+
 struct NPUState {
     PCIDevice parent_obj;
 
@@ -57,35 +67,84 @@ struct NPUState {
 
     MemoryRegion mmio;
     QEMUTimer *timer;
-    QEMUBH *irq_bh;
     QemuThread worker;
     Error *migration_blocker;
     struct npu_host host;
-
-    /* Covers the core and the flags below; cond announces their changes. */
-    QemuMutex lock;
-    QemuCond cond;
     struct npu_core *core;
-    /* The core has work, which the worker is doing or is about to do. */
-    bool working;
-    /* The worker is to take on no more. */
-    bool stopping;
+
+    NPUActivity activity;
+    /* Wakes the worker, for NPU_WORKING or for exiting. */
+    QemuCond cond;
     bool exiting;
     bool irq_pending;
+    bool behind_iommu;
+
+    /* Held around each DMA that is made without the BQL, and nothing else. */
+    QemuMutex dma_lock;
+    /* A reset has overtaken the current activity, so its DMA fails. */
+    bool cancelled;
 };
 
 /* The core's view of the machine */
 
+/*
+ * pci_dma_rw() for RAM alone. Even with MemTxAttrs.memory, that function
+ * treats a write to ROM and any access to a device's RAM as MMIO, for which it
+ * takes the BQL.
+ */
+static bool npu_dma_ram(NPUState *s, hwaddr address, uint8_t *data, hwaddr size,
+                        bool write)
+{
+    AddressSpace *as = pci_get_address_space(PCI_DEVICE(s));
+    const MemTxAttrs attrs = { .memory = true };
+
+    RCU_READ_LOCK_GUARD();
+    while (size) {
+        hwaddr offset, len = size;
+        MemoryRegion *mr;
+        void *ram;
+
+        if (qatomic_read(&s->cancelled)) {
+            return false;
+        }
+        mr = address_space_translate(as, address, &offset, &len, write, attrs);
+        if (!memory_region_is_ram(mr) ||
+            !memory_access_is_direct(mr, write, attrs)) {
+            qemu_log_mask(LOG_GUEST_ERROR,
+                          "npu: no RAM to %s at 0x%" HWADDR_PRIx "\n",
+                          write ? "write" : "read", address);
+            return false;
+        }
+
+        ram = qemu_map_ram_ptr(mr->ram_block, offset);
+        if (write) {
+            memcpy(ram, data, len);
+            /* Unmapping marks the bytes dirty, and drops a reference. */
+            memory_region_ref(mr);
+            address_space_unmap(as, ram, len, true, len);
+        } else {
+            memcpy(data, ram, len);
+        }
+        address += len;
+        data += len;
+        size -= len;
+    }
+    return true;
+}
+
 static bool npu_dma(void *opaque, uint64_t address, void *data, size_t size,
                     bool write)
 {
-    /* RAM only: another device's registers would need the BQL. */
-    const MemTxAttrs attrs = { .memory = true };
+    NPUState *s = opaque;
 
-    return pci_dma_rw(opaque, address, data, size,
-                      write ? DMA_DIRECTION_FROM_DEVICE
-                            : DMA_DIRECTION_TO_DEVICE,
-                      attrs) == MEMTX_OK;
+    /* To translate, an IOMMU may interrupt, remap memory or read MMIO. */
+    if (bql_locked() || qatomic_read(&s->behind_iommu)) {
+        BQL_LOCK_GUARD();
+        return npu_dma_ram(s, address, data, size, write);
+    }
+
+    QEMU_LOCK_GUARD(&s->dma_lock);
+    return npu_dma_ram(s, address, data, size, write);
 }
 
 static void npu_interrupt(void *opaque)
@@ -118,94 +177,111 @@ static void npu_trace_completion(void *opaque,
 
 /* Running the core */
 
-/* Called with the lock held. */
-static void npu_poll(NPUState *s)
+/* Returns whether there is work for the worker. */
+static bool npu_poll(NPUState *s)
 {
     uint64_t wake_ns;
 
-    while (!s->working) {
+    while (!s->cancelled) {
         switch (npu_core_poll(s->core, qemu_clock_get_ns(QEMU_CLOCK_VIRTUAL),
                               &wake_ns)) {
         case NPU_CORE_IDLE:
-            return;
+            return false;
         case NPU_CORE_SLEEP:
             timer_mod_ns(s->timer, wake_ns);
-            return;
+            return false;
         case NPU_CORE_WORK:
-            if (icount_enabled()) {
-                npu_core_work(s->core);
-            } else {
-                s->working = true;
-                qemu_cond_broadcast(&s->cond);
+            if (!icount_enabled()) {
+                return true;
             }
+            npu_core_work(s->core);
             break;
+        }
+    }
+    return false;
+}
+
+/* When this returns, the device has stopped reading and writing memory. */
+static void npu_stop(NPUState *s)
+{
+    if (s->activity != NPU_RESTING) {
+        qatomic_set(&s->cancelled, true);
+    }
+    /* The poll's own DMA has led here, so npu_update() resets after it. */
+    if (s->activity == NPU_POLLING) {
+        return;
+    }
+
+    WITH_QEMU_LOCK_GUARD(&s->dma_lock) {
+        npu_core_reset(s->core);
+    }
+    timer_del(s->timer);
+    s->irq_pending = false;
+    trace_npu_reset(s);
+}
+
+/* Do what is due: after a register write, a timeout or a task. */
+static void npu_update(void *opaque)
+{
+    NPUState *s = opaque;
+
+    if (s->activity == NPU_RESTING) {
+        bool work;
+
+        qatomic_set(&s->cancelled, false);
+        s->activity = NPU_POLLING;
+        work = npu_poll(s);
+        s->activity = NPU_RESTING;
+
+        if (s->cancelled) {
+            npu_stop(s);
+        } else if (work) {
+            s->activity = NPU_WORKING;
+            qemu_cond_signal(&s->cond);
+        }
+    }
+
+    /* Last, since the guest can aim the message at our registers or slot. */
+    if (s->irq_pending && s->activity != NPU_POLLING) {
+        s->irq_pending = false;
+        if (msix_enabled(PCI_DEVICE(s))) {
+            trace_npu_interrupt(s);
+            msix_notify(PCI_DEVICE(s), 0);
         }
     }
 }
 
-/* Called with the BQL held. Serves as the timer's and the bottom half's. */
-static void npu_update(void *opaque)
-{
-    NPUState *s = opaque;
-    bool irq;
-
-    qemu_mutex_lock(&s->lock);
-    npu_poll(s);
-    irq = s->irq_pending;
-    s->irq_pending = false;
-    qemu_mutex_unlock(&s->lock);
-
-    /* Outside the lock, since the guest can aim the message at our BAR. */
-    if (irq && msix_enabled(PCI_DEVICE(s))) {
-        trace_npu_interrupt(s);
-        msix_notify(PCI_DEVICE(s), 0);
-    }
-}
-
+/* Holds a reference to the device, since it outlasts npu_exit(). */
 static void *npu_worker(void *opaque)
 {
     NPUState *s = opaque;
 
     rcu_register_thread();
-    qemu_mutex_lock(&s->lock);
+    bql_lock();
     while (!s->exiting) {
-        if (!s->working) {
-            qemu_cond_wait(&s->cond, &s->lock);
+        if (s->activity != NPU_WORKING) {
+            qemu_cond_wait_bql(&s->cond);
             continue;
         }
 
-        qemu_mutex_unlock(&s->lock);
+        bql_unlock();
         npu_core_work(s->core);
-        qemu_mutex_lock(&s->lock);
+        bql_lock();
 
-        s->working = false;
-        if (s->stopping) {
-            qemu_cond_broadcast(&s->cond);
-            continue;
-        }
-        npu_poll(s);
-        if (s->irq_pending) {
-            qemu_bh_schedule(s->irq_bh);
+        s->activity = NPU_RESTING;
+        if (!s->exiting) {
+            npu_update(s);
         }
     }
-    qemu_mutex_unlock(&s->lock);
+
+    timer_free(s->timer);
+    qemu_cond_destroy(&s->cond);
+    qemu_mutex_destroy(&s->dma_lock);
+    npu_core_destroy(s->core);
+    object_unref(s);
+    bql_unlock();
     rcu_unregister_thread();
     return NULL;
-}
-
-/* Called with both locks held. Waits for one task at the most. */
-static void npu_stop(NPUState *s)
-{
-    s->stopping = true;
-    while (s->working) {
-        qemu_cond_wait(&s->cond, &s->lock);
-    }
-    s->stopping = false;
-
-    trace_npu_reset(s);
-    timer_del(s->timer);
-    s->irq_pending = false;
-    npu_core_reset(s->core);
 }
 
 /* Registers */
@@ -215,7 +291,6 @@ static uint64_t npu_mmio_read(void *opaque, hwaddr addr, unsigned size)
     NPUState *s = opaque;
     uint32_t value;
 
-    QEMU_LOCK_GUARD(&s->lock);
     value = npu_core_read(s->core, addr, qemu_clock_get_ns(QEMU_CLOCK_VIRTUAL));
     trace_npu_mmio_read(s, addr, value);
     return value;
@@ -227,14 +302,12 @@ static void npu_mmio_write(void *opaque, hwaddr addr, uint64_t value,
     NPUState *s = opaque;
 
     trace_npu_mmio_write(s, addr, value);
-    WITH_QEMU_LOCK_GUARD(&s->lock) {
-        if (npu_core_write_resets(addr, value)) {
-            npu_stop(s);
-        } else {
-            npu_core_write(s->core, addr, value);
-        }
+    if (npu_core_write_resets(addr, value)) {
+        npu_stop(s);
+    } else {
+        npu_core_write(s->core, addr, value);
+        npu_update(s);
     }
-    npu_update(s);
 }
 
 static const MemoryRegionOps npu_mmio_ops = {
@@ -257,7 +330,6 @@ static uint32_t npu_config_read(PCIDevice *pdev, uint32_t addr, int len)
     NPUState *s = NPU(pdev);
 
     if (npu_is_hook(s, addr, len)) {
-        QEMU_LOCK_GUARD(&s->lock);
         return npu_core_hook(s->core);
     }
     return pci_default_read_config(pdev, addr, len);
@@ -269,9 +341,7 @@ static void npu_config_write(PCIDevice *pdev, uint32_t addr, uint32_t value,
     NPUState *s = NPU(pdev);
 
     if (npu_is_hook(s, addr, len)) {
-        WITH_QEMU_LOCK_GUARD(&s->lock) {
-            npu_core_set_hook(s->core, value);
-        }
+        npu_core_set_hook(s->core, value);
         npu_update(s);
         return;
     }
@@ -285,8 +355,10 @@ static void npu_config_write(PCIDevice *pdev, uint32_t addr, uint32_t value,
 static void npu_reset_hold(Object *obj, ResetType type)
 {
     NPUState *s = NPU(obj);
+    AddressSpace *as = pci_device_iommu_address_space(PCI_DEVICE(s));
 
-    QEMU_LOCK_GUARD(&s->lock);
+    /* Not known at realize, since an IOMMU may be created after the device. */
+    qatomic_set(&s->behind_iommu, as != &address_space_memory);
     npu_stop(s);
     npu_core_set_hook(s->core, NPU_HOOK_NONE);
 }
@@ -383,12 +455,11 @@ static void npu_realize(PCIDevice *pdev, Error **errp)
         goto del_blocker;
     }
 
-    qemu_mutex_init(&s->lock);
+    qemu_mutex_init(&s->dma_lock);
     qemu_cond_init(&s->cond);
     s->timer = timer_new_ns(QEMU_CLOCK_VIRTUAL, npu_update, s);
-    s->irq_bh = qemu_bh_new_guarded(npu_update, s,
-                                    &DEVICE(s)->mem_reentrancy_guard);
-    qemu_thread_create(&s->worker, "npu", npu_worker, s, QEMU_THREAD_JOINABLE);
+    qemu_thread_create(&s->worker, "npu", npu_worker, object_ref(s),
+                       QEMU_THREAD_DETACHED);
     return;
 
 del_blocker:
@@ -401,22 +472,14 @@ static void npu_exit(PCIDevice *pdev)
 {
     NPUState *s = NPU(pdev);
 
-    WITH_QEMU_LOCK_GUARD(&s->lock) {
-        npu_stop(s);
-        s->exiting = true;
-        qemu_cond_broadcast(&s->cond);
-    }
-    qemu_thread_join(&s->worker);
+    npu_stop(s);
+    s->exiting = true;
+    qemu_cond_signal(&s->cond);
 
-    qemu_bh_delete(s->irq_bh);
-    timer_free(s->timer);
-    qemu_cond_destroy(&s->cond);
-    qemu_mutex_destroy(&s->lock);
     msix_unuse_all_vectors(pdev);
     msix_uninit_exclusive_bar(pdev);
     pcie_cap_exit(pdev);
     migrate_del_blocker(&s->migration_blocker);
-    npu_core_destroy(s->core);
 }
 
 #define NPU_PROPERTY(field, name, initial, min, max) \

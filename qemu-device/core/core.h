@@ -7,8 +7,9 @@
  * and piece of work calls npu_core_poll(), which says what is due next.
  *
  * npu_core_poll() is quick. All that takes host time, one task or one state
- * save, is left to npu_core_work(). While that runs, the registers may be read
- * and written, but the core must not be polled or reset.
+ * save, is left to npu_core_work(). While that runs, the core must not be polled.
+ * Its registers may be read and written, and it may be reset: the work then runs
+ * to its end and is forgotten, and the user must refuse the rest of its DMA.
  */
 #ifndef NPU_CORE_CORE_H
 #define NPU_CORE_CORE_H
@@ -39,7 +40,7 @@ void npu_core_reset(struct npu_core *core);
 uint32_t npu_core_read(struct npu_core *core, uint32_t offset, uint64_t now_ns);
 void npu_core_write(struct npu_core *core, uint32_t offset, uint32_t value);
 
-/* Whether that write is a reset, which must wait for npu_core_work() to return. */
+/* Whether that write is a reset, after which no DMA of earlier work may happen. */
 static inline bool npu_core_write_resets(uint32_t offset, uint32_t value)
 {
 	return offset == NPU_REG_CONTROL && !(value & NPU_CONTROL_ENABLE);

@@ -161,7 +161,7 @@ static void end_work(struct npu_core *core, uint64_t now_ns)
 {
 	struct npu_run *run = &core->run;
 
-	run->worked = false;
+	run->working = false;
 	if (run->phase == NPU_PHASE_ENTER)
 		enter_tasks(core, now_ns);
 	else if (run->phase == NPU_PHASE_SAVE)
@@ -170,11 +170,24 @@ static void end_work(struct npu_core *core, uint64_t now_ns)
 		report_progress(core, now_ns);
 }
 
+static enum npu_core_state begin_work(struct npu_core *core)
+{
+	struct npu_run *run = &core->run;
+
+	core->work = (struct npu_work){
+		.phase = run->phase,
+		.resume = run->request.flags & NPU_HW_REQUEST_RESUME,
+		.context = run->request.context,
+	};
+	run->working = true;
+	return NPU_CORE_WORK;
+}
+
 enum npu_core_state npu_core_poll(struct npu_core *core, uint64_t now_ns, uint64_t *wake_ns)
 {
 	struct npu_run *run = &core->run;
 
-	if (run->worked)
+	if (run->working)
 		end_work(core, now_ns);
 
 	while (core->regs.enabled && !core->regs.fatal) {
@@ -185,7 +198,7 @@ enum npu_core_state npu_core_poll(struct npu_core *core, uint64_t now_ns, uint64
 			break;
 		case NPU_PHASE_ENTER:
 		case NPU_PHASE_SAVE:
-			return NPU_CORE_WORK;
+			return begin_work(core);
 		case NPU_PHASE_TASKS:
 			if (npu_hook_hang(core)) {
 				report_progress(core, now_ns);
@@ -195,7 +208,9 @@ enum npu_core_state npu_core_poll(struct npu_core *core, uint64_t now_ns, uint64
 			if (run->phase != NPU_PHASE_TASKS)
 				break;
 			*wake_ns = time_of(core, core->machine.start);
-			return *wake_ns > now_ns + core->slice_ns ? NPU_CORE_SLEEP : NPU_CORE_WORK;
+			if (*wake_ns > now_ns + core->slice_ns)
+				return NPU_CORE_SLEEP;
+			return begin_work(core);
 		case NPU_PHASE_END:
 			*wake_ns = time_of(core, core->machine.seq.now);
 			if (*wake_ns > now_ns)
@@ -209,16 +224,15 @@ enum npu_core_state npu_core_poll(struct npu_core *core, uint64_t now_ns, uint64
 
 void npu_core_work(struct npu_core *core)
 {
+	const struct npu_work *work = &core->work;
 	struct npu_machine *m = &core->machine;
-	struct npu_run *run = &core->run;
 
-	if (run->phase == NPU_PHASE_TASKS)
+	if (work->phase == NPU_PHASE_TASKS)
 		npu_machine_step(m);
-	else if (run->phase == NPU_PHASE_SAVE)
-		npu_machine_save(m, run->request.context);
-	else if (run->request.flags & NPU_HW_REQUEST_RESUME)
-		npu_machine_restore(m, run->request.context);
+	else if (work->phase == NPU_PHASE_SAVE)
+		npu_machine_save(m, work->context);
+	else if (work->resume)
+		npu_machine_restore(m, work->context);
 	else
 		npu_machine_begin(m);
-	run->worked = true;
 }

@@ -45,13 +45,20 @@ struct npu_run {
 	/* The test hook was set when it started. */
 	bool hooked;
 	bool hung;
-	/* npu_core_work() has run since the last poll. */
-	bool worked;
+	/* The last poll asked for work, so the next one takes in its result. */
+	bool working;
 	uint64_t start_ns;
 	uint64_t progress_ns;
 	/* Where the request's clock stood at @start_ns. */
 	uint64_t first_cycle;
 	uint64_t preempt_cycles;
+};
+
+/* What npu_core_work() is to do: a copy, since a reset may clear the run meanwhile. */
+struct npu_work {
+	enum npu_phase phase;
+	bool resume;
+	uint64_t context;
 };
 
 struct npu_core {
@@ -61,6 +68,7 @@ struct npu_core {
 	struct npu_registers regs;
 	struct npu_run run;
 	/* npu_core_work() owns these while it runs. */
+	struct npu_work work;
 	struct npu_mmu mmu;
 	struct npu_machine machine;
 };

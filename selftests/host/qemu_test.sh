@@ -1,14 +1,19 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
-# What QEMU says about the device before any guest runs.
+# The device in QEMU with no guest: its properties, and DMA that a guest aims at the wrong place.
 
 # shellcheck source=selftests/lib/tap.sh
 . "$(dirname "$0")/../lib/tap.sh"
 
+need_qemu() {
+	[[ -e /lab/stamps/qemu ]] || skip "QEMU is not built yet"
+	[[ -e $tap_dir/built ]] || "$TOP/tools/lab/build" qemu
+	touch "$tap_dir/built"
+}
+
 # qemu STATUS ARGUMENT...: starts a stopped machine, and quits it.
 qemu() {
-	[[ -e /lab/stamps/qemu ]] || skip "QEMU is not built yet"
-	"$TOP/tools/lab/build" qemu
+	need_qemu
 	expect_status "$1" "$TOP/build/qemu" -nodefaults -display none -M q35 -S -monitor stdio \
 		-L /usr/share/seabios -L /usr/share/qemu "${@:2}" <<<$'info qtree\nsystem_reset\nquit'
 }
@@ -35,7 +40,24 @@ only_migratable_refuses_it() {
 	expect_match 'npu cannot be migrated.*unplug' "$stderr"
 }
 
+# survives CASE MACHINE...
+survives() {
+	local machine
+
+	need_qemu
+	for machine in "${@:2}"; do
+		echo "on the $machine machine"
+		stray_dma "$TOP/build/qemu" "$machine" "$1"
+	done
+}
+
 tap_test "the properties have their defaults" properties_have_their_defaults
 tap_test "a property out of range is refused" a_property_out_of_range_is_refused
 tap_test "a machine that must migrate refuses the device" only_migratable_refuses_it
+tap_test "DMA to ROM fails" survives rom plain iommu
+tap_test "DMA to registers fails" survives registers plain iommu
+tap_test "DMA to an empty address fails" survives nothing plain iommu
+tap_test "DMA that the IOMMU refuses fails" survives unmapped iommu icount
+tap_test "the IOMMU may read registers, or remap memory" survives iommu-tables iommu icount
+tap_test "a reset stops a task's DMA at once" survives reset plain iommu
 tap_done
