@@ -162,17 +162,22 @@ static void npu_log_guest_error(void *opaque, const char *what, uint32_t value)
 static void npu_trace_start(void *opaque, unsigned int ring,
                             const struct npu_hw_request *request)
 {
-    trace_npu_start(opaque, ring, request->tag, request->flags,
-                    request->nr_tasks);
+    trace_npu_start(opaque, ring, le32_to_cpu(request->tag),
+                    le32_to_cpu(request->flags),
+                    le32_to_cpu(request->nr_tasks));
 }
 
 static void npu_trace_completion(void *opaque,
                                  const struct npu_hw_completion *completion)
 {
-    trace_npu_complete(opaque, completion->tag, completion->status,
-                       completion->fault,
-                       completion->counters[NPU_COUNTER_BUSY_CYCLES],
-                       completion->end_ns - completion->start_ns);
+    const __le64 *counters = completion->counters;
+
+    trace_npu_complete(opaque, le32_to_cpu(completion->tag),
+                       le16_to_cpu(completion->status),
+                       le16_to_cpu(completion->fault),
+                       le64_to_cpu(counters[NPU_COUNTER_BUSY_CYCLES]),
+                       le64_to_cpu(completion->end_ns) -
+                       le64_to_cpu(completion->start_ns));
 }
 
 /* Running the core */

@@ -96,15 +96,15 @@ enum npu_fault npu_dma_run(struct npu_machine *m, uint32_t *slot, uint64_t *addr
 	*slot = dma.slot;
 	if (dma.slot < m->program.nr_slots)
 		buffer = m->slots[dma.slot];
-	if (!fits(&dma, dma.offset, dma.dram_stride, buffer.size, address))
+	if (!fits(&dma, dma.offset, dma.dram_stride, le32toh(buffer.size), address))
 		return NPU_FAULT_SLOT;
 
 	*address = dma.offset;
-	if (t.store && (dma.slot == NPU_SLOT_WEIGHTS || !(buffer.flags & NPU_HW_SLOT_WRITE)))
+	if (t.store && (dma.slot == NPU_SLOT_WEIGHTS || !(le32toh(buffer.flags) & NPU_HW_SLOT_WRITE)))
 		return NPU_FAULT_READ_ONLY;
 
 	coalesce(&dma);
-	fault = move_runs(&t, &dma, buffer.address);
-	*address = t.address - buffer.address;
+	fault = move_runs(&t, &dma, le64toh(buffer.address));
+	*address = t.address - le64toh(buffer.address);
 	return fault;
 }

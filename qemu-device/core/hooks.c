@@ -64,13 +64,13 @@ static void spoil(struct npu_core *core, struct npu_hw_completion *completion)
 		completion->tag = ~completion->tag;
 		break;
 	case NPU_NONSENSE_STATUS:
-		completion->status = 0xffff;
+		completion->status = htole16(UINT16_MAX);
 		break;
 	case NPU_NONSENSE_COUNTERS:
 		memset(completion->counters, 0xff, sizeof(completion->counters));
 		break;
 	case NPU_NONSENSE_TIMES:
-		completion->start_ns = UINT64_MAX;
+		completion->start_ns = htole64(UINT64_MAX);
 		completion->end_ns = 0;
 		break;
 	case NPU_NONSENSE_RECORDS:

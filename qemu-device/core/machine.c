@@ -78,6 +78,7 @@ static void fetch(struct npu_machine *m)
 		      sizeof(m->task), false))
 		return;
 
+	npu_task_convert(&m->task);
 	fault = decode(m);
 	if (fault) {
 		npu_machine_fail(m, fault, index, NPU_NO_SLOT, 0);
@@ -96,6 +97,8 @@ static void advance(struct npu_machine *m, uint64_t cycle)
 
 	if (!count || !m->program.write_records)
 		return;
+	for (unsigned int i = 0; i < count; i++)
+		npu_task_record_convert(&done[i]);
 	fault = m->program.write_records(m->opaque, &address, done, count * sizeof(*done), true);
 	if (fault)
 		npu_machine_fail(m, fault, NPU_NO_TASK, NPU_NO_SLOT, address);
@@ -125,6 +128,7 @@ void npu_machine_restore(struct npu_machine *m, uint64_t context)
 
 	if (!transfer(m, NPU_NO_TASK, context, &seq, sizeof(seq), false))
 		return;
+	npu_sequencer_convert(&seq);
 	if (!npu_sequencer_valid(&seq, m->program.nr_tasks)) {
 		npu_machine_fail(m, NPU_FAULT_CONTEXT, NPU_NO_TASK, NPU_NO_SLOT, context);
 		return;
@@ -160,9 +164,13 @@ void npu_machine_step(struct npu_machine *m)
 
 void npu_machine_save(struct npu_machine *m, uint64_t context)
 {
+	struct npu_sequencer seq;
+
 	advance(m, m->start);
 	m->has_task = false;
-	if (transfer(m, NPU_NO_TASK, context, &m->seq, sizeof(m->seq), true))
+	seq = m->seq;
+	npu_sequencer_convert(&seq);
+	if (transfer(m, NPU_NO_TASK, context, &seq, sizeof(seq), true))
 		transfer(m, NPU_NO_TASK, context + NPU_HW_CONTEXT_SIZE, m->sram,
 			 m->program.sram_bytes, true);
 }

@@ -8,13 +8,10 @@
 #ifndef NPU_CORE_MACHINE_H
 #define NPU_CORE_MACHINE_H
 
+#include "byte_order.h"
 #include "compute.h"
 #include "npu_regs.h"
 #include "sequencer.h"
-
-#if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
-#error "The core uses the device's little-endian structures in place"
-#endif
 
 /* On a fault, @address is left at the byte that could not be reached. */
 typedef enum npu_fault npu_access_fn(void *opaque, uint64_t *address, void *data, size_t size,

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <endian.h>
+
 #include "mmu.h"
 
 void npu_mmu_attach(struct npu_mmu *mmu, const struct npu_host *host, uint64_t root)
@@ -16,9 +18,11 @@ static enum npu_fault walk(const struct npu_mmu *mmu, uint64_t page, uint64_t *p
 	for (int level = NPU_PT_LEVELS - 1; level >= 0; level--) {
 		uint64_t index = (page >> (level * NPU_PT_BITS)) % NPU_PT_ENTRIES;
 		uint64_t address = (entry & NPU_PTE_ADDRESS) + index * sizeof(entry);
+		__le64 stored;
 
-		if (!mmu->host->dma(mmu->host->opaque, address, &entry, sizeof(entry), false))
+		if (!mmu->host->dma(mmu->host->opaque, address, &stored, sizeof(stored), false))
 			return NPU_FAULT_BUS;
+		entry = le64toh(stored);
 		if (!(entry & NPU_PTE_VALID))
 			return NPU_FAULT_PAGE;
 	}

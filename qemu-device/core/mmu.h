@@ -22,7 +22,7 @@ void npu_mmu_attach(struct npu_mmu *mmu, const struct npu_host *host, uint64_t r
 /* An npu_access_fn for the struct npu_mmu in @opaque. */
 enum npu_fault npu_mmu_access(void *opaque, uint64_t *address, void *data, size_t size, bool write);
 
-/* The same for a bus address. */
+/* An npu_access_fn that takes a bus address, and so passes the page table by. */
 enum npu_fault npu_mmu_bypass(void *opaque, uint64_t *address, void *data, size_t size, bool write);
 
 #endif /* NPU_CORE_MMU_H */

@@ -131,7 +131,8 @@ void npu_rings_complete(struct npu_core *core, struct npu_hw_completion *complet
 	struct npu_ring *ring = &core->regs.rings[NPU_RING_COMPLETION];
 	uint64_t address = ring->base + ring->tail % ring->size * sizeof(*completion);
 
-	completion->sequence = ++ring->tail;
+	ring->tail++;
+	completion->sequence = htole32(ring->tail);
 	if (!write_ordered(core, address, completion, body) ||
 	    !write_ordered(core, address + body, &completion->sequence, sizeof(__le32))) {
 		fatal(core, "cannot write ring", NPU_RING_COMPLETION);
@@ -147,15 +148,16 @@ void npu_rings_progress(struct npu_core *core, const struct npu_hw_progress *pro
 {
 	struct npu_registers *regs = &core->regs;
 	struct npu_hw_progress block = *progress;
-	uint32_t settled;
+	__le32 settled;
 
 	if (!regs->progress)
 		return;
 
-	block.sequence = ++regs->progress_sequence;
-	settled = ++regs->progress_sequence;
+	block.sequence = htole32(regs->progress_sequence + 1);
+	regs->progress_sequence += 2;
+	settled = htole32(regs->progress_sequence);
 	if (!write_ordered(core, regs->progress, &block.sequence, sizeof(block.sequence)) ||
 	    !write_ordered(core, regs->progress, &block, sizeof(block)) ||
 	    !write_ordered(core, regs->progress, &settled, sizeof(settled)))
-		fatal(core, "cannot write the progress of tag", progress->tag);
+		fatal(core, "cannot write the progress of tag", le32toh(progress->tag));
 }

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* A request's way through the device, and how it keeps pace with the clock. */
-#include <string.h>
-
 #include "state.h"
 
 #define REQUEST_FLAGS (NPU_HW_REQUEST_RECORDS | NPU_HW_REQUEST_RESUME | NPU_HW_REQUEST_DIRECT)
@@ -21,14 +19,23 @@ static uint64_t time_of(const struct npu_core *core, uint64_t cycle)
 	return run->start_ns + npu_cost_div(cycles * 1000, core->machine.target.clock_mhz);
 }
 
+/* The device reports its counters in the order of their list. */
+static void put_counters(const struct npu_sequencer *seq, __le64 *counters)
+{
+#define PUT_COUNTER(name, NAME, unit, description) \
+	*counters++ = htole64(seq->counters[NPU_COUNTER_##NAME]);
+	NPU_TASK_COUNTERS(PUT_COUNTER)
+#undef PUT_COUNTER
+}
+
 static void report_progress(struct npu_core *core, uint64_t now_ns)
 {
 	struct npu_hw_progress progress = {
 		.tag = core->run.request.tag,
-		.start_ns = core->run.start_ns,
+		.start_ns = htole64(core->run.start_ns),
 	};
 
-	memcpy(progress.counters, core->machine.seq.counters, sizeof(progress.counters));
+	put_counters(&core->machine.seq, progress.counters);
 	npu_rings_progress(core, &progress);
 	core->run.progress_ns = now_ns;
 }
@@ -45,19 +52,19 @@ static void load(struct npu_core *core)
 	const struct npu_hw_request *request = &core->run.request;
 	struct npu_machine *m = &core->machine;
 	const struct npu_program program = {
-		.tasks = request->program,
-		.records = request->records,
-		.write_records = records_access(request->flags),
-		.nr_tasks = request->nr_tasks,
-		.sram_bytes = request->sram_bytes,
-		.nr_slots = request->nr_slots,
+		.tasks = le64toh(request->program),
+		.records = le64toh(request->records),
+		.write_records = records_access(le32toh(request->flags)),
+		.nr_tasks = le32toh(request->nr_tasks),
+		.sram_bytes = le32toh(request->sram_bytes),
+		.nr_slots = le32toh(request->nr_slots),
 	};
 
-	npu_mmu_attach(&core->mmu, core->host, request->page_table);
-	if (!npu_machine_load(m, &program) || (request->flags & ~REQUEST_FLAGS) ||
+	npu_mmu_attach(&core->mmu, core->host, le64toh(request->page_table));
+	if (!npu_machine_load(m, &program) || (le32toh(request->flags) & ~REQUEST_FLAGS) ||
 	    request->reserved)
 		npu_machine_fail(m, NPU_FAULT_REQUEST, NPU_NO_TASK, NPU_NO_SLOT, 0);
-	else if (program.nr_slots && !core->host->dma(core->host->opaque, request->slots, m->slots,
+	else if (program.nr_slots && !core->host->dma(core->host->opaque, le64toh(request->slots), m->slots,
 						      program.nr_slots * sizeof(*m->slots), false))
 		npu_machine_fail(m, NPU_FAULT_BUS, NPU_NO_TASK, NPU_NO_SLOT, 0);
 }
@@ -89,7 +96,7 @@ static bool start(struct npu_core *core, uint64_t now_ns)
 	load(core);
 	if (m->fault.code || !request.nr_tasks)
 		enter_tasks(core, now_ns);
-	else if (request.flags & NPU_HW_REQUEST_RESUME)
+	else if (le32toh(request.flags) & NPU_HW_REQUEST_RESUME)
 		core->run.preempt_cycles = context_cycles(m) + m->target.mac_rows +
 					   m->target.mac_cols;
 	return true;
@@ -135,21 +142,22 @@ static void complete(struct npu_core *core, uint64_t now_ns)
 {
 	const struct npu_machine *m = &core->machine;
 	struct npu_run *run = &core->run;
+	enum npu_hw_status status = m->fault.code ? NPU_HW_FAULTED : run->status;
 	struct npu_hw_completion completion = {
 		.tag = run->request.tag,
-		.status = m->fault.code ? NPU_HW_FAULTED : run->status,
-		.fault = m->fault.code,
-		.fault_task = m->fault.task,
-		.fault_slot = m->fault.slot,
-		.fault_address = m->fault.address,
-		.start_ns = run->start_ns,
-		.end_ns = now_ns,
-		.preempt_cycles = run->preempt_cycles,
+		.status = htole16(status),
+		.fault = htole16(m->fault.code),
+		.fault_task = htole32(m->fault.task),
+		.fault_slot = htole32(m->fault.slot),
+		.fault_address = htole64(m->fault.address),
+		.start_ns = htole64(run->start_ns),
+		.end_ns = htole64(now_ns),
+		.preempt_cycles = htole64(run->preempt_cycles),
 	};
 	bool interrupt;
 
-	memcpy(completion.counters, m->seq.counters, sizeof(completion.counters));
-	if (completion.status == NPU_HW_PREEMPTED)
+	put_counters(&m->seq, completion.counters);
+	if (status == NPU_HW_PREEMPTED)
 		core->regs.rings[run->ring].halted = true;
 	interrupt = npu_hook_before_completion(core, &completion);
 	run->phase = NPU_PHASE_NONE;
@@ -176,8 +184,8 @@ static enum npu_core_state begin_work(struct npu_core *core)
 
 	core->work = (struct npu_work){
 		.phase = run->phase,
-		.resume = run->request.flags & NPU_HW_REQUEST_RESUME,
-		.context = run->request.context,
+		.resume = le32toh(run->request.flags) & NPU_HW_REQUEST_RESUME,
+		.context = le64toh(run->request.context),
 	};
 	run->working = true;
 	return NPU_CORE_WORK;

@@ -18,13 +18,13 @@
 
 struct npu_sequencer {
 	/* Cycles before this one have been given to a task. */
-	uint64_t now;
+	__u64 now;
 	/* Index of the next task to issue. */
-	uint64_t next;
+	__u64 next;
 	/* By engine; one with no cycles is free. */
 	struct npu_task_record running[NPU_NR_ENGINES];
-	/* Sums over the finished tasks. */
-	__u64 counters[NPU_NR_TASK_COUNTERS];
+	/* Sums over the finished tasks, by enum npu_counter. */
+	__u64 counters[NPU_NR_COUNTERS];
 };
 
 /* The cycle at which @task, the next in the program, can start on @engine. */

@@ -125,7 +125,7 @@ static void compare_kernels(struct npu_task task)
 static enum npu_fault simulate(struct npu_sim *sim, struct npu_sim_program program,
 			       struct npu_sim_result *result)
 {
-	__u64 sums[NPU_NR_TASK_COUNTERS] = { 0 };
+	__u64 sums[NPU_NR_COUNTERS] = { 0 };
 	struct npu_task_record records[MAX_TASKS];
 	struct npu_sim_slot slots[NR_SLOTS];
 	enum npu_fault fault;

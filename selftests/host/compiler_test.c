@@ -24,7 +24,7 @@ FIXTURE(compiler)
 	struct npu_target target;
 	struct npu_model *model;
 	char statuses[32]; /* a letter for each layer: executed, fused or optimized out */
-	uint64_t counters[NPU_NR_TASK_COUNTERS];
+	uint64_t counters[NPU_NR_COUNTERS];
 };
 
 FIXTURE_SETUP(compiler)

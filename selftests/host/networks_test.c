@@ -24,7 +24,7 @@ FIXTURE(network)
 	char folder[REFERENCE_PATH_SIZE];
 	char path[REFERENCE_PATH_SIZE];
 	struct npu_model *model;
-	uint64_t counters[NPU_NR_TASK_COUNTERS];
+	uint64_t counters[NPU_NR_COUNTERS];
 	void *outputs;
 };
 

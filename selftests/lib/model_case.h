@@ -21,7 +21,7 @@
 size_t model_input_bytes(const struct npu_model *model);
 size_t model_output_bytes(const struct npu_model *model);
 
-/* @counters is NULL, or has NPU_NR_TASK_COUNTERS entries. */
+/* @counters is NULL, or has NPU_NR_COUNTERS entries. */
 int model_simulate(const struct npu_model *model, const void *inputs, void *outputs,
 		   uint64_t *counters);
 

@@ -53,9 +53,9 @@ enum npu_fault npu_sim_run(struct npu_sim *sim, const struct npu_sim_program *pr
 	if (npu_machine_load(m, &loaded)) {
 		for (uint32_t i = 0; i < program->nr_slots; i++) {
 			m->slots[i] = (struct npu_hw_slot){
-				.address = (uintptr_t)program->slots[i].data,
-				.size = program->slots[i].size,
-				.flags = program->slots[i].writable ? NPU_HW_SLOT_WRITE : 0,
+				.address = htole64((uintptr_t)program->slots[i].data),
+				.size = htole32(program->slots[i].size),
+				.flags = htole32(program->slots[i].writable ? NPU_HW_SLOT_WRITE : 0),
 			};
 		}
 		npu_machine_begin(m);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* The device's engines on plain host memory, with no rings or page tables. */
-#ifndef NPU_CORE_SIM_H
-#define NPU_CORE_SIM_H
+#ifndef SELFTESTS_SIM_H
+#define SELFTESTS_SIM_H
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -30,7 +30,7 @@ struct npu_sim_result {
 	uint32_t fault_task;
 	uint32_t fault_slot;
 	uint64_t fault_address;
-	uint64_t counters[NPU_NR_TASK_COUNTERS];
+	uint64_t counters[NPU_NR_COUNTERS];
 };
 
 /* With @portable, the arithmetic uses no vector extension. NULL when out of memory. */
@@ -43,4 +43,4 @@ bool npu_sim_use(struct npu_sim *sim, enum npu_kernels kernels);
 enum npu_fault npu_sim_run(struct npu_sim *sim, const struct npu_sim_program *program,
 			   struct npu_sim_result *result);
 
-#endif /* NPU_CORE_SIM_H */
+#endif /* SELFTESTS_SIM_H */
