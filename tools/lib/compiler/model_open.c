@@ -7,7 +7,7 @@
 
 #include <npu/annotate.h>
 
-#include "model.h"
+#include "describe.h"
 #include "tflite.h"
 #include "util.h"
 

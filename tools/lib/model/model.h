@@ -2,14 +2,13 @@
 /*
  * A compiled model, as the back end builds it and the runtime registers it.
  *
- * The back end calls npu_model_create(), fills in the program, the layers and
- * where each input and output lives, and calls npu_model_seal(). Every array
- * comes from malloc(), and npu_model_close() frees it, at any stage.
+ * The compiler or the file reader fills it in, and then calls npu_model_seal().
+ * Every array comes from malloc(), and npu_model_close() frees it, at any stage.
  */
-#ifndef LIBNPU_COMPILER_MODEL_H
-#define LIBNPU_COMPILER_MODEL_H
+#ifndef LIBNPU_MODEL_PRIVATE_H
+#define LIBNPU_MODEL_PRIVATE_H
 
-#include <npu/graph.h>
+#include <npu/model.h>
 
 #include "labels.h"
 #include "npu_accel.h"
@@ -82,16 +81,6 @@ struct npu_model {
 	uint32_t nr_map_entries;
 };
 
-/*
- * Start the model of a graph. This checks @opts and that @graph is finished,
- * and sets the name, target and flags; the info of each input and output (from
- * graph->op_outputs under keep_tensors); the strings; and layers[i] for
- * graph->ops[i], with its ID, names and shapes, as executed if it is placed on
- * the device and else as optimized out.
- */
-int npu_model_create(const struct npu_graph *graph, const struct npu_compile_opts *opts,
-		     struct npu_model **model);
-
 /* Strip the model if asked to, check that it is consistent, and set its hash and nr_slots. */
 int npu_model_seal(struct npu_model *model);
 
@@ -102,8 +91,11 @@ uint64_t npu_model_slot_bytes(const struct npu_model *model, uint32_t slot);
 void npu_model_io_to_device(const struct npu_model_io *io, void *device, const void *user);
 void npu_model_io_from_device(const struct npu_model_io *io, void *user, const void *device);
 
-/* Copy a caller's options into @opts, and check them. */
-int npu_compile_opts_copy(struct npu_compile_opts *opts, const struct npu_compile_opts *theirs);
+/* The size of a tensor, if its @rank and @shape are within the limits. 0 for an unknown @type. */
+int npu_shape_bytes(enum npu_type type, uint32_t rank, const int64_t *shape, uint32_t *bytes);
+
+/* Check that the device can compute on such values. Messages call their tensor "its @role". */
+int npu_quantisation_check(enum npu_type type, float scale, int32_t zero_point, const char *role);
 
 /* Drop the layers, their strings and the map. */
 void npu_model_strip(struct npu_model *model);
@@ -112,4 +104,4 @@ void npu_model_strip(struct npu_model *model);
 bool npu_model_file_detect(const void *data, size_t size);
 int npu_model_file_parse(const void *data, size_t size, struct npu_model **model);
 
-#endif /* LIBNPU_COMPILER_MODEL_H */
+#endif /* LIBNPU_MODEL_PRIVATE_H */

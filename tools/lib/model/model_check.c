@@ -4,11 +4,9 @@
  * Only the bounds of SRAM operands are left to the device.
  */
 #include <inttypes.h>
-#include <math.h>
 #include <string.h>
 #include <xxhash.h>
 
-#include "graph_check.h"
 #include "model.h"
 #include "npu_timing.h"
 #include "util.h"
@@ -39,16 +37,9 @@ static int check_limits(const struct npu_model *model)
 
 static bool conversion_is_valid(const struct npu_tensor_info *info)
 {
-	struct npu_tensor device = {
-		.type = info->device_type,
-		.elements = 1,
-		.nr_scales = 1,
-		.scale = info->scale,
-		.zero_point = info->zero_point,
-	};
-
 	if (info->type == NPU_TYPE_FLOAT32)
-		return !npu_check_quantised(&device, "tensor");
+		return !npu_quantisation_check(info->device_type, info->scale, info->zero_point,
+					       "tensor");
 	return info->type == info->device_type;
 }
 

@@ -2,9 +2,11 @@
 /* Writing and reading .npu files. */
 #include <assert.h>
 #include <inttypes.h>
+#include <string.h>
 #include <xxhash.h>
 
-#include "graph_check.h"
+#include <npu/graph.h>
+
 #include "model_file.h"
 #include "util.h"
 
@@ -223,15 +225,16 @@ static void *copy_section(const struct image *image, enum npu_file_section_id id
 static int read_io(struct npu_model_io *io, const void *data)
 {
 	struct npu_file_io record;
-	struct npu_tensor tensor;
 	int64_t shape[NPU_MAX_RANK];
+	size_t element_size;
+	uint32_t bytes;
 	int err;
 
 	memcpy(&record, data, sizeof(record));
-	tensor = (struct npu_tensor){ .type = record.type };
-	memcpy(tensor.shape, record.shape, sizeof(record.shape));
-	npu_tensor_get_shape(&tensor, shape);
-	err = npu_tensor_set_shape(&tensor, record.rank, shape);
+	element_size = npu_type_size(record.type) ?: 1;
+	for (uint32_t i = 0; i < NPU_MAX_RANK; i++)
+		shape[i] = record.shape[i];
+	err = npu_shape_bytes(record.type, record.rank, shape, &bytes);
 	if (err)
 		return err;
 
@@ -240,13 +243,13 @@ static int read_io(struct npu_model_io *io, const void *data)
 	io->info = (struct npu_tensor_info){
 		.type = record.type,
 		.rank = record.rank,
-		.bytes = tensor.bytes,
+		.bytes = bytes,
 		.scale = record.scale,
 		.zero_point = record.zero_point,
 		.device_type = record.device_type,
-		.device_bytes = tensor.elements * npu_type_size(record.device_type),
+		.device_bytes = bytes / element_size * npu_type_size(record.device_type),
 	};
-	memcpy(io->info.shape, tensor.shape, sizeof(tensor.shape));
+	memcpy(io->info.shape, record.shape, record.rank * sizeof(*record.shape));
 	return 0;
 }
 

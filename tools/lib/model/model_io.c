@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* Element types, and the conversions that the host does at a model's float edges. */
+/* Element types and shapes, and the conversions that the host does at a model's float edges. */
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -26,6 +27,40 @@ const char *npu_type_name(enum npu_type type)
 size_t npu_type_size(enum npu_type type)
 {
 	return types[(size_t)type < ARRAY_SIZE(types) ? type : 0].size;
+}
+
+int npu_shape_bytes(enum npu_type type, uint32_t rank, const int64_t *shape, uint32_t *bytes)
+{
+	uint64_t product = npu_type_size(type);
+
+	if (rank > NPU_MAX_RANK)
+		return npu_fail(-E2BIG, "a tensor has %u dimensions; the limit is %d", rank,
+				NPU_MAX_RANK);
+	for (uint32_t i = 0; i < rank; i++) {
+		if (shape[i] < 0)
+			return npu_fail(-EINVAL, "a tensor has a dimension of %" PRId64, shape[i]);
+		if (shape[i] > NPU_MAX_TENSOR_BYTES || product * shape[i] > NPU_MAX_TENSOR_BYTES)
+			return npu_fail(-E2BIG, "a tensor is larger than the limit of %u MiB",
+					NPU_MAX_TENSOR_BYTES >> 20);
+		product *= shape[i];
+	}
+	*bytes = product;
+	return 0;
+}
+
+int npu_quantisation_check(enum npu_type type, float scale, int32_t zero_point, const char *role)
+{
+	int32_t lowest = type == NPU_TYPE_INT8 ? INT8_MIN : 0;
+
+	if (type != NPU_TYPE_INT8 && type != NPU_TYPE_UINT8)
+		return npu_fail(-EOPNOTSUPP, "its %s is %s, not int8 or uint8", role,
+				npu_type_name(type));
+	if (!isnormal(scale) || scale < 0)
+		return npu_fail(-EINVAL, "its %s has a scale of %g", role, scale);
+	if (zero_point < lowest || zero_point > lowest + UINT8_MAX)
+		return npu_fail(-EINVAL, "its %s has a zero point of %d, outside %s", role,
+				zero_point, npu_type_name(type));
+	return 0;
 }
 
 /*

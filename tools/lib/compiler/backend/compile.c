@@ -9,6 +9,7 @@
  */
 #include <math.h>
 
+#include "describe.h"
 #include "schedule.h"
 
 #define MIN_BUDGET (16u << 10)

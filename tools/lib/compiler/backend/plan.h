@@ -37,7 +37,7 @@
  * @slot: Its slot in DRAM. Only buffers of NPU_SLOT_SCRATCH may become resident.
  * @offset: Where it starts in the slot, or in SRAM if it is resident.
  * @first: The first node that touches it.
- * @last: The last one.
+ * @last: The last node that touches it.
  * @flip: DRAM holds it as uint8.
  * @resident: It lives in SRAM and never reaches DRAM.
  */
@@ -98,7 +98,7 @@ struct npu_axis {
  * @packed: These are weights, stored tile by tile: see npu_weights_span().
  * @op: The operator that pays for moving it.
  * @loops: A bit for each loop that it depends on; set by npu_plan_add_node().
- * @order: Its axes from the shortest stride to the longest; likewise.
+ * @order: Its axes from the shortest stride to the longest; set by npu_plan_add_node().
  */
 struct npu_operand {
 	uint32_t buffer;

@@ -64,7 +64,7 @@ struct npu_job {
 
 /**
  * struct npu_job_queue - The jobs of one queue.
- * @count: How many there are.
+ * @count: How many jobs the queue has had.
  * @head: 1 + the first that has no place yet, or 0.
  * @needs: The &npu_job.needs of the latest.
  * @recent: The latest ones, each at its number in the queue modulo the window.

@@ -2,9 +2,9 @@
 /* What the checks of all operators share, and the table that picks an operator's check. */
 #include <errno.h>
 #include <inttypes.h>
-#include <math.h>
 
 #include "graph_check.h"
+#include "model.h"
 #include "util.h"
 
 struct op_rule {
@@ -59,26 +59,15 @@ const char *npu_op_type_name(enum npu_op_type type)
 
 int npu_tensor_set_shape(struct npu_tensor *tensor, uint32_t rank, const int64_t *shape)
 {
-	uint64_t size = npu_type_size(tensor->type);
-	uint64_t bytes = size;
+	size_t size = npu_type_size(tensor->type);
+	int err = npu_shape_bytes(tensor->type, rank, shape, &tensor->bytes);
 
-	if (rank > NPU_MAX_RANK)
-		return npu_fail(-E2BIG, "a tensor has %u dimensions; the limit is %d", rank,
-				NPU_MAX_RANK);
-
-	memset(tensor->shape, 0, sizeof(tensor->shape));
-	for (uint32_t i = 0; i < rank; i++) {
-		if (shape[i] < 0)
-			return npu_fail(-EINVAL, "a tensor has a dimension of %" PRId64, shape[i]);
-		if (shape[i] > NPU_MAX_TENSOR_BYTES || bytes * shape[i] > NPU_MAX_TENSOR_BYTES)
-			return npu_fail(-E2BIG, "a tensor is larger than the limit of %u MiB",
-					NPU_MAX_TENSOR_BYTES >> 20);
-		bytes *= shape[i];
-		tensor->shape[i] = shape[i];
-	}
+	if (err)
+		return err;
+	for (uint32_t i = 0; i < NPU_MAX_RANK; i++)
+		tensor->shape[i] = i < rank ? shape[i] : 0;
 	tensor->rank = rank;
-	tensor->bytes = bytes;
-	tensor->elements = size ? bytes / size : 0;
+	tensor->elements = size ? tensor->bytes / size : 0;
 	return 0;
 }
 
@@ -97,22 +86,16 @@ const struct npu_tensor *npu_check_input(const struct npu_check *c, uint32_t i)
 
 int npu_check_quantised(const struct npu_tensor *tensor, const char *role)
 {
-	int32_t lowest = tensor->type == NPU_TYPE_INT8 ? INT8_MIN : 0;
+	bool is_8_bit = npu_type_size(tensor->type) == 1;
+	int err;
 
-	if (tensor->type != NPU_TYPE_INT8 && tensor->type != NPU_TYPE_UINT8)
-		return npu_fail(-EOPNOTSUPP, "its %s is %s, not int8 or uint8", role,
-				npu_type_name(tensor->type));
-	if (tensor->nr_scales != 1)
+	if (is_8_bit && tensor->nr_scales != 1)
 		return npu_fail(-EOPNOTSUPP, "its %s has %u scales, not one", role,
 				tensor->nr_scales);
-	if (!isnormal(tensor->scale) || tensor->scale < 0)
-		return npu_fail(-EINVAL, "its %s has a scale of %g", role, tensor->scale);
-	if (tensor->zero_point < lowest || tensor->zero_point > lowest + UINT8_MAX)
-		return npu_fail(-EINVAL, "its %s has a zero point of %d, outside %s", role,
-				tensor->zero_point, npu_type_name(tensor->type));
-	if (!tensor->elements)
+	err = npu_quantisation_check(tensor->type, tensor->scale, tensor->zero_point, role);
+	if (!err && !tensor->elements)
 		return npu_fail(-EOPNOTSUPP, "its %s is empty", role);
-	return 0;
+	return err;
 }
 
 int npu_check_operand(const struct npu_check *c, const struct npu_tensor *tensor)
