@@ -94,6 +94,24 @@ a_model_runs_only_where_it_fits() {
 	refuses 'no NPU at /dev/accel/accel7' npu run small.npu --device 7
 }
 
+another_target_is_named() {
+	local target=sram-kib=64,mac-rows=16,mac-cols=16
+
+	npu compile "$SAMPLE/model.tflite" -o narrow.npu --target $target
+	expect_json '[32,16]' '[.target.mac_rows, .compiled_for.mac_rows]' npu run narrow.npu
+	expect_match "cycles and times here are accel0's, not that target's" "$stderr"
+	expect_match "model's target: mac-rows=16,mac-cols=16" "$stderr"
+	expect_match 'device: +mac-rows=32,mac-cols=32' "$stderr"
+	expect_status 0 npu run narrow.npu --device 2
+	expect_eq '' "$stderr"
+
+	# With SRAM to spare, the figures are those of the target.
+	npu compile "$SAMPLE/model.tflite" -o small.npu --target sram-kib=16
+	expect_json "$(npu run small.npu --device 1 --format json | jq .counters.busy_cycles)" \
+		.counters.busy_cycles npu run small.npu
+	expect_eq '' "$stderr"
+}
+
 interrupted_run_prints_its_sum() {
 	local status=0 pid
 
@@ -208,6 +226,7 @@ tap_test "kept tensors are written in operator order" kept_tensors_are_written_i
 tap_test "seeded inputs repeat" seeded_inputs_repeat
 tap_test "wrong inputs are named" wrong_inputs_are_named
 tap_test "a model runs only where it fits" a_model_runs_only_where_it_fits
+tap_test "a model for another target says whose cycles these are" another_target_is_named
 tap_test "an interrupted run prints its sum" interrupted_run_prints_its_sum
 tap_test "requests are listed" requests_are_listed
 tap_test "every level adds up and decodes to the same" every_level_adds_up_and_decodes_to_the_same

@@ -6,6 +6,7 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
+#include <npu/profile.h>
 #include <npu/runtime.h>
 
 #include "table.h"
@@ -66,6 +67,27 @@ static int open_device(struct run *run)
 	return npu_device_open(index, &opts, &run->device);
 }
 
+/* Spare SRAM changes nothing that a program does, but any other property changes its figures. */
+static void warn_of_another_target(const struct run *run)
+{
+	const struct npu_target *compiled = npu_model_target(run->model);
+	struct npu_target device = *npu_device_target(run->device);
+	char wanted[NPU_TARGET_STRING_SIZE], actual[NPU_TARGET_STRING_SIZE];
+
+	npu_target_format(&device, actual, sizeof(actual));
+	device.sram_kib = compiled->sram_kib;
+	if (!memcmp(&device, compiled, sizeof(device)))
+		return;
+	cli_warn("%s was compiled for another target; its cycles and times here are accel%d's, "
+		 "not that target's\n"
+		 "  the model's target: %s\n"
+		 "  the device:         %s\n"
+		 "For that target's figures, give the device its properties (QEMU's -device npu, or "
+		 "tools/lab/run --device-opt). For this device's, run the .tflite file.",
+		 npu_model_name(run->model), npu_device_index(run->device),
+		 npu_target_format(compiled, wanted, sizeof(wanted)), actual);
+}
+
 static int load(struct run *run)
 {
 	NPU_OPTS(npu_compile_opts, opts, .name = run->args->name);
@@ -84,7 +106,10 @@ static int load(struct run *run)
 		if (!err)
 			err = npu_program_load(run->device, run->model, &run->program);
 	}
-	return err ? cli_lib_error() : 0;
+	if (err)
+		return cli_lib_error();
+	warn_of_another_target(run);
+	return 0;
 }
 
 /* SplitMix64. The bytes go straight to the device, so they span a float input's whole range too. */
@@ -285,7 +310,8 @@ static void print_output(const struct run *run, uint32_t index)
 static void print_text(const struct run *run, struct printer *printer)
 {
 	uint64_t count = run->total.v[NPU_COUNTER_REQUESTS];
-	uint64_t cycles = run->total.v[NPU_COUNTER_BUSY_CYCLES] / count;
+	uint64_t modelled_ns = npu_modelled_ns(&run->total, NPU_ALL_COUNTER_MASK,
+					       npu_device_target(run->device));
 	uint32_t nr_outputs = run->failed ? 0 : npu_model_nr_outputs(run->model);
 
 	text_print_fact(stdout, "Model", "%s on accel%d", npu_model_name(run->model),
@@ -300,7 +326,7 @@ static void print_text(const struct run *run, struct printer *printer)
 				1e9 * (double)count / (double)run->elapsed_ns, run->first_id,
 				run->last_id);
 	text_print_fact(stdout, "Time", "%s modelled and %s observed on the device%s",
-			TEXT_NS(cycles * 1000 / npu_device_target(run->device)->clock_mhz),
+			TEXT_NS(modelled_ns / count),
 			TEXT_NS(run->total.v[NPU_COUNTER_BUSY_NS] / count),
 			count > 1 ? ", on average" : "");
 	for (uint32_t i = 0; i < MIN(nr_outputs, MAX_OUTPUTS_SHOWN); i++)
@@ -335,8 +361,11 @@ static void print_summary(const struct run *run)
 	table_u64(table, run->last_id);
 	table_u64(table, run->elapsed_ns);
 	table_end_summary(table, &run->total, NPU_ALL_COUNTER_MASK);
-	if (run->args->format == FORMAT_JSON)
-		json_end_object(&printer);
+	if (run->args->format != FORMAT_JSON)
+		return;
+	json_put_target(&printer, "target", npu_device_target(run->device));
+	json_put_target(&printer, "compiled_for", npu_model_target(run->model));
+	json_end_object(&printer);
 }
 
 static int finish(const struct run *run)

@@ -116,7 +116,7 @@ struct npu_model_layer {
 NPU_API int npu_model_open(const char *path, const struct npu_compile_opts *opts,
 			   struct npu_model **model);
 
-/* The same for a file's content, which is not needed after the call. The default name: "model". */
+/* npu_model_open() on a file's content, which is not needed afterwards. Default name: "model". */
 NPU_API int npu_model_open_mem(const void *data, size_t size, const struct npu_compile_opts *opts,
 			       struct npu_model **model);
 
