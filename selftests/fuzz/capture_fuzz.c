@@ -31,7 +31,7 @@ static void use_request(struct npu_capture *capture, const struct npu_capture_ev
 	require(!npu_record_check(&request->header, request->header.size));
 	sink += strlen(npu_record_text(&request->header, &request->cgroup));
 	for (uint32_t row = 0; row < npu_layer_map_nr_rows(event->layers); row++) {
-		sink += strlen(npu_layer_map_row(event->layers, row)->name);
+		sink += strlen(npu_layer_map_row(event->layers, row)->label);
 		tasks += costs[row].counters.v[NPU_COUNTER_TASKS];
 	}
 	require(!event->nr_tasks || tasks == event->nr_tasks);
@@ -50,6 +50,9 @@ static uint64_t read_capture(const char *path)
 		require(event->begin_ns <= event->end_ns);
 		sink += event->who ? strlen(event->who->comm) : 0;
 		sink += event->range ? strlen(event->range->path) : 0;
+		sink += event->source ?
+				strlen(event->source->driver) + strlen(event->source->node) :
+				0;
 		requests += !!event->request;
 		if (event->request)
 			use_request(capture, event);
@@ -59,13 +62,14 @@ static uint64_t read_capture(const char *path)
 	return requests;
 }
 
-static void wrap_entries(const char *path, const uint8_t *data, size_t size)
+static void wrap_entries(int fd, const char *path, const uint8_t *data, size_t size)
 {
 	NPU_OPTS(npu_capture_opts, opts, .overwrite = true);
 	struct chunk_header chunk = { .flags = CHUNK_STARTS_SEGMENT | CHUNK_ENDS_FILE };
 	struct chunk_sink file;
 
-	require(!npu_sink_open(&file, path, &opts) && !npu_sink_write(&file, &chunk, data, size));
+	require(!npu_sink_open(&file, fd, path, &opts) &&
+		!npu_sink_write(&file, &chunk, data, size));
 	npu_sink_close(&file);
 	read_capture(path);
 }
@@ -107,7 +111,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	} else if (data[0] % 2) {
 		round_trip(path, data + 1, size - 1);
 	} else {
-		wrap_entries(path, data + 1, size - 1);
+		wrap_entries(fd, path, data + 1, size - 1);
 	}
 	close(fd);
 	return 0;

@@ -20,7 +20,7 @@ struct chunk_sink {
 	bool wrapped;
 };
 
-/* Writes to a copy of @fd, or to @path if that is -1. npu_sink_close() follows, even a failure. */
+/* Writes to a copy of @fd, which messages call @path. npu_sink_close() follows, even a failure. */
 int npu_sink_open(struct chunk_sink *sink, int fd, const char *path,
 		  const struct npu_capture_opts *opts);
 void npu_sink_close(struct chunk_sink *sink);

@@ -37,39 +37,6 @@ static int write_failed(const struct chunk_sink *sink, int err)
 	return npu_fail(err, "cannot write the capture %s: %s", sink->path, strerror(-err));
 }
 
-static int fail_not_seekable(const struct chunk_sink *sink)
-{
-	return npu_fail(-ESPIPE, "a size limit needs a regular file to itself, and %s is none",
-			sink->path);
-}
-
-static int open_file(struct chunk_sink *sink, const struct npu_capture_opts *opts)
-{
-	int flags = O_WRONLY | O_CLOEXEC | O_CREAT | (opts->overwrite ? 0 : O_EXCL);
-	struct stat st;
-
-	/* A pipe or a device holds nothing that could be lost. */
-	if (!stat(sink->path, &st) && !S_ISREG(st.st_mode)) {
-		if (opts->max_size && !S_ISDIR(st.st_mode))
-			return fail_not_seekable(sink);
-		flags = O_WRONLY | O_CLOEXEC;
-	}
-	sink->fd = open(sink->path, flags, 0600);
-	if (sink->fd < 0 && errno == EEXIST)
-		return npu_fail(-EEXIST, "%s exists already", sink->path);
-	if (sink->fd < 0 || fstat(sink->fd, &st))
-		return write_failed(sink, -errno);
-	if (!S_ISREG(st.st_mode) || !opts->overwrite)
-		return 0;
-
-	/* An old file that cannot be made private is left as it is. */
-	if ((st.st_mode & 0077) && fchmod(sink->fd, st.st_mode & 0700) && st.st_uid != geteuid())
-		return npu_fail(-EPERM,
-				"%s is another user's and others can read it; remove it first",
-				sink->path);
-	return ftruncate(sink->fd, 0) ? write_failed(sink, -errno) : 0;
-}
-
 static int copy_descriptor(struct chunk_sink *sink, int fd, const struct npu_capture_opts *opts)
 {
 	struct stat st;
@@ -81,7 +48,9 @@ static int copy_descriptor(struct chunk_sink *sink, int fd, const struct npu_cap
 		return npu_fail(-EEXIST, "%s is not empty, and a capture must start its file",
 				sink->path);
 	if (opts->max_size && (!S_ISREG(st.st_mode) || fcntl(sink->fd, F_GETFL) & O_APPEND))
-		return fail_not_seekable(sink);
+		return npu_fail(-ESPIPE,
+				"a size limit needs a regular file to itself, and %s is none",
+				sink->path);
 	return 0;
 }
 
@@ -117,7 +86,7 @@ int npu_sink_open(struct chunk_sink *sink, int fd, const char *path,
 	if (opts->max_size && opts->max_size < NPU_CAPTURE_MIN_SIZE)
 		return npu_fail(-EINVAL, "a capture's size limit must be at least %u KiB",
 				NPU_CAPTURE_MIN_SIZE >> 10);
-	err = fd < 0 ? open_file(sink, opts) : copy_descriptor(sink, fd, opts);
+	err = copy_descriptor(sink, fd, opts);
 	if (err)
 		return err;
 

@@ -10,6 +10,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include <npu/output.h>
+
 #include "capture_devices.h"
 #include "capture_models.h"
 #include "capture_ranges.h"
@@ -300,8 +302,8 @@ const struct npu_capture_info *npu_capture_writer_info(struct npu_capture_writer
 	return info;
 }
 
-static int create(int fd, const char *path, const struct npu_capture_opts *their_opts,
-		  struct npu_capture_writer **result)
+int npu_capture_create_fd(int fd, const char *name, const struct npu_capture_opts *their_opts,
+			  struct npu_capture_writer **result)
 {
 	struct npu_capture_writer *writer;
 	struct npu_capture_opts opts;
@@ -315,7 +317,7 @@ static int create(int fd, const char *path, const struct npu_capture_opts *their
 
 	npu_models_init(&writer->models, &writer->encoder);
 	writer->ranges = npu_ranges_create(&writer->encoder);
-	err = npu_encoder_open(&writer->encoder, fd, path, &opts);
+	err = npu_encoder_open(&writer->encoder, fd, name, &opts);
 	if (!err && !writer->ranges)
 		err = npu_fail_nomem();
 	if (err)
@@ -325,18 +327,28 @@ static int create(int fd, const char *path, const struct npu_capture_opts *their
 	return err;
 }
 
-int npu_capture_create(const char *path, const struct npu_capture_opts *opts,
-		       struct npu_capture_writer **writer)
+int npu_capture_create(const char *path, const struct npu_capture_opts *their_opts,
+		       struct npu_capture_writer **result)
 {
-	return create(-1, path, opts, writer);
-}
+	struct npu_capture_writer *writer = NULL;
+	struct npu_output *output = NULL;
+	struct npu_capture_opts opts;
+	int err = npu_opts_copy(&opts, sizeof(opts), their_opts);
 
-int npu_capture_create_fd(int fd, const char *name, const struct npu_capture_opts *opts,
-			  struct npu_capture_writer **writer)
-{
-	if (fd < 0)
-		return npu_fail(-EBADF, "cannot write the capture %s: it is not open", name);
-	return create(fd, name, opts, writer);
+	if (!err)
+		err = npu_output_open(path,
+				      NPU_OUTPUT_PRIVATE | (opts.overwrite ? 0 : NPU_OUTPUT_NEW),
+				      &output);
+	if (!err)
+		err = npu_capture_create_fd(npu_output_fd(output), path, their_opts, &writer);
+	if (!err)
+		err = npu_output_commit(output);
+	npu_output_close(output);
+	if (err)
+		npu_capture_writer_free(writer);
+	else
+		*result = writer;
+	return err;
 }
 
 void npu_capture_writer_free(struct npu_capture_writer *writer)

@@ -128,10 +128,11 @@ static int open_path(struct npu_output *output, unsigned int flags)
 				       create_file(output, flags, NULL) :
 				       -errno;
 		stream = find_standard_stream(&st);
-		if (stream < 0 && S_ISREG(st.st_mode))
+		/* A file with no name, as behind /proc/self/fd/N, can only be written in place. */
+		if (stream < 0 && S_ISREG(st.st_mode) && (st.st_nlink || flags & NPU_OUTPUT_NEW))
 			return create_file(output, flags, &st);
 	}
-	output->fd = stream < 0 ? open(output->path, O_WRONLY | O_CLOEXEC | O_NOCTTY) :
+	output->fd = stream < 0 ? open(output->path, O_WRONLY | O_TRUNC | O_CLOEXEC | O_NOCTTY) :
 				  fcntl(stream, F_DUPFD_CLOEXEC, 0);
 	return output->fd < 0 ? -errno : 0;
 }

@@ -4,10 +4,12 @@
 #include <string.h>
 
 #include "explain.h"
+#include "request_row.h"
 
 struct decode_args {
-	const char *model;
+	const char *model; /* NULL for a request that had none */
 	const char *raw;
+	struct npu_profile *profile; /* of @raw, once that has been read */
 	struct explain_opts explain;
 };
 
@@ -29,6 +31,16 @@ static int fail_not_raw(const struct decode_args *args)
 	return EXIT_FAILURE;
 }
 
+/* Only the profile of a followed device's job stands without a model. */
+static void take_lone_argument(struct argp_state *state, struct decode_args *args)
+{
+	if (!args->model || npu_profile_open(args->model, &args->profile) ||
+	    request_has_model(npu_profile_record(args->profile)))
+		cli_usage_error(state, "name the model and then the raw profile");
+	args->raw = args->model;
+	args->model = NULL;
+}
+
 static error_t parse_option(int key, char *arg, struct argp_state *state)
 {
 	struct decode_args *args = state->input;
@@ -40,7 +52,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	else if (key == ARGP_KEY_ARG && state->arg_num == 1)
 		args->raw = arg;
 	else if (key == ARGP_KEY_END && !args->raw)
-		cli_usage_error(state, "name the model and then the raw profile");
+		take_lone_argument(state, args);
 	else
 		return ARGP_ERR_UNKNOWN;
 	return 0;
@@ -49,9 +61,9 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 static const struct argp argp = {
 	.parser = parse_option,
 	.children = explain_argp_children,
-	.args_doc = "MODEL RAW",
+	.args_doc = "[MODEL] RAW",
 	.doc = "Show a raw profile as npu profile would, with no device. MODEL is the .npu file that "
-	       "ran, or the .tflite file that it was compiled from.\v"
+	       "ran, or the .tflite file that it was compiled from. A job of a followed device has none.\v"
 	       "Examples:\n"
 	       "  npu profile 42 --level raw -o 42.raw  on the machine with the device\n"
 	       "  npu decode kws.npu 42.raw             anywhere\n"
@@ -61,22 +73,21 @@ static const struct argp argp = {
 static int cmd_decode(int argc, char **argv)
 {
 	struct decode_args args = {};
-	struct npu_profile *profile;
 	const char *output;
 	int err, status;
 
 	cli_parse(&argp, argc, argv, &args);
 	output = args.explain.output;
-	if (output &&
-	    (cli_check_distinct(args.model, output) || cli_check_distinct(args.raw, output)))
+	if (output && ((args.model && cli_check_distinct(args.model, output)) ||
+		       cli_check_distinct(args.raw, output)))
 		return EXIT_FAILURE;
-	err = npu_profile_open(args.raw, &profile);
+	err = args.profile ? 0 : npu_profile_open(args.raw, &args.profile);
 	if (err)
 		return err == -ENOEXEC ? fail_not_raw(&args) : cli_lib_error();
-	status = explain_bind(profile, args.model);
+	status = args.model ? explain_bind(args.profile, args.model) : 0;
 	if (!status)
-		status = explain(profile, &args.explain);
-	npu_profile_free(profile);
+		status = explain(args.profile, &args.explain);
+	npu_profile_free(args.profile);
 	return status;
 }
 

@@ -45,11 +45,22 @@ static const struct argp argp = {
 	       "  npu profile 42 --level raw -o 42.raw  for npu decode",
 };
 
+static const struct drm_npu_source *find_source(const struct drm_npu_source *sources, int count,
+						const struct drm_npu_request_record *record)
+{
+	for (int i = 0; i < count; i++) {
+		if (sources[i].index == record->device)
+			return &sources[i];
+	}
+	return NULL;
+}
+
 static int cmd_profile(int argc, char **argv)
 {
 	struct profile_args args = {};
 	struct npu_profile *profile;
-	int status = 0;
+	struct drm_npu_source *sources;
+	int status = 0, nr_sources;
 
 	cli_parse(&argp, argc, argv, &args);
 	if (args.model && args.explain.output &&
@@ -57,10 +68,14 @@ static int cmd_profile(int argc, char **argv)
 		return EXIT_FAILURE;
 	if (npu_profile_lookup(NULL, args.id, &profile))
 		return cli_lib_error();
+	cli_note_cgroups();
+	nr_sources = npu_sources(0, &sources, sizeof(*sources));
+	args.explain.source = find_source(sources, nr_sources, npu_profile_record(profile));
 	if (args.model)
 		status = explain_bind(profile, args.model);
 	if (!status)
 		status = explain(profile, &args.explain);
+	free(sources);
 	npu_profile_free(profile);
 	return status;
 }

@@ -11,9 +11,11 @@
 
 #include <npu/capture.h>
 #include <npu/cgroup.h>
+#include <npu/output.h>
 #include <npu/runtime.h>
 
 #include "cli.h"
+#include "device_choice.h"
 #include "progress.h"
 #include "supervisor.h"
 #include "text.h"
@@ -23,6 +25,9 @@
 
 /* A recorder that is killed loses no more than this and the latency. */
 #define FLUSH_NS 500000000ULL
+
+/* How finely a capture tells when other processes had the devices. */
+#define TOTALS_NS 100000000ULL
 
 /*
  * After this many records, signals and the clock get a turn, and so does a submitter that the
@@ -37,6 +42,7 @@
 
 enum {
 	KEY_CGROUP = CLI_KEY_FIRST,
+	KEY_DEVICE,
 	KEY_DELAY,
 	KEY_DURATION,
 	KEY_MAX_SIZE,
@@ -49,6 +55,7 @@ struct options {
 	pid_t pid;
 	const char *cgroup;
 	bool all;
+	int device; /* or NPU_DEVICE_ANY */
 	uint64_t delay_ns;
 	uint64_t duration_ns;
 	uint64_t max_size;
@@ -62,9 +69,14 @@ struct recorder {
 	const struct options *options;
 	struct npu_log_opts filter;
 	char *description;
+	bool filtered; /* some processes are left out */
 	struct npu_log *log;
+	struct npu_output *output;
 	struct npu_capture_writer *writer;
 	uint64_t start_ns;
+	bool described
+		[NPU_MAX_DEVICES]; /* by index: the capture has the device, or cannot get it */
+	bool without_totals;	   /* the module does not give them */
 	struct progress progress;
 	struct supervisor supervisor;
 };
@@ -97,6 +109,9 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		break;
 	case KEY_CGROUP:
 		options->cgroup = arg;
+		break;
+	case KEY_DEVICE:
+		options->device = cli_parse_device(state, arg);
 		break;
 	case KEY_DELAY:
 		options->delay_ns = cli_parse_duration(state, "--delay", arg);
@@ -189,6 +204,28 @@ static int check_access(struct recorder *recorder, bool *sees_all)
 	return EXIT_SUCCESS;
 }
 
+static int check_devices(struct recorder *recorder)
+{
+	int device = recorder->options->device, count;
+	struct drm_npu_source *sources;
+	bool found = false;
+
+	count = npu_sources(0, &sources, sizeof(*sources));
+	for (int i = 0; i < count; i++)
+		found |= device_matches(device, sources[i].index);
+	free(sources);
+
+	recorder->without_totals = count < 0;
+	if (count < 0)
+		cli_warn("%s; the capture will lack the devices' names and totals",
+			 npu_last_error());
+	else if (!found && device != NPU_DEVICE_ANY)
+		return cli_error("there is no device %d; \"npu info\" lists them", device);
+	else if (!found)
+		cli_warn("no device reports to the profiler yet; any that comes will be recorded");
+	return EXIT_SUCCESS;
+}
+
 static int choose_scope(struct recorder *recorder)
 {
 	const struct options *options = recorder->options;
@@ -199,10 +236,13 @@ static int choose_scope(struct recorder *recorder)
 		.flags = DRM_NPU_LOG_MODELS | DRM_NPU_LOG_NONBLOCK |
 			 (options->no_tasks ? 0 : DRM_NPU_LOG_TASKS) |
 			 (options->no_annotations ? 0 : DRM_NPU_LOG_ANNOTATIONS),
+		.devices = device_filter(options->device),
 		.latency_ms = LATENCY_MS,
 	};
-	if (check_access(recorder, &sees_all))
+	if (check_access(recorder, &sees_all) || check_devices(recorder))
 		return EXIT_FAILURE;
+	recorder->filtered = !sees_all || options->pid || options->cgroup ||
+			     (options->command && !options->all);
 	if (options->pid)
 		return choose_process(recorder, options->pid);
 	if (options->cgroup && !sees_all)
@@ -218,32 +258,51 @@ static int choose_scope(struct recorder *recorder)
 	return EXIT_SUCCESS;
 }
 
+static const char *output_name(const struct options *options)
+{
+	return strcmp(options->path, "-") ? options->path : "standard output";
+}
+
+/* An old file of that name stays until the output is committed. */
 static int create_file(struct recorder *recorder)
 {
 	const struct options *options = recorder->options;
 	NPU_OPTS(npu_capture_opts, opts, .max_size = options->max_size,
 		 .start_ns = recorder->start_ns, .description = recorder->description,
-		 .overwrite = options->force);
-	int err = npu_capture_create(options->path, &opts, &recorder->writer);
+		 .filtered = recorder->filtered, .no_cgroups = npu_cgroup_note() != NULL);
+	int err = npu_output_open(options->path,
+				  NPU_OUTPUT_PRIVATE | (options->force ? 0 : NPU_OUTPUT_NEW),
+				  &recorder->output);
 
 	if (err == -EEXIST)
 		return cli_error("%s; choose another name, or replace it with --force",
 				 npu_last_error());
+	if (!err)
+		err = npu_capture_create_fd(npu_output_fd(recorder->output), output_name(options),
+					    &opts, &recorder->writer);
 	return err ? cli_lib_error() : EXIT_SUCCESS;
 }
 
-static int start_command(struct recorder *recorder)
+/* A reading that cannot be had is skipped: the next covers its time too. */
+static int write_totals(struct recorder *recorder)
 {
-	const struct options *options = recorder->options;
-	struct stat st;
+	struct drm_npu_source *sources = NULL;
+	int count = 0, err = 0;
 
-	if (!supervisor_run(&recorder->supervisor, options->command, cli_is_stdout(options->path)))
-		return EXIT_SUCCESS;
+	if (!recorder->without_totals)
+		count = npu_sources(recorder->filter.devices, &sources, sizeof(*sources));
+	for (int i = 0; i < count && !err; i++) {
+		if (device_matches(recorder->options->device, sources[i].index))
+			err = npu_capture_write_source(recorder->writer, &sources[i],
+						       sizeof(*sources));
+	}
+	free(sources);
+	return err;
+}
 
-	/* An empty capture would be in the way of the next attempt. */
-	if (!lstat(options->path, &st) && S_ISREG(st.st_mode))
-		unlink(options->path);
-	return EXIT_FAILURE;
+static int open_log(struct recorder *recorder)
+{
+	return npu_log_open(NULL, &recorder->filter, &recorder->log) ?: write_totals(recorder);
 }
 
 /*
@@ -272,6 +331,25 @@ static void give_way(void)
 	syscall(SYS_sched_setattr, 0, &attr, 0);
 }
 
+static int copy_record(struct recorder *recorder, const struct drm_npu_record *record)
+{
+	uint32_t device;
+
+	if (record->type != DRM_NPU_RECORD_REQUEST)
+		return npu_capture_write(recorder->writer, record);
+	device = ((const struct drm_npu_request_record *)record)->device;
+	if (!device_matches(recorder->options->device, device))
+		return 0;
+
+	/* The device may have come since the last reading. */
+	if (device < NPU_MAX_DEVICES && !recorder->described[device]) {
+		recorder->described[device] = true;
+		if (write_totals(recorder))
+			return -EIO;
+	}
+	return npu_capture_write(recorder->writer, record);
+}
+
 /* Returns 1 if more records may be waiting, 0 if not, or a negative errno. */
 static int copy_records(struct recorder *recorder)
 {
@@ -281,7 +359,7 @@ static int copy_records(struct recorder *recorder)
 
 		if (err <= 0)
 			return err == -EAGAIN ? 0 : err;
-		err = npu_capture_write(recorder->writer, record);
+		err = copy_record(recorder, record);
 		if (err)
 			return err;
 	}
@@ -304,17 +382,23 @@ static int stream(struct recorder *recorder)
 {
 	uint64_t duration_ns = recorder->options->duration_ns, now = npu_now_ns();
 	uint64_t end_ns = duration_ns ? now + duration_ns : UINT64_MAX, flush_ns = now + FLUSH_NS;
+	uint64_t totals_ns = now + TOTALS_NS;
 	int more = 0;
 
 	for (;;) {
 		supervisor_wait(&recorder->supervisor, more ? -1 : npu_log_fd(recorder->log),
-				more ? npu_now_ns() + PAUSE_NS : MIN(end_ns, flush_ns));
+				more ? npu_now_ns() + PAUSE_NS : MIN(end_ns, totals_ns));
 		now = npu_now_ns();
 		if (recorder->supervisor.done || now >= end_ns)
 			break;
 		more = copy_records(recorder);
 		if (more < 0)
 			return more;
+		if (now < totals_ns)
+			continue;
+		if (write_totals(recorder))
+			return -EIO;
+		totals_ns = now + TOTALS_NS;
 		if (now < flush_ns)
 			continue;
 		if (npu_capture_flush(recorder->writer))
@@ -323,7 +407,7 @@ static int stream(struct recorder *recorder)
 		show_progress(recorder);
 	}
 
-	for (more = npu_log_stop(recorder->log) ?: 1; more > 0;)
+	for (more = npu_log_stop(recorder->log) ?: write_totals(recorder) ?: 1; more > 0;)
 		more = copy_records(recorder);
 	return more;
 }
@@ -335,7 +419,7 @@ static void print_summary(struct recorder *recorder)
 	fprintf(stderr, "%s: captured %" PRIu64 " requests and lost %" PRIu64 "; %s in ",
 		program_invocation_short_name, info->requests, info->lost_requests,
 		TEXT_BYTES(info->bytes));
-	text_print(stderr, recorder->options->path);
+	text_print(stderr, output_name(recorder->options));
 	fputc('\n', stderr);
 	if (info->lost_requests || info->lost_annotations)
 		cli_warn("%" PRIu64 " requests and %" PRIu64
@@ -353,17 +437,17 @@ static int record(struct recorder *recorder)
 	if (recorder->supervisor.done)
 		cli_warn("the recording ended within --delay");
 	else if (!recorder->log)
-		err = npu_log_open(NULL, &recorder->filter, &recorder->log);
+		err = open_log(recorder);
 
 	if (recorder->log && !recorder->options->command) {
 		fprintf(stderr, "%s: recording ", program_invocation_short_name);
 		text_print(stderr, recorder->description);
 		fputs("; Ctrl-C stops\n", stderr);
 	}
-	if (recorder->log)
+	if (recorder->log && !err)
 		err = stream(recorder);
 	progress_clear(&recorder->progress);
-	if (err || npu_capture_finish(recorder->writer, 0))
+	if (err || npu_capture_finish(recorder->writer, 0) || npu_output_commit(recorder->output))
 		return cli_error("%s\nrecording has stopped; what was written before can be read",
 				 npu_last_error());
 	print_summary(recorder);
@@ -376,18 +460,19 @@ static int run(struct recorder *recorder)
 	uint64_t end_ns;
 	int status;
 
-	if (choose_scope(recorder))
+	if (cli_check_binary_output(options->path) || choose_scope(recorder))
 		return EXIT_FAILURE;
 	recorder->start_ns = npu_now_ns() + options->delay_ns;
-	if (!options->delay_ns && npu_log_open(NULL, &recorder->filter, &recorder->log))
-		return cli_lib_error();
 	if (create_file(recorder) || supervisor_take_signals(&recorder->supervisor))
 		return EXIT_FAILURE;
-	if (options->command && start_command(recorder))
+	if (!options->delay_ns && open_log(recorder))
+		return cli_lib_error();
+	if (options->command &&
+	    supervisor_run(&recorder->supervisor, options->command, cli_is_stdout(options->path)))
 		return EXIT_FAILURE;
 
 	give_way();
-	status = record(recorder);
+	status = npu_output_commit(recorder->output) ? cli_lib_error() : record(recorder);
 	npu_log_close(recorder->log);
 	recorder->log = NULL;
 
@@ -397,7 +482,7 @@ static int run(struct recorder *recorder)
 }
 
 static const struct argp_option option_table[] = {
-	{ "output", 'o', "FILE", 0, "Write the capture here" },
+	{ "output", 'o', "FILE", 0, "Write the capture here; - is standard output" },
 	{ "force", 'f', NULL, 0, "Replace FILE if it exists" },
 	{ "max-size", KEY_MAX_SIZE, "N", 0, "Keep only the newest N bytes, such as 64M" },
 	{ .doc = "Whom to record, in place of COMMAND:" },
@@ -405,6 +490,7 @@ static const struct argp_option option_table[] = {
 	{ "cgroup", KEY_CGROUP, "PATH", 0, "A cgroup and those below it" },
 	{ "all", 'a', NULL, 0, "All that you may see (the default without COMMAND)" },
 	{ .doc = "When and what:" },
+	{ "device", KEY_DEVICE, "N", 0, "Only this device, by its number in npu info" },
 	{ "delay", KEY_DELAY, "S", 0, "Start after S seconds" },
 	{ "duration", KEY_DURATION, "S", 0, "Stop after S seconds, and send COMMAND SIGTERM" },
 	{ "level", KEY_LEVEL, "LEVEL", 0, "task (the default), or request, which has no layers" },
@@ -428,7 +514,7 @@ static const struct argp argp = {
 
 static int cmd_record(int argc, char **argv)
 {
-	struct options options = {};
+	struct options options = { .device = NPU_DEVICE_ANY };
 	struct recorder recorder = { .options = &options, .supervisor = SUPERVISOR_INIT };
 	int status;
 
@@ -436,6 +522,7 @@ static int cmd_record(int argc, char **argv)
 	status = run(&recorder);
 	npu_log_close(recorder.log);
 	npu_capture_writer_free(recorder.writer);
+	npu_output_close(recorder.output);
 	free(recorder.description);
 	return status;
 }

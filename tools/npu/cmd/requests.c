@@ -5,10 +5,16 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "device_choice.h"
 #include "request_row.h"
+
+enum {
+	KEY_DEVICE = CLI_KEY_FIRST
+};
 
 struct requests_args {
 	uint32_t pid;
+	int device;    /* or NPU_DEVICE_ANY */
 	uint64_t last; /* 0 for all */
 	bool all_columns;
 	enum format format;
@@ -52,39 +58,61 @@ static void print_newest(struct table *table, struct newest *newest)
 	free((void *)newest->ring);
 }
 
-static int add_rows(struct table *table, struct npu_log *log, uint64_t last)
+static int add_rows(struct table *table, struct npu_log *log, const struct requests_args *args)
 {
-	struct newest newest = { .limit = last };
+	struct newest newest = { .limit = args->last };
 	const struct drm_npu_record *record;
 	int ret;
 
 	while ((ret = npu_log_next(log, &record)) > 0) {
-		if (record->type != DRM_NPU_RECORD_REQUEST)
+		const struct drm_npu_request_record *request = (const void *)record;
+
+		if (record->type != DRM_NPU_RECORD_REQUEST ||
+		    !device_matches(args->device, request->device))
 			continue;
-		if (last)
+		if (args->last)
 			keep_newest(&newest, record);
 		else
-			add_row(table, (const struct drm_npu_request_record *)record);
+			add_row(table, request);
 	}
 	print_newest(table, &newest);
 	return ret;
+}
+
+/* BUSY would repeat RUN, unless some device shares its time among the jobs in flight. */
+static struct column *choose_columns(int device)
+{
+	struct column *columns = cli_calloc(nr_request_columns, sizeof(*columns));
+	struct drm_npu_source *sources;
+	int count = npu_sources(0, &sources, sizeof(*sources));
+
+	memcpy(columns, request_columns, nr_request_columns * sizeof(*columns));
+	for (int i = 0; i < count; i++) {
+		if (sources[i].time_kind == DRM_NPU_TIME_OCCUPANCY &&
+		    device_matches(device, sources[i].index))
+			columns[nr_request_columns - NPU_NR_COUNTERS + NPU_COUNTER_BUSY_NS] =
+				(struct column){ "busy_ns", "BUSY", COLUMN_NS };
+	}
+	free(sources);
+	return columns;
 }
 
 static int list(const struct requests_args *args, struct npu_log *log)
 {
 	struct drm_npu_reader_status status = {};
 	struct printer printer = { .out = stdout };
+	struct column *columns = choose_columns(args->device);
 	struct table *table;
 	int err;
 
 	if (args->format == FORMAT_JSON)
 		json_begin_object(&printer, NULL);
-	table = table_begin(args->format, &printer, "requests", request_columns,
-			    nr_request_columns);
+	table = table_begin(args->format, &printer, "requests", columns, nr_request_columns);
 	if (args->all_columns)
 		table_show_all(table);
-	err = add_rows(table, log, args->last);
+	err = add_rows(table, log, args);
 	table_end_with_hint(table);
+	free(columns);
 	if (!err)
 		err = npu_log_status(log, &status);
 	if (args->format == FORMAT_JSON) {
@@ -109,6 +137,8 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 
 	if (key == 'p')
 		args->pid = cli_parse_u64(state, "--pid", arg, 1, INT32_MAX);
+	else if (key == KEY_DEVICE)
+		args->device = cli_parse_device(state, arg);
 	else if (key == 'n')
 		args->last = cli_parse_u64(state, "--last", arg, 1, UINT64_MAX);
 	else if (key == 'a')
@@ -122,6 +152,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 
 static const struct argp_option options[] = {
 	{ "pid", 'p', "PID", 0, "Only this process, which may have exited", 0 },
+	{ "device", KEY_DEVICE, "N", 0, "Only this device, by its number in npu info", 0 },
 	{ "last", 'n', "N", 0, "Only the newest N", 0 },
 	CLI_ALL_OPTION,
 	CLI_FORMAT_OPTION,
@@ -142,14 +173,16 @@ static const struct argp argp = {
 static int cmd_requests(int argc, char **argv)
 {
 	NPU_OPTS(npu_log_opts, opts, .flags = DRM_NPU_LOG_FROM_OLDEST | DRM_NPU_LOG_STOPPED);
-	struct requests_args args = {};
+	struct requests_args args = { .device = NPU_DEVICE_ANY };
 	struct npu_log *log;
 	int status;
 
 	cli_parse(&argp, argc, argv, &args);
 	opts.pid = args.pid;
+	opts.devices = device_filter(args.device);
 	if (npu_log_open(NULL, &opts, &log))
 		return cli_lib_error();
+	cli_note_cgroups();
 	status = list(&args, log);
 	npu_log_close(log);
 	return status;

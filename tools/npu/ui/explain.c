@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* The request level of a profile, and the options and output that all levels share. */
+/* The options and the output that all levels of a profile share. */
 #include <errno.h>
-#include <math.h>
 #include <string.h>
 
 #include <npu/runtime.h>
@@ -9,78 +8,6 @@
 #include "explain.h"
 #include "request_row.h"
 #include "text.h"
-
-static void print_identity(FILE *out, const struct drm_npu_request_record *record)
-{
-	text_print_fact(out, "Request", "%llu on accel%u, %s priority: %s", record->result.id,
-			record->device, npu_priority_name(record->priority),
-			npu_status_name(record->result.status));
-	if (npu_result_error(&record->result))
-		text_print_fact(out, "Failure", "%s", npu_last_error());
-	text_print_fact(out, "Process", "%s, PID %u, cgroup %s", record->who.comm, record->who.pid,
-			npu_record_text(&record->header, &record->cgroup));
-	text_print_fact(out, "Model", "%s, ID %llu, program hash %016llx", record->model_name,
-			record->model_id, record->model_hash);
-	text_print_fact(out, "Time", "%s cycles: %s modelled + %s emulation, %s observed",
-			TEXT_COUNT(record->result.counters.v[NPU_COUNTER_BUSY_CYCLES]),
-			TEXT_NS(npu_record_time_ns(record, NPU_TIME_MODELLED)),
-			TEXT_NS(npu_record_time_ns(record, NPU_TIME_EMULATION)),
-			TEXT_NS(npu_record_phase_ns(record, NPU_PHASE_RUN)));
-}
-
-static void print_device(FILE *out, const struct drm_npu_request_record *record)
-{
-	char *target = text_describe_target(&record->target);
-
-	text_print_fact(out, "Target", "%s", target);
-	text_print_fact(out, "Version", "device %u.%u, instruction set %u",
-			record->hw_version >> 16, record->hw_version & 0xffff, record->isa_version);
-	free(target);
-}
-
-static void print_costs(FILE *out, const struct drm_npu_request_record *record)
-{
-	const struct npu_counters *counters = &record->result.counters;
-	double utilization = npu_mac_utilization(counters, &record->target);
-	const __u64 *footprint = record->footprint;
-
-	text_print_fact(out, "Latency", "submit %s, queue %s, run %s, preempted %s, wake-up %s",
-			TEXT_NS(npu_record_phase_ns(record, NPU_PHASE_SUBMIT)),
-			TEXT_NS(npu_record_phase_ns(record, NPU_PHASE_QUEUE)),
-			TEXT_NS(npu_record_phase_ns(record, NPU_PHASE_RUN)),
-			TEXT_NS(npu_record_phase_ns(record, NPU_PHASE_PREEMPTED)),
-			record->collect_ns ?
-				TEXT_NS(npu_record_phase_ns(record, NPU_PHASE_WAKEUP)) :
-				"unknown (not collected)");
-	text_print_fact(out, "DRAM", "inputs %s, outputs %s, weights %s, scratch %s",
-			TEXT_BYTES(footprint[DRM_NPU_ROLE_INPUT]),
-			TEXT_BYTES(footprint[DRM_NPU_ROLE_OUTPUT]),
-			TEXT_BYTES(footprint[DRM_NPU_ROLE_WEIGHTS]),
-			TEXT_BYTES(footprint[DRM_NPU_ROLE_SCRATCH]));
-	text_print_fact(out, "SRAM", "peak %s", TEXT_BYTES(record->sram_bytes));
-	if (isfinite(utilization))
-		text_print_fact(out, "Bound", "%s; the MAC array was %.1f%% used while it ran",
-				npu_bound_name(counters), 100 * utilization);
-}
-
-static void print_text_head(const struct npu_profile *profile, enum level level,
-			    struct printer *printer)
-{
-	const struct drm_npu_request_record *record = npu_profile_record(profile);
-	uint32_t version = npu_profile_raw_version(profile);
-
-	print_identity(printer->out, record);
-	if (level == LEVEL_REQUEST || level == LEVEL_RAW)
-		print_device(printer->out, record);
-	if (level == LEVEL_RAW)
-		text_print_fact(printer->out, "Format", "raw profile %u.%u", version >> 16,
-				version & 0xffff);
-	if (level == LEVEL_REQUEST)
-		print_costs(printer->out, record);
-	putc('\n', printer->out);
-	if (level == LEVEL_REQUEST)
-		table_print_counters(printer, &record->result.counters, record->counter_mask);
-}
 
 static void put_fault(struct printer *printer, const struct drm_npu_result *result)
 {
@@ -111,8 +38,9 @@ static void print_row(const struct npu_profile *profile, const struct explain_op
 		return;
 
 	json_put_target(printer, "target", &record->target);
-	json_put_u64(printer, "isa_version", record->isa_version);
-	if (record->result.status == DRM_NPU_STATUS_FAULT)
+	json_put_known(printer, "isa_version", record->isa_version || request_has_model(record),
+		       record->isa_version);
+	if (record->result.status == DRM_NPU_STATUS_FAULT && request_has_model(record))
 		put_fault(printer, &record->result);
 	snprintf(text, sizeof(text), "%u.%u", version >> 16, version & 0xffff);
 	if (opts->level == LEVEL_RAW)
@@ -125,7 +53,7 @@ static void print_profile(const struct npu_profile *profile, const struct explai
 	struct printer printer = { .out = out };
 
 	if (opts->format == FORMAT_TEXT)
-		print_text_head(profile, opts->level, &printer);
+		explain_head(profile, opts, &printer);
 	else if (opts->format == FORMAT_JSON || opts->level == LEVEL_REQUEST)
 		print_row(profile, opts, &printer);
 
@@ -170,11 +98,17 @@ static int save_raw(const struct npu_profile *profile, const char *path)
 	return 0;
 }
 
-int explain(const struct npu_profile *profile, const struct explain_opts *opts)
+static bool device_has_tasks(const struct npu_profile *profile)
+{
+	return npu_has_counter(npu_profile_record(profile)->counter_mask, NPU_COUNTER_TASKS);
+}
+
+static int explain_level(const struct npu_profile *profile, const struct explain_opts *opts)
 {
 	bool by_layer = opts->level == LEVEL_LAYER || opts->level == LEVEL_TASK;
+	bool needs_tasks = by_layer || (opts->level == LEVEL_RAW && device_has_tasks(profile));
 
-	if (opts->level != LEVEL_REQUEST && npu_profile_check_tasks(profile))
+	if (needs_tasks && npu_profile_check_tasks(profile))
 		return cli_error("%s\n--level request shows what was kept", npu_last_error());
 	if (by_layer && npu_profile_nr_tasks(profile) &&
 	    npu_layer_map_nr_rows(npu_profile_layers(profile)) == 1)
@@ -192,16 +126,45 @@ int explain(const struct npu_profile *profile, const struct explain_opts *opts)
 	return 0;
 }
 
+int explain(const struct npu_profile *profile, const struct explain_opts *opts)
+{
+	struct explain_opts fitted = *opts;
+
+	if (!opts->level_chosen && !device_has_tasks(profile))
+		fitted.level = LEVEL_REQUEST;
+	return explain_level(profile, &fitted);
+}
+
+/* The program runs all the same, but its cycles are not those of the device that was meant. */
+static void note_other_target(const struct npu_model *model, const struct npu_target *device)
+{
+	char *target;
+
+	if (!memcmp(npu_model_target(model), device, sizeof(*device)))
+		return;
+	target = text_describe_target(npu_model_target(model));
+	cli_warn(
+		"%s was compiled for another target, %s; these are the costs on the device that ran it",
+		npu_model_name(model), target);
+	free(target);
+}
+
 int explain_bind(struct npu_profile *profile, const char *path)
 {
 	NPU_OPTS(npu_compile_opts, opts, .target = &npu_profile_record(profile)->target);
 	struct npu_model *model = NULL;
 	int status = 0;
 
+	if (!request_has_model(npu_profile_record(profile))) {
+		cli_warn("%s is not used, since the request's driver tells of no model", path);
+		return 0;
+	}
 	if (npu_model_open(path, &opts, &model))
 		status = cli_lib_error();
 	else if (npu_profile_bind(profile, model))
 		status = cli_error("%s: %s", path, npu_last_error());
+	else
+		note_other_target(model, opts.target);
 	npu_model_close(model);
 	return status;
 }
@@ -216,6 +179,8 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	static const char *const orders[] = { "cost", "order", NULL };
 	struct explain_opts *opts = state->input;
 
+	if (key == 'l')
+		opts->level_chosen = true;
 	if (key == ARGP_KEY_INIT)
 		opts->level = LEVEL_LAYER;
 	else if (key == 'l')
@@ -234,7 +199,8 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 }
 
 static const struct argp_option options[] = {
-	{ "level", 'l', "LEVEL", 0, "request, layer (the default), task or raw", 0 },
+	{ "level", 'l', "LEVEL", 0,
+	  "request, layer (the default, where the device has layers), task or raw", 0 },
 	{ "sort", KEY_SORT, "KEY", 0,
 	  "cost (the default in text), or order: layers by ID, tasks as they finished", 0 },
 	CLI_ALL_OPTION,

@@ -22,10 +22,12 @@ enum order {
 
 struct explain_opts {
 	enum level level;
+	bool level_chosen; /* by the user; the default gives way where a device has no layers */
 	enum order order;
 	bool all_columns;
 	enum format format;
-	const char *output; /* NULL for stdout */
+	const char *output;		     /* NULL for stdout */
+	const struct drm_npu_source *source; /* the request's device; NULL if that is not known */
 };
 
 /* The options that fill a struct explain_opts, as the children of a subcommand's argp. */
@@ -36,6 +38,10 @@ int explain_bind(struct npu_profile *profile, const char *path);
 
 /* Print the profile, or save it if it is raw and has an output. Gives the exit status. */
 int explain(const struct npu_profile *profile, const struct explain_opts *opts);
+
+/* What stands above the table in text, and at the request level the counters. */
+void explain_head(const struct npu_profile *profile, const struct explain_opts *opts,
+		  struct printer *printer);
 
 /* The tables of the levels below the request. */
 void explain_layers(const struct npu_profile *profile, const struct explain_opts *opts,

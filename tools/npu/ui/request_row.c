@@ -39,6 +39,8 @@ const size_t nr_request_columns = ARRAY_SIZE(request_columns);
 
 void request_row_add(struct table *table, const struct drm_npu_request_record *record)
 {
+	bool has_model = request_has_model(record);
+
 	table_u64(table, record->result.id);
 	table_u64(table, record->device);
 	table_u64(table, record->who.pid);
@@ -47,18 +49,19 @@ void request_row_add(struct table *table, const struct drm_npu_request_record *r
 	table_string(table, record->who.comm);
 	table_string(table, npu_record_text(&record->header, &record->cgroup));
 	table_u64(table, record->who.cgroup_id);
-	table_string(table, record->model_name);
-	table_u64(table, record->model_id);
-	table_u64(table, record->model_hash);
+	table_string(table, has_model ? record->model_name : NULL);
+	table_known(table, has_model, record->model_id);
+	table_known(table, has_model, record->model_hash);
 	table_string(table, npu_priority_name(record->priority));
 	table_string(table, npu_status_name(record->result.status));
-	table_bool(table, !(record->flags & DRM_NPU_RECORD_NO_TASKS));
+	table_bool(table, npu_has_counter(record->counter_mask, NPU_COUNTER_TASKS) &&
+				  !(record->flags & DRM_NPU_RECORD_NO_TASKS));
 	table_u64(table, record->result.submit_ns);
 	for (int phase = 0; phase < NPU_NR_PHASES; phase++)
 		table_time(table, npu_record_time_ns(record, phase));
 	table_time(table, npu_record_time_ns(record, NPU_TIME_MODELLED));
 	table_time(table, npu_record_time_ns(record, NPU_TIME_EMULATION));
 	for (int role = 0; role < DRM_NPU_NR_ROLES; role++)
-		table_u64(table, record->footprint[role]);
-	table_u64(table, record->sram_bytes);
+		table_known(table, has_model, record->footprint[role]);
+	table_known(table, has_model, record->sram_bytes);
 }

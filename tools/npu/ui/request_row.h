@@ -11,6 +11,12 @@
 extern const struct column request_columns[];
 extern const size_t nr_request_columns;
 
+/* Whether its driver told of its model and buffers, as that of a followed device does not. */
+static inline bool request_has_model(const struct drm_npu_request_record *record)
+{
+	return record->model_id || record->model_hash;
+}
+
 void request_row_add(struct table *table, const struct drm_npu_request_record *record);
 
 #endif /* NPU_REQUEST_ROW_H */

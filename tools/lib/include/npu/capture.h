@@ -83,7 +83,10 @@ struct npu_capture_info {
 	bool no_cgroups;
 };
 
-/* The file is readable by its owner alone, since it may tell of other users' processes. */
+/*
+ * The file is readable by its owner alone, since it may tell of other users' processes. @path is as
+ * for npu_output_open(), and an old file stays if this fails.
+ */
 NPU_API int npu_capture_create(const char *path, const struct npu_capture_opts *opts,
 			       struct npu_capture_writer **writer);
 
