@@ -204,6 +204,42 @@ failures_are_named() {
 	[[ ! -e new.cap ]]
 }
 
+an_old_file_stays_until_the_command_has_started() {
+	echo precious >old.cap
+	chmod 644 old.cap
+	expect_status 1 npu record -f -o old.cap -- ./typo
+	expect_eq 'old.cap precious' "$(ls -A) $(<old.cap)"
+	npu record -f -o old.cap -- npu run "$MODEL"
+	expect_eq 'old.cap 600' "$(ls -A) $(stat -c %a old.cap)"
+	has_requests old.cap 1
+}
+
+a_dash_is_standard_output() {
+	npu record -o - -- npu run "$MODEL" --repeat 3 2>log | cat >piped.cap
+	has_requests piped.cap 3
+	expect_match '^Model ' "$(<log)"
+	npu record -o - --max-size 64K -- npu run "$MODEL" >limited.cap
+	has_requests limited.cap 1
+
+	expect_status 1 bash -o pipefail -c 'npu record -o - --max-size 64K -- true | cat'
+	expect_match 'needs a regular file' "$stderr"
+	expect_status 1 sh -c 'npu record -o - -- true >>piped.cap'
+	expect_match 'is not empty' "$stderr"
+	has_requests piped.cap 3
+	[[ ! -e - ]]
+}
+
+one_device_can_be_chosen() {
+	local both="npu run '$MODEL' --device 0 --repeat 2; npu run '$MODEL' --device 1 --repeat 3"
+
+	npu record -o one.cap --device 1 -- sh -c "$both; $both"
+	expect_eq '[["accel1",6]]' "$(summary one.cap device '[.rows[] | [.name, .count]]')"
+	expect_eq '[0,0,0]' "$(npu requests --device accel0 --last 3 --format json | jq -c '[.requests[].device]')"
+	expect_eq '[]' "$(npu requests --device 200 --format json | jq -c .requests)"
+	expect_status 1 npu record -o none.cap --device 200 -- true
+	expect_match 'no device 200' "$stderr"
+}
+
 user_records_only_their_own() {
 	chmod 777 .
 	start_app mine "$MODEL" setpriv --reuid user1 --regid user1 --init-groups
@@ -229,5 +265,8 @@ tap_test "a killed recorder leaves its chunks" with_cleanup killed_recorder_leav
 tap_test "a full disk leaves the complete chunks" full_disk_leaves_its_chunks
 tap_test "--delay and --duration" delay_and_duration
 tap_test "failures are named and nothing is overwritten" failures_are_named
+tap_test "an old file stays until the command has started" an_old_file_stays_until_the_command_has_started
+tap_test "-o - is standard output" a_dash_is_standard_output
+tap_test "one device can be chosen" one_device_can_be_chosen
 tap_test "a user switches on and records only their own" with_cleanup user_records_only_their_own
 tap_done

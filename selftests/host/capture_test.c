@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The capture file: what goes in comes out, and what is left of a cut, damaged or limited one. */
 #include <fcntl.h>
+#include <malloc.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "expect.h"
 #include "forge_log.h"
 #include "kselftest_harness.h"
 #include "capture_format.h"
@@ -240,6 +242,194 @@ TEST_F(capture, pairs_and_names_ranges)
 	EXPECT_EQ(0, npu_capture_next(self->reader, &event));
 }
 
+/* The next request, as "path range step". */
+static const char *next_place(struct npu_capture *reader)
+{
+	const struct npu_capture_event *event;
+	static char text[64];
+
+	do {
+		if (npu_capture_next(reader, &event) <= 0)
+			return "the end";
+	} while (!event->request);
+	snprintf(text, sizeof(text), "%s %llu %llu", event->range ? event->range->path : "-",
+		 event->request->range, event->request->step);
+	return text;
+}
+
+static int add_job(struct npu_capture_writer *writer, uint32_t tid, uint64_t submit_ns)
+{
+	struct forge_request job = { .who = who,
+				     .submit_ns = submit_ns,
+				     .runs = { { submit_ns, 1000000 } } };
+
+	job.who.tid = tid;
+	return forge_request(writer, &job);
+}
+
+TEST_F(capture, a_job_gets_the_range_and_step_that_its_thread_was_in)
+{
+	const struct {
+		uint32_t tid;
+		uint64_t submit_ns;
+		const char *place;
+	} jobs[] = {
+		{ 11, 5, "- 0 0" },	 { 11, 15, "frame 1 0" },
+		{ 11, 25, "frame 1 7" }, { 11, 35, "frame/infer 2 7" },
+		{ 12, 35, "- 0 0" },	 { 11, 45, "frame 1 7" },
+		{ 11, 55, "- 0 7" },	 { 11, 65, "- 0 7" },
+	};
+
+	/* All the jobs end after the thread has moved on. */
+	ASSERT_EQ(0, create(self, 0));
+	annotate(self->writer, DRM_NPU_ANNOTATION_BEGIN, 10, 1, 0, "frame");
+	annotate(self->writer, DRM_NPU_ANNOTATION_STEP, 20, 7, 0, NULL);
+	annotate(self->writer, DRM_NPU_ANNOTATION_BEGIN, 30, 2, 1, "infer");
+	annotate(self->writer, DRM_NPU_ANNOTATION_END, 40, 2, 1, NULL);
+	annotate(self->writer, DRM_NPU_ANNOTATION_END, 50, 1, 0, NULL);
+	annotate(self->writer, DRM_NPU_ANNOTATION_BEGIN, 60, 3, 0, "npu:wait");
+	for (size_t i = 0; i < ARRAY_SIZE(jobs); i++)
+		ASSERT_EQ(0, add_job(self->writer, jobs[i].tid, jobs[i].submit_ns));
+	ASSERT_EQ(0, npu_capture_finish(self->writer, 0));
+
+	ASSERT_EQ(0, npu_capture_open(self->path, &self->reader));
+	for (size_t i = 0; i < ARRAY_SIZE(jobs); i++)
+		EXPECT_STREQ(jobs[i].place, next_place(self->reader));
+}
+
+TEST_F(capture, a_job_older_than_its_threads_history_has_an_unknown_range)
+{
+	ASSERT_EQ(0, create(self, 0));
+	for (uint64_t id = 1; id <= 5000; id++) {
+		annotate(self->writer, DRM_NPU_ANNOTATION_BEGIN, 10 * id, id, 0, "frame");
+		annotate(self->writer, DRM_NPU_ANNOTATION_END, 10 * id + 5, id, 0, NULL);
+	}
+	ASSERT_EQ(0, add_job(self->writer, who.tid, 11));
+	ASSERT_EQ(0, add_job(self->writer, who.tid, 30001));
+	ASSERT_EQ(0, npu_capture_finish(self->writer, 0));
+
+	ASSERT_EQ(0, npu_capture_open(self->path, &self->reader));
+	EXPECT_STREQ("(unknown) 0 0", next_place(self->reader));
+	EXPECT_STREQ("frame 3000 0", next_place(self->reader));
+}
+
+TEST_F(capture, gives_back_a_job_with_its_device)
+{
+	struct forge_request job = { .who = who,
+				     .id = 3,
+				     .device = 40,
+				     .submit_ns = 5,
+				     .runs = { { 10, 90 } },
+				     .busy_ns = 30 };
+	const struct drm_npu_request_record *want = forge_request_record(&job);
+	NPU_OPTS(npu_capture_opts, opts, .filtered = true);
+	const struct npu_capture_event *event;
+
+	ASSERT_NPU_OK(npu_capture_create_fd(self->fd, "it", &opts, &self->writer));
+	ASSERT_EQ(0, forge_source(self->writer, 40, DRM_NPU_TIME_OCCUPANCY, 1, 0, 0));
+	ASSERT_EQ(0, forge_source(self->writer, 0, DRM_NPU_TIME_DEVICE, 1, 0, 0));
+	ASSERT_EQ(0, npu_capture_write(self->writer, &want->header));
+	ASSERT_EQ(0, npu_capture_finish(self->writer, 0));
+
+	ASSERT_EQ(0, npu_capture_open(self->path, &self->reader));
+	EXPECT_TRUE(npu_capture_info(self->reader)->filtered);
+	EXPECT_FALSE(npu_capture_info(self->reader)->no_cgroups);
+	for (int i = 0; i < 3; i++)
+		ASSERT_EQ(1, npu_capture_next(self->reader, &event));
+	ASSERT_EQ(NPU_CAPTURE_REQUEST, event->kind);
+	EXPECT_EQ(0, memcmp(&want->result, &event->request->result, sizeof(want->result)));
+	EXPECT_EQ(FORGE_JOB_COUNTERS, event->request->counter_mask);
+	EXPECT_EQ(0, event->nr_tasks);
+	EXPECT_EQ(1, npu_layer_map_nr_rows(event->layers));
+	EXPECT_STREQ("dri/renderD136", event->source->node);
+	EXPECT_EQ(DRM_NPU_TIME_OCCUPANCY, event->source->time_kind);
+
+	EXPECT_STREQ("npu", npu_capture_source(self->reader, 0)->driver);
+	EXPECT_EQ(1000, npu_capture_source(self->reader, 0)->target.clock_mhz);
+	EXPECT_EQ(FORGE_JOB_COUNTERS, npu_capture_source(self->reader, 1)->counter_mask);
+	EXPECT_EQ(NULL, npu_capture_source(self->reader, 2));
+}
+
+TEST_F(capture, totals_give_each_rise_and_skip_idle_readings)
+{
+	const uint64_t want[][3] = { { 100, 100, 0 },  { 100, 200, 60 },  { 200, 900, 0 },
+				     { 900, 1000, 5 }, { 1100, 1100, 0 }, { 1100, 1200, 0 } };
+	struct drm_npu_source successor = {
+		.index = 2, .serial = 99, .driver = "next", .totals.time_ns = 1100
+	};
+	const struct npu_capture_event *event;
+
+	ASSERT_EQ(0, create(self, 0));
+	forge_source(self->writer, 2, DRM_NPU_TIME_JOB, 100, 7, 5000);
+	for (uint64_t time_ns = 200; time_ns <= 900; time_ns += 100)
+		forge_source(self->writer, 2, DRM_NPU_TIME_JOB, time_ns, 9, 5060);
+	forge_source(self->writer, 2, DRM_NPU_TIME_JOB, 1000, 10, 5065);
+	successor.totals.counters.v[NPU_COUNTER_BUSY_NS] = 9000;
+	npu_capture_write_source(self->writer, &successor, sizeof(successor));
+	successor.totals.time_ns = 1200;
+	npu_capture_write_source(self->writer, &successor, sizeof(successor));
+	ASSERT_EQ(0, npu_capture_finish(self->writer, 0));
+
+	ASSERT_EQ(0, npu_capture_open(self->path, &self->reader));
+	for (int pass = 0; pass < 2; pass++, npu_capture_rewind(self->reader)) {
+		for (size_t i = 0; i < ARRAY_SIZE(want); i++) {
+			ASSERT_EQ(1, npu_capture_next(self->reader, &event));
+			ASSERT_EQ(NPU_CAPTURE_TOTALS, event->kind);
+			EXPECT_EQ(want[i][0], event->begin_ns);
+			EXPECT_EQ(want[i][1], event->end_ns);
+			EXPECT_EQ(want[i][2], event->counters->v[NPU_COUNTER_BUSY_NS]);
+			EXPECT_STREQ(i < 4 ? "followed" : "next", event->source->driver);
+		}
+		EXPECT_EQ(0, npu_capture_next(self->reader, &event));
+	}
+}
+
+/* The address sanitiser has an allocator of its own. */
+size_t __sanitizer_get_current_allocated_bytes(void) __attribute__((weak)); /* NOLINT */
+
+static size_t heap_bytes(void)
+{
+	return __sanitizer_get_current_allocated_bytes ? __sanitizer_get_current_allocated_bytes() :
+							 mallinfo2().uordblks;
+}
+
+TEST_F(capture, models_that_come_and_go_take_no_more_memory)
+{
+	struct forge_model passing = { .name = "passing", .nr_layers = 16 };
+	const uint64_t count = 3 * DRM_NPU_READER_MODELS;
+	size_t start = heap_bytes(), settled = 0;
+	const struct npu_capture_event *event;
+	uint64_t last_id = 0;
+
+	ASSERT_EQ(0, create(self, 256 << 10));
+	ASSERT_EQ(0, forge_source(self->writer, 0, DRM_NPU_TIME_DEVICE, 1, 0, 0));
+	for (uint64_t id = 1; id <= count; id++) {
+		struct forge_request request = request_number(id);
+
+		/* The fixture's model runs just often enough for the log not to describe it again. */
+		if (id % DRM_NPU_READER_MODELS) {
+			passing.id = passing.hash = 100 + id;
+			request.model = &passing;
+			ASSERT_EQ(0, forge_model(self->writer, &passing));
+		}
+		ASSERT_EQ(0, forge_request(self->writer, &request));
+		settled = id == DRM_NPU_READER_MODELS ? heap_bytes() : settled;
+	}
+	EXPECT_LT(heap_bytes() - start, (settled - start) * 5 / 4);
+	ASSERT_EQ(0, npu_capture_finish(self->writer, 0));
+
+	ASSERT_EQ(0, npu_capture_open(self->path, &self->reader));
+	while (npu_capture_next(self->reader, &event) > 0) {
+		if (!event->request)
+			continue;
+		ASSERT_STREQ("layer0", npu_layer_map_row(event->layers, 0)->label);
+		ASSERT_NE(NULL, event->source);
+		last_id = event->request->result.id;
+	}
+	EXPECT_EQ(count, last_id);
+	EXPECT_LT(0, npu_capture_info(self->reader)->aged_out_requests);
+}
+
 TEST_F(capture, cut_at_any_byte_opens_or_is_refused)
 {
 	uint64_t longer = 12, distinct = 0;
@@ -360,6 +550,27 @@ TEST_F(capture, is_not_overwritten)
 	EXPECT_EQ(sizeof(struct capture_header), file_size(self));
 }
 
+TEST_F(capture, replaces_a_public_file_with_a_private_one_or_leaves_it)
+{
+	NPU_OPTS(npu_capture_opts, opts, .overwrite = true, .max_size = 1);
+	char path[] = "/tmp/capture_test.XXXXXX";
+	int old = mkstemp(path);
+	struct stat st;
+
+	ASSERT_EQ(3, write(old, "old", 3));
+	ASSERT_EQ(0, fchmod(old, 0644));
+	EXPECT_EQ(-EINVAL, npu_capture_create(path, &opts, &self->writer));
+	EXPECT_TRUE(!stat(path, &st) && st.st_size == 3);
+
+	opts.max_size = 0;
+	EXPECT_EQ(0, npu_capture_create(path, &opts, &self->writer));
+	EXPECT_TRUE(!stat(path, &st) && (st.st_mode & 0777) == 0600);
+	/* Whoever had the old file open reads nothing of the new. */
+	EXPECT_EQ(3, lseek(old, 0, SEEK_END));
+	close(old);
+	unlink(path);
+}
+
 TEST_F(capture, newer_minor_version_opens_and_newer_major_does_not)
 {
 	struct capture_header header;
@@ -377,7 +588,7 @@ TEST_F(capture, newer_minor_version_opens_and_newer_major_does_not)
 	header.major++;
 	ASSERT_EQ(sizeof(header), pwrite(self->fd, &header, sizeof(header), 0));
 	EXPECT_EQ(-EOPNOTSUPP, read_all(self->path, &reading));
-	EXPECT_NE(NULL, strstr(npu_last_error(), "version 2.1"));
+	EXPECT_NE(NULL, strstr(npu_last_error(), "version 2.2"));
 }
 
 TEST_HARNESS_MAIN

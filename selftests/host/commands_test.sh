@@ -195,8 +195,12 @@ long_names_keep_the_part_that_differs() {
 	forge_profile m.npu m.raw first "${names[@]/#/network/}"
 	expect_status 0 npu decode m.npu m.raw
 	for block in 1 2 3 4; do
-		expect_eq 2 "$(grep -cE "^ [0-9]  inverted_${block}[ /]" <<<"$stdout")" "rows of $block"
+		expect_match "^ $((2 * block - 1))  inverted_$block/expansion " "$stdout"
+		expect_match "^ $((2 * block))  inverted_$block/projection " "$stdout"
 	done
+	expect_match '^ 2  inverted_1/projection ' "$(COLUMNS=200 npu decode m.npu m.raw)"
+	expect_match '^ +2 .* inverted_1/projection$' "$(npu decode m.npu m.raw --level task --all)"
+	expect_eq inverted_1/projection "$(npu decode m.npu m.raw --format json | jq -r '.layers[2].label')"
 	expect_eq "network/${names[0]}" "$(npu decode m.npu m.raw --format json | jq -r .layers[1].name)"
 	expect_match "^1,network/${names[0]}," "$(npu decode m.npu m.raw --format csv)"
 }
