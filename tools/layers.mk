@@ -23,9 +23,8 @@ uses.$(C) := $(uses.$(C)/tflite) $(C)/tflite $(C)/backend
 uses.tools/common := $(L)/include
 # Of util/, the command links index.c alone.
 uses.$(N)/ui := $(L)/include $(L)/util tools/common
-uses.$(N)/analysis := $(uses.$(N)/ui) $(N)/ui
 uses.$(N)/top := $(uses.$(N)/ui) $(N)/ui
-uses.$(N)/export := $(uses.$(N)/ui) $(N)/ui $(N)/analysis
+uses.$(N)/export := $(uses.$(N)/ui) $(N)/ui
 uses.$(N)/cmd := $(uses.$(N)/export) $(N)/top $(N)/export
 uses.$(N) := $(uses.$(N)/cmd) $(N)/cmd
 

@@ -1,35 +1,17 @@
 // SPDX-License-Identifier: MIT
-/* Engines and idle gaps, by device. */
-#include <string.h>
-#include <sys/param.h>
-
-#include "capture_activity.h"
+/* Busy time, idle gaps and engines, by device. */
+#include "activity.h"
 #include "distribution.h"
-#include "table.h"
-
-/*
- * A preempted request retires after those that ran inside it, and closes the gaps between them. So
- * a gap is certain only once many later ones have been seen.
- */
-#define MAX_PENDING 65536
-
-struct interval {
-	uint64_t start;
-	uint64_t end;
-};
+#include "load.h"
 
 struct device {
-	struct key key;
-	struct npu_target target;
-	struct npu_counters counters;
-	uint64_t cycles_with_tasks;
-	uint64_t overlap[NPU_NR_ENGINES]; /* of each engine with the next */
-
-	struct interval *pending; /* when it had work: disjoint, ascending */
-	size_t nr_pending;
-	struct interval
-		settled; /* from the start of the first to the end of the last that has left */
+	struct key key; /* that of its struct scan_device */
+	struct npu_activity api;
+	struct intervals pending; /* when it had chosen requests, since the end of @span */
+	struct drm_npu_run span;
 	struct distribution gaps;
+	struct others others;
+	struct load load;
 };
 
 static const enum npu_counter engine_counters[NPU_NR_ENGINES] = {
@@ -61,181 +43,170 @@ static uint64_t engines_overlap(const struct npu_capture_event *event, int first
 	return cycles;
 }
 
-static void settle(struct device *device, size_t count)
+static void add_overlaps(struct npu_activity *api, const struct npu_capture_event *event)
 {
-	for (size_t i = 0; i < count; i++) {
-		const struct interval *busy = &device->pending[i];
+	api->has_overlaps = true;
+	for (int first = 0; first < NPU_NR_ENGINES; first++) {
+		for (int second = first + 1; second < NPU_NR_ENGINES; second++) {
+			uint64_t cycles = engines_overlap(event, first, second);
 
-		if (!device->settled.end)
-			device->settled.start = busy->start;
-		else if (busy->start > device->settled.end)
-			distribution_add(&device->gaps, busy->start - device->settled.end);
-		device->settled.end = MAX(device->settled.end, busy->end);
-	}
-	device->nr_pending -= count;
-	memmove(device->pending, device->pending + count,
-		device->nr_pending * sizeof(*device->pending));
-}
-
-static void add_busy(struct device *device, struct interval busy)
-{
-	struct interval *pending = device->pending;
-	size_t after, first;
-
-	if (device->nr_pending == MAX_PENDING)
-		settle(device, MAX_PENDING / 2);
-	for (after = device->nr_pending; after && pending[after - 1].start > busy.end; after--)
-		;
-	for (first = after; first && pending[first - 1].end >= busy.start; first--) {
-		busy.start = MIN(busy.start, pending[first - 1].start);
-		busy.end = MAX(busy.end, pending[first - 1].end);
-	}
-	memmove(&pending[first + 1], &pending[after],
-		(device->nr_pending - after) * sizeof(*pending));
-	pending[first] = busy;
-	device->nr_pending += first + 1 - after;
-}
-
-void activity_add(struct activity *activity, const struct npu_capture_event *event)
-{
-	const struct drm_npu_request_record *request = event->request;
-	const struct drm_npu_result *result = &request->result;
-	struct device *device = index_get(&activity->devices, (struct key){ request->device },
-					  sizeof(*device), NULL);
-
-	if (!device->pending)
-		device->pending = cli_calloc(MAX_PENDING, sizeof(*device->pending));
-	device->target = request->target;
-	counters_add(device->counters.v, result->counters.v, NPU_NR_COUNTERS);
-	if (result->end_ns > result->start_ns)
-		add_busy(device, (struct interval){ result->start_ns, result->end_ns });
-	if (!event->nr_tasks)
-		return;
-	device->cycles_with_tasks += result->counters.v[NPU_COUNTER_BUSY_CYCLES];
-	for (int engine = 0; engine < NPU_NR_ENGINES; engine++)
-		device->overlap[engine] += engines_overlap(event, engine,
-							   (engine + 1) % NPU_NR_ENGINES);
-}
-
-static uint64_t cycles_to_ns(const struct device *device, uint64_t cycles)
-{
-	uint32_t mhz = MAX(device->target.clock_mhz, 1);
-
-	return cycles / mhz * 1000 + cycles % mhz * 1000 / mhz;
-}
-
-static void put_device_name(struct table *table, const struct device *device)
-{
-	char *name = cli_asprintf("accel%u", (unsigned int)device->key.major);
-
-	table_string(table, name);
-	free(name);
-}
-
-static void print_times(const struct activity *activity, enum format format,
-			struct printer *printer)
-{
-	static const struct column columns[] = {
-		{ "name", "DEVICE", COLUMN_WORD, COLUMN_KEY },
-		{ "span_ns", "SPAN", COLUMN_NS },
-		{ "busy_ns", "BUSY", COLUMN_NS },
-		{ "utilization", "UTIL", COLUMN_SHARE },
-		{ "modelled_ns", "MODELLED", COLUMN_NS },
-		{ "emulation_ns", "EMULATION", COLUMN_NS, COLUMN_OPTIONAL },
-		{ "idle_ns", "IDLE", COLUMN_NS },
-		{ "gaps", "GAPS", COLUMN_COUNT },
-		{ "gap_p50_ns", "GAP P50", COLUMN_NS },
-		{ "gap_p99_ns", "GAP P99", COLUMN_NS, COLUMN_OPTIONAL },
-		{ "gap_max_ns", "GAP MAX", COLUMN_NS },
-	};
-	struct table *table = table_begin(format, printer, "devices", columns, ARRAY_SIZE(columns));
-	const struct device *device;
-
-	index_for_each(device, &activity->devices) {
-		const __u64 *v = device->counters.v;
-		uint64_t span = device->settled.end - device->settled.start;
-		uint64_t modelled = cycles_to_ns(device, v[NPU_COUNTER_BUSY_CYCLES] +
-								 v[NPU_COUNTER_PREEMPT_CYCLES]);
-
-		put_device_name(table, device);
-		table_u64(table, span);
-		table_u64(table, v[NPU_COUNTER_BUSY_NS]);
-		table_double(table, ratio(v[NPU_COUNTER_BUSY_NS], span));
-		table_u64(table, modelled);
-		table_u64(table, v[NPU_COUNTER_BUSY_NS] - MIN(v[NPU_COUNTER_BUSY_NS], modelled));
-		table_u64(table, device->gaps.sum);
-		table_u64(table, device->gaps.count);
-		table_u64(table, distribution_percentile(&device->gaps, 50));
-		table_u64(table, distribution_percentile(&device->gaps, 99));
-		table_u64(table, device->gaps.max);
-	}
-	table_end(table);
-}
-
-static void put_engine(struct table *table, const struct device *device, int engine)
-{
-	uint64_t cycles = device->counters.v[engine_counters[engine]];
-
-	put_device_name(table, device);
-	table_string(table, npu_engine_name(engine));
-	table_u64(table, cycles);
-	table_u64(table, cycles_to_ns(device, cycles));
-	table_double(table, ratio(cycles, device->counters.v[NPU_COUNTER_BUSY_CYCLES]));
-	for (int other = 0; other < NPU_NR_ENGINES; other++) {
-		int pair = (engine + 1) % NPU_NR_ENGINES == other ? engine : other;
-
-		if (other == engine || !device->cycles_with_tasks)
-			table_none(table);
-		else
-			table_u64(table, device->overlap[pair]);
+			api->engines[first].with_cycles[second] += cycles;
+			api->engines[second].with_cycles[first] += cycles;
+		}
 	}
 }
 
-static void print_engines(const struct activity *activity, enum format format,
-			  struct printer *printer)
+/* Take the first @count pending intervals as final. */
+static int settle(struct device *device, size_t count)
 {
-	static const struct column columns[] = {
-		{ "device", "DEVICE", COLUMN_WORD, COLUMN_KEY },
-		{ "name", "ENGINE", COLUMN_WORD, COLUMN_KEY },
-		{ "cycles", "CYCLES", COLUMN_COUNT },
-		{ "modelled_ns", "MODELLED", COLUMN_NS },
-		{ "share", "OF BUSY", COLUMN_SHARE },
-		{ "with_dma_cycles", "WITH DMA", COLUMN_COUNT },
-		{ "with_mac_cycles", "WITH MAC", COLUMN_COUNT },
-		{ "with_vector_cycles", "WITH VECTOR", COLUMN_COUNT },
-	};
-	struct table *table = table_begin(format, printer, "engines", columns, ARRAY_SIZE(columns));
-	const struct device *device;
+	struct drm_npu_run *span = &device->span;
+	int err = 0;
 
-	index_for_each(device, &activity->devices) {
-		for (int engine = 0; engine < NPU_NR_ENGINES; engine++)
-			put_engine(table, device, engine);
+	for (size_t i = 0; !err && i < count; i++) {
+		const struct drm_npu_run *busy = &device->pending.items[i];
+
+		if (!span->end_ns)
+			*span = *busy;
+		else if (busy->start_ns > span->end_ns)
+			err = npu_distribution_add(&device->gaps, busy->start_ns - span->end_ns);
+		span->start_ns = MIN(span->start_ns, busy->start_ns);
+		span->end_ns = MAX(span->end_ns, busy->end_ns);
 	}
-	table_end(table);
+	npu_intervals_drop(&device->pending, count);
+	return err;
 }
 
-void activity_print(struct activity *activity, enum format format, struct printer *printer)
+int npu_activity_add(struct activity *activity, const struct npu_scan *scan)
+{
+	const struct npu_capture_event *event = scan->event;
+	struct device *device;
+	int err;
+
+	if (!scan->device || (event->request && !scan->chosen))
+		return 0;
+	device = index_get(&activity->devices, scan->device->key, sizeof(*device), NULL);
+	if (!device)
+		return npu_fail_nomem();
+	if (!event->request)
+		return npu_others_add_totals(&device->others, event);
+
+	device->api.device = &scan->device->api;
+	if (event->nr_tasks)
+		add_overlaps(&device->api, event);
+	err = npu_intervals_merge(&device->pending, event->request->result.start_ns,
+				  event->request->result.end_ns);
+	if (!err && device->pending.count >= MAX_INTERVALS)
+		err = settle(device, device->pending.count / 2);
+	return err;
+}
+
+int npu_activity_settle(struct activity *activity, const struct npu_scan *scan, uint32_t nr_loads)
 {
 	struct device *device;
 
-	index_sort(&activity->devices, NULL);
-	index_for_each(device, &activity->devices)
-		settle(device, device->nr_pending);
-	print_times(activity, format, printer);
-	if (format == FORMAT_TEXT)
-		fputc('\n', printer->out);
-	print_engines(activity, format, printer);
+	index_for_each(device, &activity->devices) {
+		int err = settle(device, device->pending.count);
+
+		if (!err && device->api.device && nr_loads)
+			err = npu_load_init(&device->load, scan->info.first_ns, scan->info.last_ns,
+					    nr_loads);
+		if (err)
+			return err;
+	}
+	return 0;
+}
+
+int npu_activity_add_again(struct activity *activity, const struct npu_scan *scan)
+{
+	struct device *device = index_find(&activity->devices, scan->device->key);
+
+	if (!device)
+		return 0;
+	npu_others_add_request(&device->others, &scan->runs, &device->span);
+	if (!scan->chosen)
+		device->api.others_ns += npu_runs_busy_ns(&scan->runs, device->span.start_ns,
+							  device->span.end_ns);
+	return device->load.nr_steps ? npu_load_add(&device->load, &scan->runs, scan->chosen) : 0;
+}
+
+static void finish_engines(struct npu_activity *api)
+{
+	const struct npu_scan_device *device = api->device;
+
+	api->has_engines = true;
+	for (int i = 0; i < NPU_NR_ENGINES; i++) {
+		struct npu_engine_activity *engine = &api->engines[i];
+
+		api->has_engines &= npu_has_counter(device->counter_mask, engine_counters[i]);
+		engine->cycles = device->counters.v[engine_counters[i]];
+		engine->modelled_ns = npu_cycles_ns(engine->cycles, &device->target);
+		engine->share = ratio(engine->cycles, device->counters.v[NPU_COUNTER_BUSY_CYCLES]);
+	}
+}
+
+static void finish_times(struct device *device)
+{
+	struct npu_activity *api = &device->api;
+	uint64_t span_ns = length_of(&device->span);
+	uint64_t rest_ns = minus(span_ns, api->device->counters.v[NPU_COUNTER_BUSY_NS]);
+
+	api->span_ns = span_ns;
+	api->has_totals = device->others.nr_periods;
+	api->others_ns += npu_others_finish(&device->others, &device->span);
+	api->others_ns = MIN(api->others_ns, rest_ns);
+	api->idle_ns = rest_ns - api->others_ns;
+	api->share = ratio(span_ns - rest_ns, span_ns);
+	api->utilization = ratio(span_ns - api->idle_ns, span_ns);
+	api->gaps = npu_distribution_statistics(&device->gaps);
+}
+
+void npu_activity_finish(struct activity *activity)
+{
+	struct device *device;
+
+	index_for_each(device, &activity->devices) {
+		if (!device->api.device)
+			continue;
+		finish_times(device);
+		finish_engines(&device->api);
+		if (!device->load.nr_steps)
+			continue;
+		npu_load_finish(&device->load, &device->others);
+		device->api.load_step_ns = device->load.step_ns;
+		device->api.load = device->load.chosen;
+		device->api.others_load = device->load.others;
+	}
+}
+
+static const struct device *find(const struct activity *activity,
+				 const struct npu_scan_device *device)
+{
+	return index_find(&activity->devices, OUTER(device, struct scan_device)->key);
+}
+
+const struct npu_activity *npu_activity_of(const struct activity *activity,
+					   const struct npu_scan_device *device)
+{
+	return &find(activity, device)->api;
+}
+
+const struct others *npu_activity_others(const struct activity *activity,
+					 const struct npu_scan_device *device)
+{
+	return &find(activity, device)->others;
 }
 
 static void release_device(void *item)
 {
 	struct device *device = item;
 
-	free(device->pending);
-	distribution_free(&device->gaps);
+	free(device->pending.items);
+	free(device->others.periods);
+	npu_distribution_free(&device->gaps);
+	npu_load_free(&device->load);
 }
 
-void activity_free(struct activity *activity)
+void npu_activity_free(struct activity *activity)
 {
 	index_free(&activity->devices, release_device);
 }

@@ -1,19 +1,29 @@
 /* SPDX-License-Identifier: MIT */
-/* How each device spent a recording: its engines' work, their overlap, and the gaps. */
-#ifndef NPU_CAPTURE_ACTIVITY_H
-#define NPU_CAPTURE_ACTIVITY_H
+/* How each device spent a recording: on the chosen requests, on others' work, or idle. */
+#ifndef NPU_ANALYSIS_ACTIVITY_H
+#define NPU_ANALYSIS_ACTIVITY_H
 
-#include "capture_scan.h"
+#include "others.h"
+#include "scan.h"
 
 /* Start from all zeroes. */
 struct activity {
 	struct index devices;
 };
 
-void activity_add(struct activity *activity, const struct npu_capture_event *event);
+/* The first pass: every event. It ends with npu_activity_settle(). */
+int npu_activity_add(struct activity *activity, const struct npu_scan *scan);
+int npu_activity_settle(struct activity *activity, const struct npu_scan *scan, uint32_t nr_loads);
 
-/* Call it once, after the last request. In JSON it writes "devices" and "engines". */
-void activity_print(struct activity *activity, enum format format, struct printer *printer);
-void activity_free(struct activity *activity);
+/* The second pass: every request, chosen or not. It ends with npu_activity_finish(). */
+int npu_activity_add_again(struct activity *activity, const struct npu_scan *scan);
+void npu_activity_finish(struct activity *activity);
 
-#endif /* NPU_CAPTURE_ACTIVITY_H */
+/* @device has run a chosen request. */
+const struct npu_activity *npu_activity_of(const struct activity *activity,
+					   const struct npu_scan_device *device);
+const struct others *npu_activity_others(const struct activity *activity,
+					 const struct npu_scan_device *device);
+void npu_activity_free(struct activity *activity);
+
+#endif /* NPU_ANALYSIS_ACTIVITY_H */

@@ -2,8 +2,8 @@
 /* A sparse histogram. Values that agree in their leading bits share a bucket. */
 #include <string.h>
 
-#include "cli.h"
 #include "distribution.h"
+#include "util.h"
 
 #define SIGNIFICANT_BITS 8
 
@@ -18,7 +18,7 @@ static uint64_t slack_of(uint64_t value)
 	return value ? UINT64_MAX >> __builtin_clzll(value) >> SIGNIFICANT_BITS : 0;
 }
 
-static void add_to_bucket(struct distribution *distribution, uint64_t value, uint64_t count)
+static int add_to_bucket(struct distribution *distribution, uint64_t value, uint64_t count)
 {
 	uint32_t used = distribution->nr_buckets, low = 0, high = used;
 	struct bucket *buckets = distribution->buckets;
@@ -36,37 +36,37 @@ static void add_to_bucket(struct distribution *distribution, uint64_t value, uin
 		buckets[low].count += count;
 		if (buckets[low].max < value)
 			buckets[low].max = value;
-		return;
+		return 0;
 	}
 
 	if (!(used & (used - 1)))
-		buckets = cli_nonnull(reallocarray(buckets, used ? 2 * used : 1, sizeof(*buckets)));
+		buckets = reallocarray(buckets, used ? 2 * used : 1, sizeof(*buckets));
+	if (!buckets)
+		return npu_fail_nomem();
 	memmove(&buckets[low + 1], &buckets[low], (used - low) * sizeof(*buckets));
 	buckets[low] = (struct bucket){ value, count };
 	distribution->buckets = buckets;
 	distribution->nr_buckets++;
+	return 0;
 }
 
-void distribution_add(struct distribution *distribution, uint64_t value)
+int npu_distribution_add(struct distribution *distribution, uint64_t value)
 {
+	int err = 0;
+
 	if (!distribution->nr_buckets && distribution->count && value != distribution->max)
-		add_to_bucket(distribution, distribution->max, distribution->count);
+		err = add_to_bucket(distribution, distribution->max, distribution->count);
 	if (distribution->nr_buckets)
-		add_to_bucket(distribution, value, 1);
+		err = add_to_bucket(distribution, value, 1);
 	distribution->count++;
 	distribution->sum += value;
 	if (distribution->max < value)
 		distribution->max = value;
+	return err;
 }
 
-uint64_t distribution_mean(const struct distribution *distribution)
-{
-	uint64_t count = distribution->count;
-
-	return count ? (distribution->sum + count / 2) / count : 0;
-}
-
-uint64_t distribution_percentile(const struct distribution *distribution, unsigned int percent)
+/* The highest value in the bucket that holds the nearest rank. */
+static uint64_t percentile(const struct distribution *distribution, unsigned int percent)
 {
 	uint64_t rank = (distribution->count * percent + 99) / 100, seen = 0;
 
@@ -78,7 +78,21 @@ uint64_t distribution_percentile(const struct distribution *distribution, unsign
 	return distribution->max;
 }
 
-void distribution_free(struct distribution *distribution)
+struct npu_statistics npu_distribution_statistics(const struct distribution *distribution)
+{
+	uint64_t count = distribution->count;
+
+	return (struct npu_statistics){
+		.count = count,
+		.total = distribution->sum,
+		.mean = count ? (distribution->sum + count / 2) / count : 0,
+		.p50 = percentile(distribution, 50),
+		.p99 = percentile(distribution, 99),
+		.max = distribution->max,
+	};
+}
+
+void npu_distribution_free(struct distribution *distribution)
 {
 	free(distribution->buckets);
 }

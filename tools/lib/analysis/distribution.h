@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* Count, sum and percentiles of any number of values, in bounded memory. */
-#ifndef NPU_DISTRIBUTION_H
-#define NPU_DISTRIBUTION_H
+#ifndef NPU_ANALYSIS_DISTRIBUTION_H
+#define NPU_ANALYSIS_DISTRIBUTION_H
 
-#include <stdint.h>
+#include <npu/analysis.h>
 
 /* Start from all zeroes. */
 struct distribution {
@@ -14,11 +14,8 @@ struct distribution {
 	uint32_t nr_buckets;
 };
 
-void distribution_add(struct distribution *distribution, uint64_t value);
-uint64_t distribution_mean(const struct distribution *distribution);
+int npu_distribution_add(struct distribution *distribution, uint64_t value);
+struct npu_statistics npu_distribution_statistics(const struct distribution *distribution);
+void npu_distribution_free(struct distribution *distribution);
 
-/* A value that was added: the one at the nearest rank, or one under 0.8% above it. */
-uint64_t distribution_percentile(const struct distribution *distribution, unsigned int percent);
-void distribution_free(struct distribution *distribution);
-
-#endif /* NPU_DISTRIBUTION_H */
+#endif /* NPU_ANALYSIS_DISTRIBUTION_H */

@@ -1,21 +1,20 @@
 /* SPDX-License-Identifier: MIT */
 /* What each model of a capture cost, layer by layer, over its requests that succeeded. */
-#ifndef NPU_CAPTURE_MODELS_H
-#define NPU_CAPTURE_MODELS_H
+#ifndef NPU_ANALYSIS_MODELS_H
+#define NPU_ANALYSIS_MODELS_H
 
-#include "capture_scan.h"
+#include "scan.h"
 
 struct layer_sum {
+	struct npu_layer_sum api;
 	struct npu_layer layer;
 	uint32_t group; /* the first row of those that it shares tasks with */
-	struct npu_counters counters;
 };
 
 struct model_sum {
-	struct key key; /* the hash, the number of rows, and the name */
-	struct npu_target target;
-	struct npu_counters counters;
-	struct layer_sum *layers; /* Unknown is the last, and the only one without tasks or a map */
+	struct key key;
+	struct npu_model_sum api;
+	struct layer_sum *layers; /* none until a request has both tasks and a layer table */
 	uint32_t nr_layers;
 };
 
@@ -25,14 +24,13 @@ struct model_sums {
 	struct index texts;
 };
 
-/* @event is the event that @scan has just given. */
-void model_sums_add(struct model_sums *sums, struct scan *scan,
-		    const struct npu_capture_event *event);
-void model_sums_free(struct model_sums *sums);
+/* Add the scan's latest event, which is a request. */
+int npu_model_sums_add(struct model_sums *sums, const struct npu_scan *scan);
+void npu_model_sums_free(struct model_sums *sums);
 
-/* Disjoint sets of numbers, in an array that starts out as 0, 1, 2... The lowest names its set. */
-uint32_t sets_find(uint32_t *sets, uint32_t member);
-void sets_join(uint32_t *sets, uint32_t a, uint32_t b);
-uint32_t *sets_create(uint32_t count);
+/* Disjoint sets of the numbers below @count, each named by its lowest. For free(), or NULL. */
+uint32_t *npu_sets_create(uint32_t count);
+uint32_t npu_sets_find(uint32_t *sets, uint32_t member);
+void npu_sets_join(uint32_t *sets, uint32_t a, uint32_t b);
 
-#endif /* NPU_CAPTURE_MODELS_H */
+#endif /* NPU_ANALYSIS_MODELS_H */

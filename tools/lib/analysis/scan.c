@@ -1,261 +1,372 @@
 // SPDX-License-Identifier: MIT
-/* Reading a capture for a subcommand. */
-#include <inttypes.h>
+/* Chooses the events of a capture, and keeps their totals. */
+#include <stdio.h>
 #include <string.h>
-#include <sys/param.h>
 
-#include <npu/runtime.h>
-
-#include "capture_scan.h"
+#include "scan.h"
 
 #define EVENTS_PER_UPDATE 1024
-
-enum {
-	KEY_MODEL = CLI_KEY_FIRST + 0x100,
-	KEY_DEVICE,
-	KEY_START,
-	KEY_END,
-	KEY_SKIP,
-	KEY_METRIC,
-};
+#define NS_PER_SECOND	  1e9
+#define VERSION_1_0	  (1U << 16)
 
 struct warm_up {
 	struct key key;
 	uint64_t seen;
 };
 
-#define METRIC_NAME(name, ...) #name,
-
-static const char *const metric_names[] = { NPU_COUNTERS(METRIC_NAME) "latency_ns", NULL };
-
-const char *metric_name(int metric)
+const char *npu_metric_name(int metric)
 {
-	return metric_names[metric];
+	return metric == METRIC_LATENCY ? "latency_ns" : npu_counter_name(metric);
 }
 
-const char *metric_unit(int metric)
+const char *npu_metric_unit(int metric)
 {
 	return metric == METRIC_LATENCY ? "ns" : npu_counter_unit(metric);
 }
 
-uint64_t metric_of(const struct npu_capture_event *request, int metric)
+static void use_metric(struct npu_scan *scan, int metric)
 {
-	if (metric == METRIC_LATENCY)
-		return request->end_ns - request->begin_ns;
-	return request->request->result.counters.v[metric];
+	scan->metric = metric;
+	scan->info.metric = npu_metric_name(metric);
+	scan->info.unit = npu_metric_unit(metric);
 }
 
-void metric_need_layers(struct argp_state *state, int metric)
+static int find_metric(const char *name)
 {
-	if (metric >= NPU_NR_TASK_COUNTERS)
-		cli_usage_error(
-			state,
-			"layers have no %s; choose a compute or memory counter, such as busy_cycles",
-			metric_name(metric));
-}
-
-static error_t parse_selection(int key, char *arg, struct argp_state *state)
-{
-	struct selection *selection = state->input;
-	int device;
-
-	switch (key) {
-	case 'p':
-		selection->pid = cli_parse_u64(state, "--pid", arg, 1, INT32_MAX);
-		break;
-	case KEY_MODEL:
-		selection->model = arg;
-		break;
-	case KEY_DEVICE:
-		device = cli_parse_device(state, arg);
-		selection->one_device = device != NPU_DEVICE_ANY;
-		selection->device = device;
-		break;
-	case KEY_START:
-		selection->start_ns = cli_parse_duration(state, "--start", arg);
-		break;
-	case KEY_END:
-		selection->end_ns = cli_parse_duration(state, "--end", arg);
-		if (!selection->end_ns)
-			cli_usage_error(state, "--end must be above zero");
-		break;
-	case KEY_SKIP:
-		selection->skip = cli_parse_u64(state, "--skip", arg, 0, UINT64_MAX);
-		break;
-	case KEY_METRIC:
-		selection->metric = cli_parse_choice(state, "--metric", arg, metric_names);
-		break;
-	case ARGP_KEY_END:
-		if (selection->end_ns && selection->end_ns <= selection->start_ns)
-			cli_usage_error(state, "--end must be after --start");
-		break;
-	default:
-		return ARGP_ERR_UNKNOWN;
+	for (int metric = 0; metric <= METRIC_LATENCY; metric++) {
+		if (npu_metric_name(metric) && !strcmp(npu_metric_name(metric), name))
+			return metric;
 	}
+	return npu_fail(-EINVAL, "there is no metric \"%s\"; name a counter or latency_ns", name);
+}
+
+/* @source is NULL if the capture does not describe the device. */
+static int find_device(struct npu_scan *scan, uint32_t index, const struct drm_npu_source *source)
+{
+	struct key key = { index, 0, source ? source->driver : NULL };
+	struct scan_device *device;
+	bool added;
+
+	device = scan->device = index_get(&scan->devices, key, sizeof(*device), &added);
+	if (!device)
+		return npu_fail_nomem();
+	if (!added)
+		return 0;
+	device->api.index = index;
+	device->api.name = device->name;
+	device->api.driver = device->key.text;
+	if (source) {
+		device->api.time_kind = source->time_kind;
+		snprintf(device->name, sizeof(device->name), "%s", basename(source->node));
+	} else if (scan->info.capture->version == VERSION_1_0) {
+		/* No other driver could be recorded then. */
+		device->api.driver = "npu";
+		device->api.time_kind = DRM_NPU_TIME_DEVICE;
+	}
+	if (!device->name[0])
+		snprintf(device->name, sizeof(device->name), "%s%u",
+			 index < DRM_NPU_FIRST_OTHER_INDEX ? "accel" : "device", index);
+	snprintf(device->jobs_name, sizeof(device->jobs_name), "[%s]",
+		 source ? source->driver : "no model");
 	return 0;
 }
 
-static const struct argp_option options[] = {
-	{ "metric", KEY_METRIC, "NAME", 0,
-	  "Measure a counter (busy_cycles by default) or latency_ns" },
-	{ "skip", KEY_SKIP, "N", 0,
-	  "Drop warm-up: each process's first N requests of each model, and its first N of each range" },
-	{ "pid", 'p', "PID", 0, "Only this process" },
-	{ "model", KEY_MODEL, "NAME", 0, "Only requests of this model" },
-	{ "device", KEY_DEVICE, "N", 0, "Only requests on this device" },
-	{ "start", KEY_START, "S", 0, "Only what began S seconds or more into the recording" },
-	{ "end", KEY_END, "S", 0, "Only what began less than S seconds into the recording" },
-	{},
-};
-
-static const struct argp selection_argp = { options, parse_selection };
-
-const struct argp_child selection_options[] = {
-	{ &selection_argp, 0, "What to count:", 1 },
-	{},
-};
-
-int scan_open(struct scan *scan, const char *path, const struct selection *selection)
+static int describe_request(struct npu_scan *scan)
 {
-	*scan = (struct scan){ .path = path, .selection = selection, .pass = 1 };
-	if (npu_capture_open(path, &scan->capture))
-		return cli_lib_error();
-	scan->info = npu_capture_info(scan->capture);
-	return EXIT_SUCCESS;
+	const struct drm_npu_request_record *record = scan->event->request;
+	bool has_model = record->model_hash || record->model_name[0];
+	int err = find_device(scan, record->device, scan->event->source) ?:
+			  npu_runs_find(&scan->runs, record, &scan->device->history);
+
+	if (err)
+		return err;
+	scan->request = (struct npu_scan_request){
+		.device = &scan->device->api,
+		.model = has_model ? record->model_name : scan->device->jobs_name,
+		.has_model = has_model,
+		.estimated = scan->runs.estimated,
+		.nr_runs = scan->runs.list.count,
+		.runs = scan->runs.list.items,
+	};
+	return 0;
 }
 
-static bool is_warm_up(struct scan *scan, const struct npu_capture_event *event)
+static bool passes_filters(const struct npu_scan *scan)
 {
-	struct key key = { .major = event->who->pid };
+	const struct npu_capture_event *event = scan->event;
+	uint64_t since_start = minus(event->begin_ns, scan->info.capture->start_ns);
+	const struct npu_scan_opts *opts = &scan->opts;
+
+	if (event->kind > NPU_CAPTURE_LOST)
+		return false;
+	if (since_start < opts->start_ns || (opts->end_ns && since_start >= opts->end_ns))
+		return false;
+	if (event->who && opts->pid && event->who->pid != opts->pid)
+		return false;
+	if (event->request && opts->one_device && event->request->device != opts->device)
+		return false;
+	return !event->request || !opts->model || !strcmp(scan->request.model, opts->model);
+}
+
+static int choose(struct npu_scan *scan)
+{
+	const struct npu_capture_event *event = scan->event;
 	struct warm_up *warm_up;
+	struct key key;
 
+	scan->chosen = passes_filters(scan);
+	if (!scan->chosen || !scan->opts.skip)
+		return 0;
+	/* The bit above the PID keeps ranges apart from models. */
 	if (event->request)
-		key.minor = event->request->model_hash;
+		key = model_key(scan, event->who->pid);
 	else if (event->kind == NPU_CAPTURE_RANGE)
-		key.text = event->range->path;
+		key = (struct key){ 0, 1ULL << 32 | event->who->pid, event->range->path };
 	else
-		return false;
+		return 0;
 	warm_up = index_get(&scan->warm_up, key, sizeof(*warm_up), NULL);
-	return warm_up->seen++ < scan->selection->skip;
+	if (!warm_up)
+		return npu_fail_nomem();
+	scan->chosen = warm_up->seen++ >= scan->opts.skip;
+	return 0;
 }
 
-static bool is_selected(struct scan *scan, const struct npu_capture_event *event)
+static void count_request(struct npu_scan *scan, const struct drm_npu_request_record *record)
 {
-	const struct drm_npu_request_record *request = event->request;
-	const struct selection *selection = scan->selection;
-	uint64_t since_start = event->begin_ns - MIN(event->begin_ns, scan->info->start_ns);
+	struct npu_scan_device *device = &scan->device->api;
+	uint64_t mask = npu_record_counter_mask(record);
+	struct npu_scan_info *info = &scan->info;
 
-	if (since_start < selection->start_ns ||
-	    (selection->end_ns && since_start >= selection->end_ns))
-		return false;
-	if (!event->who)
-		return true;
-	if (selection->pid && event->who->pid != selection->pid)
-		return false;
-	if (request && selection->one_device && request->device != selection->device)
-		return false;
-	if (request && selection->model && strcmp(request->model_name, selection->model) != 0)
-		return false;
-	return !selection->skip || !is_warm_up(scan, event);
+	if (scan->default_metric && !has_metric(mask, NPU_COUNTER_BUSY_CYCLES))
+		use_metric(scan, NPU_COUNTER_BUSY_NS);
+	info->counter_mask |= mask;
+	counters_add(&info->total, &record->result.counters);
+	info->without_metric += !has_metric(mask, scan->metric);
+	info->without_layers += !has_layers(record);
+	info->without_tasks += !scan->event->nr_tasks &&
+			       record->result.counters.v[NPU_COUNTER_TASKS];
+
+	scan->device->nr_chosen++;
+	device->target = record->target;
+	device->counter_mask |= mask;
+	counters_add(&device->counters, &record->result.counters);
 }
 
-static void count_event(struct scan *scan, const struct npu_capture_event *event)
+static void count_event(struct npu_scan *scan)
 {
+	const struct npu_capture_event *event = scan->event;
+	struct npu_scan_info *info = &scan->info;
 	/* A range may have been open since long before the data that the file holds. */
 	uint64_t begin_ns = event->request ? event->begin_ns : event->end_ns;
 
-	if (!scan->last_ns || begin_ns < scan->first_ns)
-		scan->first_ns = begin_ns;
-	scan->last_ns = MAX(scan->last_ns, event->end_ns);
-	if (!event->request)
-		return;
-	counters_add(scan->total.v, event->request->result.counters.v, NPU_NR_COUNTERS);
-	if (!event->nr_tasks && event->request->result.counters.v[NPU_COUNTER_TASKS])
-		scan->without_tasks++;
+	if (!info->last_ns || begin_ns < info->first_ns)
+		info->first_ns = begin_ns;
+	info->last_ns = MAX(info->last_ns, event->end_ns);
+	if (event->request)
+		count_request(scan, event->request);
 }
 
-static void warn_of_gaps(const struct scan *scan)
+static uint64_t elapsed_ns(const struct npu_scan *scan)
 {
-	const struct npu_capture_info *info = scan->info;
+	const struct npu_capture_info *capture = scan->info.capture;
+	uint64_t start_ns = scan->opts.start_ns, end_ns = minus(capture->end_ns, capture->start_ns);
 
-	if (!info->complete)
-		cli_warn("%s is incomplete: its recorder did not finish, or the file is cut short; "
-			 "using the %" PRIu64 " requests that are intact",
-			 scan->path, info->requests);
-	if (info->damaged)
-		cli_warn("%s is damaged: %" PRIu64 " requests cannot be read", scan->path,
-			 info->damaged_requests);
-	if (info->lost_requests || info->lost_annotations)
-		cli_warn("the recorder of %s lost %" PRIu64 " requests and %" PRIu64 " annotations",
-			 scan->path, info->lost_requests, info->lost_annotations);
-	if (info->aged_out_requests)
-		cli_warn("the oldest %" PRIu64 " requests of %s made room under --max-size",
-			 info->aged_out_requests, scan->path);
-	if (info->requests && !scan->total.v[NPU_COUNTER_REQUESTS])
-		cli_warn("the options leave none of the %" PRIu64 " requests of %s", info->requests,
-			 scan->path);
+	if (capture->aged_out_requests)
+		start_ns = MAX(start_ns, minus(scan->info.first_ns, capture->start_ns));
+	return minus(scan->opts.end_ns ? MIN(scan->opts.end_ns, end_ns) : end_ns, start_ns);
 }
 
-const struct npu_capture_event *scan_next_any(struct scan *scan, bool *selected)
+/* The time that the chosen requests ran, on the devices that have @counter. */
+static uint64_t busy_ns_with(const struct npu_scan *scan, enum npu_counter counter)
 {
-	const struct npu_capture_event *event;
-	int found = scan->failed ? 0 : npu_capture_next(scan->capture, &event);
+	const struct npu_scan_device *device;
+	uint64_t busy_ns = 0;
 
-	if (found <= 0) {
-		progress_clear(&scan->progress);
-		if (found < 0)
-			scan->failed = cli_lib_error();
-		if (!scan->failed && scan->pass == 1)
-			warn_of_gaps(scan);
-		return NULL;
+	for (size_t i = 0; (device = npu_scan_device(scan, i)); i++) {
+		uint64_t ns = npu_modelled_ns(&device->counters, device->counter_mask,
+					      &device->target);
+
+		if (npu_has_counter(device->counter_mask, counter))
+			busy_ns += ns == NPU_TIME_ABSENT ? device->counters.v[NPU_COUNTER_BUSY_NS] :
+							   ns;
 	}
-	if (++scan->nr_events % EVENTS_PER_UPDATE == 0)
-		progress_update(&scan->progress, "reading the capture, pass %u: %.0f%%", scan->pass,
-				100 * ratio(scan->info->bytes_read, scan->info->bytes));
-	*selected = is_selected(scan, event);
-	if (*selected && scan->pass == 1)
-		count_event(scan, event);
-	return event;
+	return busy_ns;
 }
 
-const struct npu_capture_event *scan_next(struct scan *scan)
+static int used_first(const void *a, const void *b)
 {
-	const struct npu_capture_event *event;
-	bool selected;
+	const struct scan_device *x = a, *y = b;
 
-	while ((event = scan_next_any(scan, &selected)) && !selected)
+	return COMPARE(!x->nr_chosen, !y->nr_chosen);
+}
+
+static void finish_counting(struct npu_scan *scan)
+{
+	struct npu_scan_info *info = &scan->info;
+	const __u64 *total = info->total.v;
+	uint64_t dram = total[NPU_COUNTER_DRAM_READ_BYTES] + total[NPU_COUNTER_DRAM_WRITE_BYTES];
+
+	scan->counted = true;
+	scan->whole = *npu_capture_info(scan->capture);
+	info->capture = &scan->whole;
+	index_sort(&scan->devices, used_first);
+
+	info->elapsed_ns = elapsed_ns(scan);
+	info->ops_while_busy = 2 * NS_PER_SECOND *
+			       ratio(total[NPU_COUNTER_MACS], busy_ns_with(scan, NPU_COUNTER_MACS));
+	info->dram_while_busy = NS_PER_SECOND *
+				ratio(dram, busy_ns_with(scan, NPU_COUNTER_DRAM_READ_BYTES));
+	if (npu_has_counter(info->counter_mask, NPU_COUNTER_DRAM_READ_BYTES))
+		info->dram_over_elapsed = NS_PER_SECOND * ratio(dram, info->elapsed_ns);
+}
+
+int npu_scan_step(struct npu_scan *scan)
+{
+	const struct npu_capture_info *reader = npu_capture_info(scan->capture);
+	int found = npu_capture_next(scan->capture, &scan->event), err = 0;
+
+	if (!found && !scan->counted)
+		finish_counting(scan);
+	if (found <= 0)
+		return found;
+	if (++scan->nr_events % EVENTS_PER_UPDATE == 0 && scan->opts.progress)
+		scan->opts.progress(scan->opts.context, scan->pass,
+				    ratio(reader->bytes_read, reader->bytes));
+
+	scan->device = NULL;
+	if (scan->event->request)
+		err = describe_request(scan);
+	else if (scan->event->kind == NPU_CAPTURE_TOTALS && scan->event->source)
+		err = find_device(scan, scan->event->source->index, scan->event->source);
+	err = err ?: choose(scan);
+	if (err)
+		return err;
+	if (scan->chosen && !scan->counted)
+		count_event(scan);
+	return 1;
+}
+
+int npu_scan_next(struct npu_scan *scan, const struct npu_capture_event **event)
+{
+	int found;
+
+	while ((found = npu_scan_step(scan)) > 0 && !scan->chosen)
 		;
-	return event;
+	*event = found > 0 ? scan->event : NULL;
+	return found;
 }
 
-void scan_rewind(struct scan *scan)
+static void release_device(void *item)
 {
+	free(((struct scan_device *)item)->history.items);
+}
+
+static void start_counting(struct npu_scan *scan, int metric)
+{
+	index_free(&scan->devices, release_device);
+	scan->info = (struct npu_scan_info){
+		.capture = npu_capture_info(scan->capture),
+		.ops_while_busy = NAN,
+		.dram_while_busy = NAN,
+		.dram_over_elapsed = NAN,
+	};
+	use_metric(scan, metric);
+}
+
+void npu_scan_rewind(struct npu_scan *scan)
+{
+	struct scan_device *device;
+
 	npu_capture_rewind(scan->capture);
 	index_free(&scan->warm_up, NULL);
-	scan->pass++;
+	index_for_each(device, &scan->devices)
+		device->history.count = 0;
+	scan->pass += scan->counted && scan->nr_events;
+	scan->nr_events = 0;
+	if (!scan->counted)
+		start_counting(scan, scan->metric);
 }
 
-int scan_close(struct scan *scan)
+int npu_scan_read(struct npu_scan *scan, int (*add)(void *context), void (*reset)(void *context),
+		  void *context)
 {
+	int metric = scan->metric, found, err = 0;
+
+	npu_scan_rewind(scan);
+	while (!err && (found = npu_scan_step(scan)) > 0) {
+		if (reset && scan->metric != metric) {
+			metric = scan->metric;
+			reset(context);
+			npu_scan_rewind(scan);
+		} else {
+			err = add(context);
+		}
+	}
+	return err ?: found;
+}
+
+const struct npu_scan_info *npu_scan_info(const struct npu_scan *scan)
+{
+	return &scan->info;
+}
+
+const struct npu_scan_device *npu_scan_device(const struct npu_scan *scan, size_t place)
+{
+	const struct scan_device *device = index_at(&scan->devices, place);
+
+	return scan->counted && device && device->nr_chosen ? &device->api : NULL;
+}
+
+const struct npu_scan_request *npu_scan_request(const struct npu_scan *scan)
+{
+	return &scan->request;
+}
+
+int npu_scan_open(const char *path, const struct npu_scan_opts *their_opts,
+		  struct npu_scan **result)
+{
+	struct npu_scan_opts opts;
+	int err = npu_opts_copy(&opts, sizeof(opts), their_opts), metric;
+	struct npu_scan *scan;
+
+	*result = NULL;
+	if (err)
+		return err;
+	metric = opts.metric ? find_metric(opts.metric) : NPU_COUNTER_BUSY_CYCLES;
+	if (metric < 0)
+		return metric;
+	scan = calloc(1, sizeof(*scan));
+	if (!scan)
+		return npu_fail_nomem();
+
+	scan->path = strdup(path);
+	scan->opts = opts;
+	scan->opts.metric = NULL;
+	scan->opts.model = opts.model ? strdup(opts.model) : NULL;
+	scan->default_metric = !opts.metric;
+	scan->pass = 1;
+	if (!scan->path || (opts.model && !scan->opts.model))
+		err = npu_fail_nomem();
+	else
+		err = npu_capture_open(path, &scan->capture);
+	if (err) {
+		npu_scan_close(scan);
+		return err;
+	}
+	start_counting(scan, metric);
+	*result = scan;
+	return 0;
+}
+
+void npu_scan_close(struct npu_scan *scan)
+{
+	if (!scan)
+		return;
 	npu_capture_close(scan->capture);
+	npu_runs_free(&scan->runs);
+	index_free(&scan->devices, release_device);
 	index_free(&scan->warm_up, NULL);
-	return scan->failed ? EXIT_FAILURE : EXIT_SUCCESS;
-}
-
-void scan_put_summary(const struct scan *scan, struct printer *printer)
-{
-	const struct npu_capture_info *info = scan->info;
-
-	json_put_string(printer, "description", info->description);
-	json_put_u64(printer, "unix_time", info->realtime_ns / 1000000000);
-	json_put_u64(printer, "start_ns", info->start_ns);
-	json_put_u64(printer, "duration_ns", info->end_ns - info->start_ns);
-	json_put_bool(printer, "complete", info->complete && !info->damaged);
-	json_put_u64(printer, "lost", info->lost_requests);
-	json_put_u64(printer, "lost_annotations", info->lost_annotations);
-	json_put_u64(printer, "aged_out", info->aged_out_requests);
-	json_put_u64(printer, "damaged", info->damaged_requests);
-	json_put_u64(printer, "without_tasks", scan->without_tasks);
-	json_put_string(printer, "metric", metric_name(scan->selection->metric));
-	json_put_counters(printer, "total", &scan->total, NPU_ALL_COUNTER_MASK);
+	free((void *)scan->opts.model);
+	free(scan->path);
+	free(scan);
 }

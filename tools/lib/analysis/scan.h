@@ -1,98 +1,118 @@
 /* SPDX-License-Identifier: MIT */
-/* How report, export and diff go through a capture: with filters, progress and warnings. */
-#ifndef NPU_CAPTURE_SCAN_H
-#define NPU_CAPTURE_SCAN_H
+/* The inside of a scan, which every analysis reads its events from. */
+#ifndef NPU_ANALYSIS_SCAN_H
+#define NPU_ANALYSIS_SCAN_H
 
-#include <npu/capture.h>
+#include <npu/analysis.h>
 
-#include "cli.h"
 #include "index.h"
-#include "json.h"
-#include "progress.h"
+#include "runs.h"
+#include "util.h"
 
-/* A counter, or this: the time from a request's submission to its end. */
-#define METRIC_LATENCY NPU_NR_COUNTERS
+/* A metric is an &enum npu_counter, or this: the time from a request's submission to its end. */
+#define METRIC_LATENCY NPU_MAX_COUNTERS
 
-struct selection {
-	const char *model;
-	uint32_t pid;
-	bool one_device;
-	uint32_t device;
-	uint64_t start_ns; /* since the recording began */
-	uint64_t end_ns;   /* 0 for its end */
-	uint64_t skip;
+/* The private structure around one that the library has handed out. */
+#define OUTER(pointer, type) ((const type *)((const char *)(pointer) - offsetof(type, api)))
+
+struct scan_device {
+	struct key key; /* its index and its driver, since another device may take over an index */
+	struct npu_scan_device api;
+	char name[DRM_NPU_NAME_SIZE];
+	char jobs_name[DRM_NPU_NAME_SIZE + 2]; /* stands for the model of a job that has none */
+	uint64_t nr_chosen;
+	struct intervals history; /* for npu_runs_find() */
+};
+
+/**
+ * struct npu_scan - A capture, read with a filter, once or several times.
+ * @path: The file's name, for messages.
+ * @opts: The caller's options. The model's name is a copy, and the metric's is not kept.
+ * @metric: The metric in use. The default can change to busy_ns during the first reading.
+ * @default_metric: The caller asked for no metric.
+ * @capture: The reader.
+ * @pass: The number of this reading, from 1.
+ * @nr_events: Events read in this pass.
+ * @counted: A pass has reached the end, so @info and @devices are final.
+ * @info: What was chosen.
+ * @whole: The reader's info at the end, which a rewind would lose.
+ * @devices: Of &struct scan_device.
+ * @warm_up: How often each process's models and ranges have been seen, for the skip option.
+ * @event: The latest event.
+ * @chosen: The options let @event count.
+ * @device: The device that @event is about, if any.
+ * @request: More about @event, if it is a request.
+ * @runs: That request's runs.
+ */
+struct npu_scan {
+	char *path;
+	struct npu_scan_opts opts;
 	int metric;
-};
+	bool default_metric;
 
-/* The options for a &struct selection, which the parent passes as its first child input. */
-extern const struct argp_child selection_options[];
-
-struct scan {
-	const char *path;
-	const struct selection *selection;
 	struct npu_capture *capture;
-	const struct npu_capture_info *info;
-	bool failed;
-
-	/* Of the selected events so far. */
-	struct npu_counters total;
-	uint64_t without_tasks;
-	uint64_t first_ns;
-	uint64_t last_ns;
-
-	struct index warm_up;
-	struct progress progress;
-	uint64_t nr_events;
 	unsigned int pass;
+	uint64_t nr_events;
+
+	bool counted;
+	struct npu_scan_info info;
+	struct npu_capture_info whole;
+	struct index devices;
+	struct index warm_up;
+
+	const struct npu_capture_event *event;
+	bool chosen;
+	struct scan_device *device;
+	struct npu_scan_request request;
+	struct runs runs;
 };
 
-/* Gives an exit status. scan_close() follows a success. */
-int scan_open(struct scan *scan, const char *path, const struct selection *selection);
+/* Move to the next event, chosen or not. Returns 1, or 0 at the end. */
+int npu_scan_step(struct npu_scan *scan);
 
-/* The next selected event. At the end, or after printing an error, NULL. */
-const struct npu_capture_event *scan_next(struct scan *scan);
+/*
+ * Read @scan from its start, and call @add at each event, chosen or not. Should the default metric
+ * change on the way, this calls @reset, unless that is NULL, and begins again.
+ */
+int npu_scan_read(struct npu_scan *scan, int (*add)(void *context), void (*reset)(void *context),
+		  void *context);
 
-/* The same for all events, with *@selected saying which they are. */
-const struct npu_capture_event *scan_next_any(struct scan *scan, bool *selected);
-void scan_rewind(struct scan *scan);
+const char *npu_metric_name(int metric);
+const char *npu_metric_unit(int metric);
 
-/* Gives an exit status. */
-int scan_close(struct scan *scan);
-
-/* The keys that describe the capture, in the object that is open. */
-void scan_put_summary(const struct scan *scan, struct printer *printer);
-
-const char *metric_name(int metric);
-const char *metric_unit(int metric);
-uint64_t metric_of(const struct npu_capture_event *request, int metric);
-
-/* Wrong usage unless the metric is one that layers have. */
-void metric_need_layers(struct argp_state *state, int metric);
-
-/* Add the first @count counters. */
-static inline void counters_add(__u64 *sum, const __u64 *values, size_t count)
+/* The identity of the latest request's model: its program, and its name. The minor key is free. */
+static inline struct key model_key(const struct npu_scan *scan, uint64_t minor)
 {
-	for (size_t i = 0; i < count; i++)
-		sum[i] += values[i];
+	return (struct key){ scan->event->request->model_hash, minor, scan->request.model };
 }
 
-static inline double ratio(uint64_t part, uint64_t whole)
+static inline bool has_metric(uint64_t counter_mask, int metric)
 {
-	return whole ? (double)part / (double)whole : __builtin_nan("");
+	return metric == METRIC_LATENCY || npu_has_counter(counter_mask, metric);
 }
 
-static inline const struct drm_npu_run *request_run(const struct drm_npu_request_record *record,
-						    uint32_t index)
+static inline uint64_t metric_of(const struct npu_capture_event *request, int metric)
 {
-	return npu_record_element(&record->header, &record->runs, index);
+	if (metric == METRIC_LATENCY)
+		return npu_record_time_ns(request->request, NPU_TIME_LATENCY);
+	return request->request->result.counters.v[metric];
 }
 
-/* How much of the two intervals is common. */
-static inline uint64_t overlap(uint64_t a_start, uint64_t a_end, uint64_t b_start, uint64_t b_end)
+static inline bool is_layer_metric(int metric)
 {
-	uint64_t start = a_start > b_start ? a_start : b_start, end = a_end < b_end ? a_end : b_end;
-
-	return end > start ? end - start : 0;
+	return NPU_TASK_COUNTER_MASK & NPU_COUNTER_BIT(metric);
 }
 
-#endif /* NPU_CAPTURE_SCAN_H */
+/* Whether a request's driver reports tasks, and so layers. They need not have been recorded. */
+static inline bool has_layers(const struct drm_npu_request_record *request)
+{
+	return npu_has_counter(request->counter_mask, NPU_COUNTER_TASKS);
+}
+
+static inline void counters_add(struct npu_counters *sum, const struct npu_counters *values)
+{
+	for (int i = 0; i < NPU_NR_COUNTERS; i++)
+		sum->v[i] += values->v[i];
+}
+
+#endif /* NPU_ANALYSIS_SCAN_H */

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* npu export: a capture in a form that other tools, or a browser, can show. */
-#include <errno.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "export.h"
+#include "output.h"
 
 enum {
 	KEY_TO = CLI_KEY_FIRST,
@@ -29,25 +29,17 @@ struct options {
 	struct selection selection;
 };
 
-/* A regular file is written under another name and renamed, so a failure leaves it as it was. */
-struct output {
-	FILE *file;
-	char *path;
-	char *temporary;
-};
-
-static void (*const exporters[])(struct scan *, FILE *, enum detail) = {
+static int (*const exporters[])(const struct export_job *) = {
 	[TO_TRACE] = export_trace,
 	[TO_FOLDED] = export_folded,
 	[TO_FLAMEGRAPH] = export_flamegraph,
 	[TO_HTML] = export_html,
 };
 
-static const char *volatile unfinished_file;
-
 static void check_options(struct argp_state *state, const struct options *options)
 {
 	bool stacks = options->target == TO_FOLDED || options->target == TO_FLAMEGRAPH;
+	const char *metric = options->selection.opts.metric;
 
 	if (!options->path)
 		cli_usage_error(state, "name a capture file from npu record");
@@ -55,7 +47,7 @@ static void check_options(struct argp_state *state, const struct options *option
 		cli_usage_error(state, "choose --to trace, folded, flamegraph or html");
 	if (!options->output && options->target != TO_FOLDED && isatty(STDOUT_FILENO))
 		cli_usage_error(state, "name the output file with -o");
-	if (!stacks && options->selection.metric != NPU_COUNTER_BUSY_CYCLES)
+	if (!stacks && metric && strcmp(metric, "busy_cycles") != 0)
 		cli_usage_error(state, "--metric is for folded and flamegraph");
 }
 
@@ -92,82 +84,40 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	return 0;
 }
 
-static void remove_unfinished(int number)
-{
-	if (unfinished_file)
-		unlink(unfinished_file);
-	signal(number, SIG_DFL);
-	raise(number);
-}
-
-/* @old describes the file that is there, if any; its permissions carry over. */
-static FILE *open_temporary(struct output *output, const struct stat *old)
-{
-	const char *slash = strrchr(output->path, '/');
-	mode_t mask = umask(0);
-	int fd;
-
-	umask(mask);
-	output->temporary = cli_asprintf("%.*s.npu-XXXXXX",
-					 slash ? (int)(slash + 1 - output->path) : 0, output->path);
-	fd = mkstemp(output->temporary);
-	if (fd < 0)
-		return NULL;
-	unfinished_file = output->temporary;
-	signal(SIGINT, remove_unfinished);
-	signal(SIGTERM, remove_unfinished);
-	signal(SIGXFSZ, SIG_IGN);
-	fchmod(fd, old ? old->st_mode & 0777 : 0666 & ~mask);
-	return cli_nonnull(fdopen(fd, "w"));
-}
-
 static bool is_capture(const char *path)
 {
 	struct npu_capture *capture;
+	struct stat st;
 
-	if (npu_capture_open(path, &capture))
+	if (stat(path, &st) || !S_ISREG(st.st_mode) || npu_capture_open(path, &capture))
 		return false;
 	npu_capture_close(capture);
 	return true;
 }
 
-static int open_output(struct output *output, const char *path)
+static int write_export(struct options *options, struct npu_scan *scan)
 {
-	struct stat st;
-	bool exists;
+	struct export_job job = {
+		.scan = scan,
+		.path = options->path,
+		.detail = options->detail,
+		.progress = &options->selection.progress,
+	};
+	const char *path = options->output;
+	struct output output;
+	int status;
 
-	if (!path || !strcmp(path, "-")) {
-		output->file = stdout;
-		return EXIT_SUCCESS;
-	}
-	exists = !stat(path, &st);
-	if (exists && S_ISREG(st.st_mode) && is_capture(path))
+	if (path && strcmp(path, "-") != 0 && is_capture(path))
 		return cli_error("%s is a capture and would be lost; choose another output", path);
-	output->path = realpath(path, NULL) ?: cli_asprintf("%s", path);
-	if (exists && !S_ISREG(st.st_mode))
-		output->file = fopen(path, "we");
-	else
-		output->file = open_temporary(output, exists ? &st : NULL);
-	return output->file ? EXIT_SUCCESS : cli_error("cannot write %s: %m", path);
-}
-
-static int close_output(struct output *output, int status)
-{
-	if (output->file && output->file != stdout) {
-		bool failed = ferror(output->file);
-
-		failed |= fclose(output->file) != 0;
-		if (!status && !failed && output->temporary)
-			failed = rename(output->temporary, output->path) != 0;
-		if (!status && failed)
-			status = cli_error("cannot write %s: %m", output->path);
-		if (status && output->temporary)
-			unlink(output->temporary);
-	}
-	unfinished_file = NULL;
-	free(output->temporary);
-	free(output->path);
-	return status;
+	/* Passing the limit on a file's size must fail a write, so that the output is discarded. */
+	signal(SIGXFSZ, SIG_IGN);
+	if (output_open(&output, path, 0))
+		return EXIT_FAILURE;
+	job.out = output.file;
+	status = selection_end(&options->selection, exporters[options->target](&job));
+	if (!status && !ferror(output.file))
+		selection_warn(scan, options->path);
+	return output_close(&output, status);
 }
 
 static const struct argp_option option_table[] = {
@@ -198,18 +148,15 @@ static const struct argp argp = {
 static int cmd_export(int argc, char **argv)
 {
 	struct options options = { .target = TO_NOTHING, .detail = DETAIL_AUTO };
-	struct output output = {};
-	struct scan scan;
+	struct npu_scan *scan;
 	int status;
 
 	cli_parse(&argp, argc, argv, &options);
-	if (scan_open(&scan, options.path, &options.selection))
+	if (selection_open(&options.selection, options.path, &scan))
 		return EXIT_FAILURE;
-	status = open_output(&output, options.output);
-	if (!status)
-		exporters[options.target](&scan, output.file, options.detail);
-	status |= scan_close(&scan);
-	return close_output(&output, status);
+	status = write_export(&options, scan);
+	npu_scan_close(scan);
+	return status;
 }
 
 COMMAND(export, COMMAND_RECORD, cmd_export, "Turn a capture into a trace, flame graph or web page");

@@ -1,17 +1,18 @@
 // SPDX-License-Identifier: MIT
 /* npu report: where the time of a capture went. */
 #include <inttypes.h>
-#include <string.h>
+#include <math.h>
 
-#include "capture_activity.h"
-#include "capture_slowest.h"
-#include "capture_tally.h"
+#include "selection.h"
+#include "summary.h"
 #include "text.h"
 
 #define UNSET		(-1)
 #define OVERVIEW_ROWS	10
 #define TEXT_ROWS	100
 #define DEFAULT_SLOWEST 5
+
+#define NO_LAYERS "%" PRIu64 " requests are in no layer, since their device's driver reports none"
 
 enum {
 	KEY_BY = CLI_KEY_FIRST,
@@ -30,14 +31,10 @@ struct options {
 	bool in_order;
 };
 
-struct report {
-	struct scan scan;
-	struct tally tallies[NR_VIEWS];
-	size_t nr_tallies;
-	bool has_activity;
-	struct activity activity;
-	struct slowest slowest;
-};
+static bool is_of_layers(int view)
+{
+	return view == NPU_VIEW_LAYER || view == NPU_VIEW_OP;
+}
 
 static error_t parse_option(int key, char *arg, struct argp_state *state)
 {
@@ -58,7 +55,8 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		options->in_order = cli_parse_choice(state, "--sort", arg, orders);
 		break;
 	case KEY_SLOWEST:
-		options->slowest = (int64_t)cli_parse_u64(state, "--slowest", arg, 0, MAX_SLOWEST);
+		options->slowest = (int64_t)cli_parse_u64(state, "--slowest", arg, 0,
+							  NPU_MAX_SLOWEST);
 		break;
 	case CLI_KEY_FORMAT:
 		options->format = cli_parse_format(state, arg);
@@ -71,8 +69,11 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	case ARGP_KEY_END:
 		if (!options->path)
 			cli_usage_error(state, "name a capture file from npu record");
-		if (options->view == VIEW_LAYER || options->view == VIEW_OP)
-			metric_need_layers(state, options->selection.metric);
+		if (is_of_layers(options->view) && options->selection.request_metric)
+			cli_usage_error(
+				state,
+				"layers have no %s; choose a compute or memory counter, such as busy_cycles",
+				options->selection.opts.metric);
 		if (options->format == FORMAT_CSV && options->slowest > 0)
 			cli_usage_error(state,
 					"CSV holds one table; for --slowest, use text or json");
@@ -83,131 +84,135 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	return 0;
 }
 
-static void add_tally(struct report *report, const struct options *options, enum view view,
-		      size_t top)
+/* The one table of CSV and JSON. */
+static enum npu_table_view main_view(const struct options *options)
 {
-	report->tallies[report->nr_tallies++] = (struct tally){
-		.view = view,
-		.metric = options->selection.metric,
-		.top = options->top == UNSET ? top : options->top,
-		.in_order = options->in_order,
-	};
+	return options->view == UNSET ? NPU_VIEW_MODEL : options->view;
 }
 
-static void plan(struct report *report, const struct options *options)
+static struct npu_summary_opts plan(const struct options *options)
 {
 	bool text = options->format == FORMAT_TEXT, overview = text && options->view == UNSET;
 	bool everything = overview || options->format == FORMAT_JSON;
+	NPU_OPTS(npu_summary_opts, opts, .views = NPU_VIEW_BIT(main_view(options)),
+		 .in_order = options->in_order);
 
-	if (overview) {
-		add_tally(report, options, VIEW_PROCESS, OVERVIEW_ROWS);
-		add_tally(report, options, VIEW_MODEL, OVERVIEW_ROWS);
-		if (options->selection.metric < NPU_NR_TASK_COUNTERS)
-			add_tally(report, options, VIEW_LAYER, OVERVIEW_ROWS);
-		add_tally(report, options, VIEW_RANGE, OVERVIEW_ROWS);
-	} else {
-		add_tally(report, options, options->view == UNSET ? VIEW_MODEL : options->view,
-			  text ? TEXT_ROWS : 0);
-	}
-	report->has_activity = everything || (text && options->view == VIEW_DEVICE);
+	if (overview)
+		opts.views |= NPU_VIEW_BIT(NPU_VIEW_PROCESS) | NPU_VIEW_BIT(NPU_VIEW_RANGE);
+	if (overview && !options->selection.request_metric)
+		opts.views |= NPU_VIEW_BIT(NPU_VIEW_LAYER);
+	opts.activity = everything || (text && options->view == NPU_VIEW_DEVICE);
+	if (options->top != UNSET)
+		opts.top = options->top;
+	else if (text)
+		opts.top = overview ? OVERVIEW_ROWS : TEXT_ROWS;
 	if (options->slowest != UNSET)
-		report->slowest.limit = options->slowest;
+		opts.slowest = options->slowest;
 	else if (everything)
-		report->slowest.limit = DEFAULT_SLOWEST;
+		opts.slowest = DEFAULT_SLOWEST;
+	return opts;
 }
 
-static void gather(struct report *report)
+static const char *format_rate(char buf[TEXT_NUMBER_SIZE], double bytes)
 {
-	const struct npu_capture_event *event;
-	struct scan *scan = &report->scan;
-	bool selected;
-
-	while ((event = scan_next(scan))) {
-		for (size_t i = 0; i < report->nr_tallies; i++)
-			tally_add(&report->tallies[i], scan, event);
-		if (event->request && report->has_activity)
-			activity_add(&report->activity, event);
-		if (event->request)
-			slowest_add(&report->slowest, event);
-	}
-	for (size_t i = 0; i < report->nr_tallies; i++)
-		tally_finish(&report->tallies[i]);
-	if (!report->slowest.count)
-		return;
-
-	scan_rewind(scan);
-	while ((event = scan_next_any(scan, &selected))) {
-		if (event->request)
-			slowest_blame(&report->slowest, event);
-	}
+	return text_format_bytes(buf, (uint64_t)fmin(round(bytes), 1e19));
 }
 
-static void print_heading(const struct scan *scan)
+static void print_heading(const struct npu_scan *scan)
 {
-	const struct npu_capture_info *info = scan->info;
-	const __u64 *total = scan->total.v;
+	const struct npu_scan_info *info = npu_scan_info(scan);
+	const struct npu_capture_info *capture = info->capture;
+	char busy[TEXT_NUMBER_SIZE], elapsed[TEXT_NUMBER_SIZE];
+	const __u64 *total = info->total.v;
 
-	text_print_fact(stdout, "Recorded", "%s, for %s", info->description,
-			TEXT_NS(info->end_ns - info->start_ns));
+	text_print_fact(stdout, "Recorded", "%s, for %s", capture->description,
+			TEXT_NS(capture->end_ns - capture->start_ns));
+	selection_print_devices(scan, "Device", stdout);
 	text_print_fact(stdout, "Requests", "%s (%s failed), and %s lost",
 			TEXT_COUNT(total[NPU_COUNTER_REQUESTS]),
-			TEXT_COUNT(total[NPU_COUNTER_ERRORS]), TEXT_COUNT(info->lost_requests));
-	text_print_fact(stdout, "Busy", "%s cycles", TEXT_COUNT(total[NPU_COUNTER_BUSY_CYCLES]));
+			TEXT_COUNT(total[NPU_COUNTER_ERRORS]), TEXT_COUNT(capture->lost_requests));
+	if (npu_has_counter(info->counter_mask, NPU_COUNTER_BUSY_CYCLES))
+		text_print_fact(stdout, "Busy", "%s cycles, %s observed",
+				TEXT_COUNT(total[NPU_COUNTER_BUSY_CYCLES]),
+				TEXT_NS(total[NPU_COUNTER_BUSY_NS]));
+	else
+		text_print_fact(stdout, "Busy", "%s", TEXT_NS(total[NPU_COUNTER_BUSY_NS]));
+	if (isfinite(info->dram_while_busy) && isfinite(info->dram_over_elapsed))
+		text_print_fact(stdout, "DRAM", "%s/s while busy, %s/s over the elapsed %s",
+				format_rate(busy, info->dram_while_busy),
+				format_rate(elapsed, info->dram_over_elapsed),
+				TEXT_NS(info->elapsed_ns));
 }
 
-static void print_tally(const struct tally *tally, const struct scan *scan, struct printer *printer)
+static void print_view(const struct npu_summary *summary, enum npu_table_view view,
+		       const struct npu_scan_info *info, struct printer *printer)
 {
-	bool of_layers = tally->view == VIEW_LAYER || tally->view == VIEW_OP;
-	bool of_host = tally->view == VIEW_RANGE || tally->view == VIEW_STEP;
+	const struct npu_table *table = npu_summary_table(summary, view);
+	bool of_host = view == NPU_VIEW_RANGE || view == NPU_VIEW_STEP;
 
-	printf("\n%s by %s%s\n", metric_name(tally->metric), view_names[tally->view],
-	       of_host ? " (COUNT is requests; WALL and W.* are time on the host)" : "");
-	tally_print(tally, FORMAT_TEXT, printer, NULL);
-	if (tally->dropped_rows)
-		printf("%" PRIu64 " more; --top 0 shows all\n", tally->dropped_rows);
-	if (of_layers && scan->without_tasks)
+	if (table->nr_rows) {
+		printf("\n%s by %s%s\n", table->metric, view_names[view],
+		       of_host ? " (COUNT is requests; WALL and W.* are time on the host)" : "");
+		summary_print_rows(summary, view, FORMAT_TEXT, printer);
+	}
+	if (table->nr_dropped)
+		printf("%" PRIu64 " more; --top 0 shows all\n", table->nr_dropped);
+	if (is_of_layers(view) && info->without_tasks)
 		printf("%" PRIu64 " requests were recorded without tasks, and count as Unknown\n",
-		       scan->without_tasks);
+		       info->without_tasks);
+	if (is_of_layers(view) && info->without_layers)
+		printf("%s" NO_LAYERS "\n", table->nr_rows ? "" : "\n", info->without_layers);
 }
 
-static void print_text(struct report *report, struct printer *printer)
+static void print_text(const struct npu_scan *scan, const struct npu_summary *summary,
+		       struct printer *printer)
 {
-	print_heading(&report->scan);
-	for (size_t i = 0; i < report->nr_tallies; i++) {
-		if (report->tallies[i].rows.count)
-			print_tally(&report->tallies[i], &report->scan, printer);
+	print_heading(scan);
+	for (int view = 0; view < NPU_NR_VIEWS; view++) {
+		if (npu_summary_table(summary, view))
+			print_view(summary, view, npu_scan_info(scan), printer);
 	}
-	if (report->activity.devices.count) {
-		fputs("\nDevices, from their first request to their last, and engines\n", stdout);
-		activity_print(&report->activity, FORMAT_TEXT, printer);
+	if (npu_summary_activity(summary, 0)) {
+		fputs("\nDevices, from the first of these requests to the last\n", stdout);
+		summary_print_activity(summary, FORMAT_TEXT, printer);
 	}
-	if (report->slowest.count) {
+	if (npu_summary_slowest(summary, 0)) {
 		fputs("\nSlowest requests\n", stdout);
-		slowest_print(&report->slowest, &report->scan, FORMAT_TEXT, printer);
+		summary_print_slowest(summary, printer);
 	}
 }
 
-static void print_json(struct report *report, struct printer *printer)
+static void print_json(const struct npu_scan *scan, const struct npu_summary *summary,
+		       enum npu_table_view view, struct printer *printer)
 {
 	json_begin_object(printer, NULL);
-	scan_put_summary(&report->scan, printer);
-	json_put_string(printer, "by", view_names[report->tallies[0].view]);
-	tally_print(&report->tallies[0], FORMAT_JSON, printer, "rows");
-	activity_print(&report->activity, FORMAT_JSON, printer);
-	slowest_print(&report->slowest, &report->scan, FORMAT_JSON, printer);
+	selection_put_summary(scan, npu_summary_table(summary, view)->metric, printer);
+	json_put_string(printer, "by", view_names[view]);
+	summary_print_rows(summary, view, FORMAT_JSON, printer);
+	summary_print_activity(summary, FORMAT_JSON, printer);
+	summary_put_slowest(summary, npu_scan_info(scan)->capture->start_ns, printer);
 	json_end_object(printer);
 }
 
-static void print(struct report *report, enum format format)
+static void print(const struct options *options, const struct npu_scan *scan,
+		  const struct npu_summary *summary)
 {
+	const struct npu_scan_info *info = npu_scan_info(scan);
 	struct printer printer = { .out = stdout };
 
-	if (format == FORMAT_TEXT)
-		print_text(report, &printer);
-	else if (format == FORMAT_JSON)
-		print_json(report, &printer);
+	selection_warn(scan, options->path);
+	if (options->view == NPU_VIEW_CGROUP && info->capture->no_cgroups)
+		cli_warn("the host of %s had no cgroup v2, so everything is charged to /",
+			 options->path);
+	if (options->format != FORMAT_TEXT && is_of_layers(options->view) && info->without_layers)
+		cli_warn(NO_LAYERS, info->without_layers);
+
+	if (options->format == FORMAT_TEXT)
+		print_text(scan, summary, &printer);
+	else if (options->format == FORMAT_JSON)
+		print_json(scan, summary, main_view(options), &printer);
 	else
-		tally_print(&report->tallies[0], FORMAT_CSV, &printer, NULL);
+		summary_print_rows(summary, main_view(options), FORMAT_CSV, &printer);
 }
 
 static const struct argp_option option_table[] = {
@@ -238,21 +243,21 @@ static const struct argp argp = {
 static int cmd_report(int argc, char **argv)
 {
 	struct options options = { .view = UNSET, .top = UNSET, .slowest = UNSET };
-	struct report report = {};
+	struct npu_summary_opts opts;
+	struct npu_summary *summary;
+	struct npu_scan *scan;
+	int status;
 
 	cli_parse(&argp, argc, argv, &options);
-	if (scan_open(&report.scan, options.path, &options.selection))
+	if (selection_open(&options.selection, options.path, &scan))
 		return EXIT_FAILURE;
-	plan(&report, &options);
-	gather(&report);
-	if (!report.scan.failed)
-		print(&report, options.format);
-
-	for (size_t i = 0; i < report.nr_tallies; i++)
-		tally_free(&report.tallies[i]);
-	activity_free(&report.activity);
-	slowest_free(&report.slowest);
-	return scan_close(&report.scan);
+	opts = plan(&options);
+	status = selection_end(&options.selection, npu_summary_create(scan, &opts, &summary));
+	if (!status)
+		print(&options, scan, summary);
+	npu_summary_free(summary);
+	npu_scan_close(scan);
+	return status;
 }
 
 COMMAND(report, COMMAND_RECORD, cmd_report, "Say where the time of a capture went");

@@ -2,9 +2,7 @@
 /* A flame graph in SVG. It is complete as an image; in a browser, its script zooms it. */
 #include <string.h>
 
-#include "capture_stacks.h"
 #include "export.h"
-#include "scopes.h"
 #include "text.h"
 
 #define WIDTH		1200
@@ -14,7 +12,6 @@
 #define CHARACTER_WIDTH 7.3
 #define PADDING		4
 #define MIN_COLUMNS	5
-#define LAYER_COLUMNS	32
 
 /* Narrower frames are left out, which bounds the size of the image. */
 #define MIN_SHARE 2e-5
@@ -24,9 +21,15 @@ static const struct {
 	int hue;
 	int saturation;
 } kinds[] = {
-	[FRAME_ROOT] = { "all", 220, 10 },    [FRAME_PROCESS] = { "process", 215, 70 },
-	[FRAME_RANGE] = { "range", 160, 50 }, [FRAME_MODEL] = { "model", 265, 65 },
-	[FRAME_LAYER] = { "layer", 28, 90 },
+	[NPU_FRAME_ROOT] = { "all", 220, 10 },	  [NPU_FRAME_PROCESS] = { "process", 215, 70 },
+	[NPU_FRAME_RANGE] = { "range", 160, 50 }, [NPU_FRAME_MODEL] = { "model", 265, 65 },
+	[NPU_FRAME_LAYER] = { "layer", 28, 90 },
+};
+
+struct graph {
+	FILE *out;
+	const struct npu_scan_info *info;
+	double total;
 };
 
 /* @escaped has no controls left, but XML also forbids U+FFFE and U+FFFF. */
@@ -42,61 +45,47 @@ static void print_xml(FILE *out, const char *escaped)
 	}
 }
 
-/* @scopes has the names of the layers of the latest model. */
-static void print_label(FILE *out, const struct frame *frame, struct index *scopes, double columns)
+static void print_fitted(FILE *out, const char *text, size_t columns)
 {
-	char *label;
+	char *escaped = text_escape(text);
 
-	if (columns < MIN_COLUMNS)
-		return;
-	label = cli_asprintf("%s", frame->name);
-	if (frame->key.major == FRAME_LAYER)
-		scopes_fit(scopes, label, (size_t)columns);
-	else
-		text_fit(label, (size_t)columns);
-	print_xml(out, label);
-	free(label);
+	text_fit(escaped, columns);
+	print_xml(out, escaped);
+	free(escaped);
 }
 
-static void gather_scopes(struct index *scopes, const struct frame *model)
+static void print_frame(const struct graph *graph, const struct npu_frame *frame)
 {
-	const struct frame *layer;
-
-	index_free(scopes, NULL);
-	index_for_each(layer, &model->children)
-		scopes_add(scopes, layer->name);
-}
-
-static void print_frame(FILE *out, const struct frame *frame, struct index *scopes, uint64_t total,
-			int bottom, const char *unit)
-{
-	double start = ratio(frame->offset, total), share = ratio(frame->total, total);
+	double start = (double)frame->offset / graph->total;
+	double share = (double)frame->total / graph->total;
 	double x = MARGIN + start * (WIDTH - 2 * MARGIN), width = share * (WIDTH - 2 * MARGIN);
-	int y = bottom - (int)(frame->depth + 1) * ROW_HEIGHT, shade = (int)(frame->position % 3);
+	int y = HEADING_HEIGHT + (int)(frame->max_depth - frame->depth) * ROW_HEIGHT;
+	double columns = (width - 2 * PADDING) / CHARACTER_WIDTH;
+	int shade = (int)(frame->position % 3);
+	FILE *out = graph->out;
 
+	if (share < MIN_SHARE)
+		return;
 	fprintf(out,
 		"<g class=\"frame\" data-start=\"%.9f\" data-share=\"%.9f\" data-depth=\"%u\" data-name=\"",
 		start, share, frame->depth);
-	if (frame->key.major == FRAME_LAYER)
-		print_label(out, frame, scopes, LAYER_COLUMNS);
-	else
-		print_xml(out, frame->name);
+	print_fitted(out, frame->name, SIZE_MAX);
 	fputs("\"><title>", out);
-	print_xml(out, frame->name);
-	fprintf(out, ": %s %s, %.2f%%</title>", TEXT_COUNT(frame->total), unit, 100 * share);
+	print_fitted(out, frame->name, SIZE_MAX);
+	fprintf(out, ": %s %s, %.2f%%</title>", TEXT_COUNT(frame->total), graph->info->unit,
+		100 * share);
 	fprintf(out,
 		"<rect x=\"%.2f\" y=\"%d\" width=\"%.2f\" height=\"%d\" rx=\"2\" fill=\"hsl(%d,%d%%,%d%%)\"/>",
-		x, y, width, ROW_HEIGHT - 1, kinds[frame->key.major].hue + 7 * shade,
-		kinds[frame->key.major].saturation, 72 + 4 * shade);
+		x, y, width, ROW_HEIGHT - 1, kinds[frame->kind].hue + 7 * shade,
+		kinds[frame->kind].saturation, 72 + 4 * shade);
 	fprintf(out, "<text x=\"%.2f\" y=\"%d\">", x + PADDING, y + ROW_HEIGHT - 7);
-	print_label(out, frame, scopes, (width - 2 * PADDING) / CHARACTER_WIDTH);
+	if (columns >= MIN_COLUMNS)
+		print_fitted(out, frame->name, (size_t)columns);
 	fputs("</text></g>\n", out);
 }
 
-static void print_heading(FILE *out, const struct scan *scan, int height)
+static void print_heading(FILE *out, const struct npu_scan_info *info, int height)
 {
-	char *description = text_escape(scan->info->description);
-
 	fprintf(out,
 		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
 		"<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 %d %d\" data-margin=\"%d\" "
@@ -105,45 +94,42 @@ static void print_heading(FILE *out, const struct scan *scan, int height)
 		".frame:hover rect{stroke:#222;stroke-width:1}</style>\n"
 		"<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n"
 		"<text x=\"%d\" y=\"24\" font-size=\"16\" font-weight=\"bold\">NPU %s: ",
-		WIDTH, height, MARGIN, MARGIN, metric_name(scan->selection->metric));
-	text_fit(description, 80);
-	print_xml(out, description);
+		WIDTH, height, MARGIN, MARGIN, info->metric);
+	print_fitted(out, info->capture->description, 80);
 	fprintf(out,
 		"</text>\n<text x=\"%d\" y=\"44\" fill=\"#666\">%s requests, %s lost. "
 		"Click a frame to zoom, and the bottom one to go back.</text>\n",
-		MARGIN, TEXT_COUNT(scan->total.v[NPU_COUNTER_REQUESTS]),
-		TEXT_COUNT(scan->info->lost_requests));
-	for (int kind = FRAME_PROCESS; kind <= FRAME_LAYER; kind++) {
-		int x = WIDTH - 80 * (FRAME_LAYER - kind + 1);
+		MARGIN, TEXT_COUNT(info->total.v[NPU_COUNTER_REQUESTS]),
+		TEXT_COUNT(info->capture->lost_requests));
+	for (int kind = NPU_FRAME_PROCESS; kind <= NPU_FRAME_LAYER; kind++) {
+		int x = WIDTH - 80 * (NPU_FRAME_LAYER - kind + 1);
 
 		fprintf(out,
 			"<rect x=\"%d\" y=\"34\" width=\"11\" height=\"11\" fill=\"hsl(%d,%d%%,72%%)\"/>"
 			"<text x=\"%d\" y=\"44\" fill=\"#666\">%s</text>\n",
 			x, kinds[kind].hue, kinds[kind].saturation, x + 15, kinds[kind].name);
 	}
-	free(description);
 }
 
-void export_flamegraph(struct scan *scan, FILE *out, enum detail detail)
+static void visit(void *context, const struct npu_frame *frame)
 {
-	struct frame *root = stacks_build(scan, detail != DETAIL_REQUEST);
-	struct index scopes = {};
-	unsigned int depth = 0;
-	int bottom;
+	struct graph *graph = context;
 
-	for (const struct frame *frame = root; frame; frame = stacks_next(frame))
-		depth = frame->depth > depth ? frame->depth : depth;
-	bottom = HEADING_HEIGHT + (int)(depth + 1) * ROW_HEIGHT;
-
-	print_heading(out, scan, bottom + MARGIN);
-	for (const struct frame *frame = root; frame; frame = stacks_next(frame)) {
-		if (frame->key.major == FRAME_MODEL)
-			gather_scopes(&scopes, frame);
-		if (ratio(frame->total, root->total) >= MIN_SHARE)
-			print_frame(out, frame, &scopes, root->total, bottom,
-				    metric_unit(scan->selection->metric));
+	if (frame->kind == NPU_FRAME_ROOT) {
+		graph->total = (double)frame->total;
+		print_heading(graph->out, graph->info,
+			      HEADING_HEIGHT + (int)(frame->max_depth + 1) * ROW_HEIGHT + MARGIN);
 	}
-	fprintf(out, "<script><![CDATA[\n%s]]></script>\n</svg>\n", flamegraph_script);
-	index_free(&scopes, NULL);
-	stacks_free(root);
+	if (frame->total)
+		print_frame(graph, frame);
+}
+
+int export_flamegraph(const struct export_job *job)
+{
+	struct graph graph = { .out = job->out, .info = npu_scan_info(job->scan) };
+	int err = export_stacks(job, visit, &graph);
+
+	if (!err)
+		fprintf(job->out, "<script><![CDATA[\n%s]]></script>\n</svg>\n", flamegraph_script);
+	return err;
 }

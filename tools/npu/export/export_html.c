@@ -1,171 +1,111 @@
 // SPDX-License-Identifier: MIT
 /* The HTML report: the page, its style and its script around the capture's data in JSON. */
+#include <math.h>
 #include <string.h>
-#include <sys/param.h>
 
-#include "capture_activity.h"
-#include "capture_models.h"
-#include "capture_slowest.h"
-#include "capture_tally.h"
 #include "export.h"
+#include "summary.h"
 
-#define TABLE_ROWS   200
-#define NR_SLOWEST   10
-#define LOAD_BUCKETS 1000
+#define TABLE_ROWS 200
+#define NR_SLOWEST 10
+#define NR_LOADS   1000
 
-static const enum view views[] = { VIEW_PROCESS, VIEW_MODEL, VIEW_RANGE };
-
-struct page {
-	struct scan *scan;
-	struct tally tallies[ARRAY_SIZE(views)];
-	struct model_sums models;
-	struct activity activity;
-	struct slowest slowest;
-	struct index loads;
-};
-
-/* How long a device was held in each equal part of the capture. */
-struct load {
-	struct key key;
-	uint64_t busy_ns[LOAD_BUCKETS];
-};
-
-static void gather(struct page *page)
+/* They are rounded down, so that two never add up to more than they did. */
+static void put_percentages(const double *parts, struct printer *printer)
 {
-	const struct npu_capture_event *event;
+	json_begin_array(printer, NULL);
+	for (size_t i = 0; i < NR_LOADS; i++)
+		json_put_double(printer, NULL, floor(1000 * parts[i] + 1e-6) / 10);
+	json_end_array(printer);
+}
 
-	for (size_t i = 0; i < ARRAY_SIZE(views); i++)
-		page->tallies[i] = (struct tally){ .view = views[i], .top = TABLE_ROWS };
-	while ((event = scan_next(page->scan))) {
-		for (size_t i = 0; i < ARRAY_SIZE(views); i++)
-			tally_add(&page->tallies[i], page->scan, event);
-		if (!event->request)
+static void put_loads(const struct npu_scan_info *info, const struct npu_summary *summary,
+		      struct printer *printer)
+{
+	const struct npu_activity *activity = npu_summary_activity(summary, 0);
+
+	json_put_i64(printer, "first_ns",
+		     info->last_ns ? (int64_t)(info->first_ns - info->capture->start_ns) : 0);
+	json_put_u64(printer, "span_ns",
+		     activity ? activity->load_step_ns * NR_LOADS :
+				info->last_ns - info->first_ns + NR_LOADS);
+	json_begin_array(printer, "loads");
+	for (size_t i = 0; (activity = npu_summary_activity(summary, i)); i++)
+		put_percentages(activity->load, printer);
+	json_end_array(printer);
+	json_begin_array(printer, "others_loads");
+	for (size_t i = 0; (activity = npu_summary_activity(summary, i)); i++)
+		put_percentages(activity->others_load, printer);
+	json_end_array(printer);
+}
+
+static void put_layer(const struct npu_layer_sum *sum, struct printer *printer)
+{
+	const struct npu_layer *layer = sum->layer;
+
+	json_begin_object(printer, NULL);
+	json_put_i64(printer, "id", layer->id);
+	json_put_string(printer, "name", layer->name);
+	json_put_string(printer, "label", layer->label);
+	json_put_string(printer, "op", layer->op);
+	json_put_string(printer, "status", npu_layer_status_name(layer->status));
+	json_put_string(printer, "input", layer->input_shapes);
+	json_put_string(printer, "output", layer->output_shapes);
+	json_put_string(printer, "bound", npu_bound_name(&sum->counters));
+	for (int counter = 0; counter < NPU_NR_COUNTERS; counter++) {
+		if (NPU_TASK_COUNTER_MASK & NPU_COUNTER_BIT(counter))
+			json_put_u64(printer, npu_counter_name(counter), sum->counters.v[counter]);
+	}
+	json_end_object(printer);
+}
+
+static void put_model(const struct npu_model_sum *model, struct printer *printer)
+{
+	const struct npu_layer_sum *layer;
+
+	json_begin_object(printer, NULL);
+	json_put_string(printer, "name", model->name);
+	json_put_hash(printer, "hash", model->hash);
+	json_put_target(printer, "target", &model->target);
+	json_put_counters(printer, "total", &model->counters, model->counter_mask);
+	json_put_u64(printer, "with_layers", model->nr_with_layers);
+	json_begin_array(printer, "layers");
+	for (size_t i = 0; (layer = npu_model_sum_layer(model, i)); i++)
+		put_layer(layer, printer);
+	json_end_array(printer);
+	json_end_object(printer);
+}
+
+static int put_data(const struct export_job *job, const struct npu_summary *summary)
+{
+	const struct npu_scan_info *info = npu_scan_info(job->scan);
+	struct printer printer = { .out = job->out };
+	const struct npu_model_sum *model;
+	int err;
+
+	json_begin_object(&printer, NULL);
+	json_put_string(&printer, "file", basename(job->path));
+	selection_put_summary(job->scan, info->metric, &printer);
+	for (int view = 0; view < NPU_NR_VIEWS; view++) {
+		if (!npu_summary_table(summary, view))
 			continue;
-		model_sums_add(&page->models, page->scan, event);
-		activity_add(&page->activity, event);
-		slowest_add(&page->slowest, event);
+		json_begin_object(&printer, view_names[view]);
+		json_put_u64(&printer, "more", npu_summary_table(summary, view)->nr_dropped);
+		summary_print_rows(summary, view, FORMAT_JSON, &printer);
+		json_end_object(&printer);
 	}
-}
-
-static uint64_t bucket_ns(const struct scan *scan)
-{
-	return (scan->last_ns - scan->first_ns) / LOAD_BUCKETS + 1;
-}
-
-static void add_load(struct page *page, const struct drm_npu_request_record *request)
-{
-	struct load *load = index_get(&page->loads, (struct key){ request->device }, sizeof(*load),
-				      NULL);
-	uint64_t first = page->scan->first_ns, width = bucket_ns(page->scan);
-
-	for (uint32_t i = 0; i < request->runs.count; i++) {
-		const struct drm_npu_run *run = request_run(request, i);
-
-		for (uint64_t bucket = (run->start_ns - first) / width;
-		     bucket < LOAD_BUCKETS && first + bucket * width < run->end_ns; bucket++)
-			load->busy_ns[bucket] += overlap(run->start_ns, run->end_ns,
-							 first + bucket * width,
-							 first + (bucket + 1) * width);
+	json_begin_array(&printer, "models");
+	for (size_t i = 0; (model = npu_summary_model(summary, i)); i++) {
+		if (model->nr_with_layers)
+			put_model(model, &printer);
 	}
-}
-
-/* What can be counted only once the capture's extent and its slowest requests are known. */
-static void gather_again(struct page *page)
-{
-	const struct npu_capture_event *event;
-	bool selected;
-
-	scan_rewind(page->scan);
-	while ((event = scan_next_any(page->scan, &selected))) {
-		if (event->request)
-			slowest_blame(&page->slowest, event);
-		if (event->request && selected)
-			add_load(page, event->request);
-	}
-}
-
-static void put_loads(struct page *page, struct printer *json)
-{
-	const struct scan *scan = page->scan;
-	const struct load *load;
-
-	json_put_i64(json, "first_ns",
-		     scan->last_ns ? (int64_t)(scan->first_ns - scan->info->start_ns) : 0);
-	json_put_u64(json, "span_ns", bucket_ns(scan) * LOAD_BUCKETS);
-	index_sort(&page->loads, NULL);
-	json_begin_array(json, "loads");
-	index_for_each(load, &page->loads) {
-		json_begin_array(json, NULL);
-		for (size_t i = 0; i < LOAD_BUCKETS; i++)
-			json_put_u64(json, NULL, 100 * load->busy_ns[i] / bucket_ns(scan));
-		json_end_array(json);
-	}
-	json_end_array(json);
-}
-
-static void put_model(const struct model_sum *model, struct printer *json)
-{
-	json_begin_object(json, NULL);
-	json_put_string(json, "name", model->key.text);
-	json_put_hash(json, "hash", model->key.major);
-	json_put_target(json, "target", &model->target);
-	json_put_counters(json, "total", &model->counters, NPU_ALL_COUNTER_MASK);
-	json_begin_array(json, "layers");
-	for (uint32_t i = 0; i < model->nr_layers; i++) {
-		const struct layer_sum *sum = &model->layers[i];
-
-		json_begin_object(json, NULL);
-		json_put_i64(json, "id", sum->layer.id);
-		json_put_string(json, "name", sum->layer.name);
-		json_put_string(json, "op", sum->layer.op);
-		json_put_string(json, "status", npu_layer_status_name(sum->layer.status));
-		json_put_string(json, "input", sum->layer.input_shapes);
-		json_put_string(json, "output", sum->layer.output_shapes);
-		json_put_string(json, "bound", npu_bound_name(&sum->counters));
-		for (int counter = 0; counter < NPU_NR_TASK_COUNTERS; counter++)
-			json_put_u64(json, npu_counter_name(counter), sum->counters.v[counter]);
-		json_end_object(json);
-	}
-	json_end_array(json);
-	json_end_object(json);
-}
-
-static void put_data(struct scan *scan, FILE *out, enum detail detail)
-{
-	struct page page = { .scan = scan, .slowest.limit = NR_SLOWEST };
-	const char *slash = strrchr(scan->path, '/');
-	struct printer json = { .out = out };
-	const struct model_sum *model;
-
-	gather(&page);
-	gather_again(&page);
-
-	json_begin_object(&json, NULL);
-	json_put_string(&json, "file", slash ? slash + 1 : scan->path);
-	scan_put_summary(scan, &json);
-	for (size_t i = 0; i < ARRAY_SIZE(views); i++) {
-		tally_finish(&page.tallies[i]);
-		json_begin_object(&json, view_names[views[i]]);
-		json_put_u64(&json, "more", page.tallies[i].dropped_rows);
-		tally_print(&page.tallies[i], FORMAT_JSON, &json, "rows");
-		json_end_object(&json);
-		tally_free(&page.tallies[i]);
-	}
-	json_begin_array(&json, "models");
-	index_for_each(model, &page.models.models)
-		put_model(model, &json);
-	json_end_array(&json);
-	activity_print(&page.activity, FORMAT_JSON, &json);
-	slowest_print(&page.slowest, scan, FORMAT_JSON, &json);
-	put_loads(&page, &json);
-	scan_rewind(scan);
-	export_timeline(scan, &json, detail);
-	json_end_object(&json);
-
-	model_sums_free(&page.models);
-	activity_free(&page.activity);
-	slowest_free(&page.slowest);
-	index_free(&page.loads, NULL);
+	json_end_array(&printer);
+	summary_print_activity(summary, FORMAT_JSON, &printer);
+	summary_put_slowest(summary, info->capture->start_ns, &printer);
+	put_loads(info, summary, &printer);
+	err = export_timeline(job, &printer);
+	json_end_object(&printer);
+	return err;
 }
 
 /* Copy the page up to @mark, and say where it goes on. */
@@ -177,14 +117,27 @@ static const char *copy_to_mark(FILE *out, const char *page, const char *mark)
 	return at + strlen(mark);
 }
 
-void export_html(struct scan *scan, FILE *out, enum detail detail)
+int export_html(const struct export_job *job)
 {
-	const char *rest = copy_to_mark(out, report_page, "/* style */");
+	NPU_OPTS(npu_summary_opts, opts,
+		 .views = NPU_VIEW_BIT(NPU_VIEW_PROCESS) | NPU_VIEW_BIT(NPU_VIEW_MODEL) |
+			  NPU_VIEW_BIT(NPU_VIEW_RANGE),
+		 .models = true, .activity = true, .nr_loads = NR_LOADS, .top = TABLE_ROWS,
+		 .slowest = NR_SLOWEST);
+	struct npu_summary *summary;
+	int err = npu_summary_create(job->scan, &opts, &summary);
+	FILE *out = job->out;
+	const char *rest;
 
+	if (err)
+		return err;
+	rest = copy_to_mark(out, report_page, "/* style */");
 	fputs(report_style, out);
 	rest = copy_to_mark(out, rest, "/* data */");
-	put_data(scan, out, detail);
+	err = put_data(job, summary);
 	rest = copy_to_mark(out, rest, "/* script */");
 	fputs(report_script, out);
 	fputs(rest, out);
+	npu_summary_free(summary);
+	return err;
 }

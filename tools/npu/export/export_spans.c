@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Divides a request's cycles among its layers, for timelines. */
-#include "capture_spans.h"
-#include "text.h"
+#include "export_spans.h"
 
 const struct npu_layer *task_layer(const struct npu_capture_event *request,
 				   const struct npu_task_record *task)
@@ -41,12 +40,4 @@ bool layer_span_next(struct layer_span *span, const struct npu_capture_event *re
 		span->end = task->start + task->cycles;
 	}
 	return span->layer;
-}
-
-char *layer_label(const struct npu_layer *layer, size_t width)
-{
-	char *label = text_escape(layer->name[0] ? layer->name : layer->op);
-
-	text_fit_layer(label, width);
-	return label;
 }

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* A request's layers on a timeline. Their tasks overlap, but the cycles that they own do not. */
-#ifndef NPU_CAPTURE_SPANS_H
-#define NPU_CAPTURE_SPANS_H
+#ifndef NPU_EXPORT_SPANS_H
+#define NPU_EXPORT_SPANS_H
 
-#include "capture_scan.h"
+#include <npu/capture.h>
 
 /* Start from all zeroes. */
 struct layer_span {
@@ -23,7 +23,4 @@ const struct npu_layer *task_layer(const struct npu_capture_event *request,
 /* The cycles from the request's start to the end of its last task. */
 uint64_t request_cycles(const struct npu_capture_event *request);
 
-/* The layer's name for a narrow space, escaped, for free(). Its operator if it has no name. */
-char *layer_label(const struct npu_layer *layer, size_t width);
-
-#endif /* NPU_CAPTURE_SPANS_H */
+#endif /* NPU_EXPORT_SPANS_H */

@@ -4,7 +4,8 @@
  * times are nanoseconds since the recording began.
  *
  *	["p", cycles, [start, end, label, op, id]..., [engine, start, cycles, opcode, label]...]
- *	["q", thread, device, id, model, status, range, program, cycles, submit, queued, end, runs...]
+ *	["q", thread, device, id, model, status, range, program, cycles, busy, estimated,
+ *	      submit, queued, end, runs...]
  *	["r", thread, depth, name, item, begin, end]
  *	["i", thread, depth, name, item, time]
  *	["s", thread, number, begin, end]
@@ -17,8 +18,9 @@
 
 #include <npu/runtime.h>
 
-#include "capture_spans.h"
 #include "export.h"
+#include "export_spans.h"
+#include "index.h"
 #include "npu_isa.h"
 #include "text.h"
 
@@ -26,10 +28,9 @@
 #define MAX_EVENTS	  200000
 #define MAX_PROGRAM_TASKS 200000
 
-#define LABEL_WIDTH 120
-
 struct timeline {
-	struct printer *json;
+	struct npu_scan *scan;
+	struct printer *printer;
 	uint64_t origin_ns;
 	enum detail detail;
 	struct index texts;
@@ -46,12 +47,12 @@ struct numbered {
 
 static void put_number(struct timeline *timeline, uint64_t number)
 {
-	json_put_u64(timeline->json, NULL, number);
+	json_put_u64(timeline->printer, NULL, number);
 }
 
 static void put_time(struct timeline *timeline, uint64_t time_ns)
 {
-	json_put_i64(timeline->json, NULL, (int64_t)(time_ns - timeline->origin_ns));
+	json_put_i64(timeline->printer, NULL, (int64_t)(time_ns - timeline->origin_ns));
 }
 
 static void put_text(struct timeline *timeline, const char *text)
@@ -66,25 +67,17 @@ static void put_text(struct timeline *timeline, const char *text)
 	put_number(timeline, item->number);
 }
 
-static void put_label(struct timeline *timeline, const struct npu_layer *layer)
-{
-	char *label = layer_label(layer, LABEL_WIDTH);
-
-	put_text(timeline, label);
-	free(label);
-}
-
 static void begin_entry(struct timeline *timeline, const char *kind)
 {
-	json_begin_array(timeline->json, NULL);
-	json_put_string(timeline->json, NULL, kind);
+	json_begin_array(timeline->printer, NULL);
+	json_put_string(timeline->printer, NULL, kind);
 }
 
 static size_t define_thread(struct timeline *timeline, const struct drm_npu_identity *who)
 {
 	bool added;
-	struct numbered *thread = index_get(&timeline->threads, (struct key){ who->pid, who->tid },
-					    sizeof(*thread), &added);
+	struct numbered *thread = cli_nonnull(index_get(
+		&timeline->threads, (struct key){ who->pid, who->tid }, sizeof(*thread), &added));
 
 	if (added) {
 		thread->number = timeline->threads.count - 1;
@@ -92,28 +85,28 @@ static size_t define_thread(struct timeline *timeline, const struct drm_npu_iden
 		put_number(timeline, who->pid);
 		put_number(timeline, who->tid);
 		put_text(timeline, who->comm);
-		json_end_array(timeline->json);
+		json_end_array(timeline->printer);
 	}
 	return thread->number;
 }
 
 static void put_program(struct timeline *timeline, const struct npu_capture_event *event)
 {
-	struct printer *json = timeline->json;
+	struct printer *printer = timeline->printer;
 	struct layer_span span = {};
 
 	begin_entry(timeline, "p");
 	put_number(timeline, request_cycles(event));
-	json_begin_array(json, NULL);
+	json_begin_array(printer, NULL);
 	while (layer_span_next(&span, event)) {
 		put_number(timeline, span.start);
 		put_number(timeline, span.end);
-		put_label(timeline, span.layer);
+		put_text(timeline, span.layer->label);
 		put_text(timeline, span.layer->op);
-		json_put_i64(json, NULL, span.layer->id);
+		json_put_i64(printer, NULL, span.layer->id);
 	}
-	json_end_array(json);
-	json_begin_array(json, NULL);
+	json_end_array(printer);
+	json_begin_array(printer, NULL);
 	for (uint32_t i = 0; i < event->nr_tasks && timeline->detail != DETAIL_LAYER; i++) {
 		const struct npu_task_record *task = &event->tasks[i];
 
@@ -121,10 +114,10 @@ static void put_program(struct timeline *timeline, const struct npu_capture_even
 		put_number(timeline, task->start);
 		put_number(timeline, task->cycles);
 		put_text(timeline, npu_opcode_name(task->opcode));
-		put_label(timeline, task_layer(event, task));
+		put_text(timeline, task_layer(event, task)->label);
 	}
-	json_end_array(json);
-	json_end_array(json);
+	json_end_array(printer);
+	json_end_array(printer);
 }
 
 /* The number of the request's tasks and layers, or -1. */
@@ -138,7 +131,7 @@ static int64_t define_program(struct timeline *timeline, const struct npu_captur
 		return -1;
 	key.major = XXH3_64bits(event->tasks, event->nr_tasks * sizeof(*event->tasks));
 	key.text = event->request->model_name;
-	program = index_get(&timeline->programs, key, sizeof(*program), &added);
+	program = cli_nonnull(index_get(&timeline->programs, key, sizeof(*program), &added));
 	if (!added)
 		return (int64_t)program->number;
 
@@ -157,23 +150,28 @@ static void put_request(struct timeline *timeline, const struct npu_capture_even
 			size_t thread)
 {
 	const struct drm_npu_request_record *request = event->request;
+	const struct npu_scan_request *more = npu_scan_request(timeline->scan);
 	int64_t program = define_program(timeline, event);
 
 	begin_entry(timeline, "q");
 	put_number(timeline, thread);
 	put_number(timeline, request->device);
 	put_number(timeline, request->result.id);
-	put_text(timeline, request->model_name);
+	put_text(timeline, more->model);
 	put_text(timeline, npu_status_name(request->result.status));
 	put_text(timeline, event->range ? event->range->path : NULL);
-	json_put_i64(timeline->json, NULL, program);
-	put_number(timeline, request->result.counters.v[NPU_COUNTER_BUSY_CYCLES]);
+	json_put_i64(timeline->printer, NULL, program);
+	json_put_known(timeline->printer, NULL,
+		       npu_has_counter(request->counter_mask, NPU_COUNTER_BUSY_CYCLES),
+		       request->result.counters.v[NPU_COUNTER_BUSY_CYCLES]);
+	put_number(timeline, request->result.counters.v[NPU_COUNTER_BUSY_NS]);
+	put_number(timeline, more->estimated);
 	put_time(timeline, request->result.submit_ns);
 	put_time(timeline, request->result.queued_ns);
 	put_time(timeline, request->result.end_ns);
-	for (uint32_t i = 0; i < request->runs.count; i++) {
-		put_time(timeline, request_run(request, i)->start_ns);
-		put_time(timeline, request_run(request, i)->end_ns);
+	for (uint32_t i = 0; i < more->nr_runs; i++) {
+		put_time(timeline, more->runs[i].start_ns);
+		put_time(timeline, more->runs[i].end_ns);
 	}
 }
 
@@ -184,7 +182,7 @@ static void put_event(struct timeline *timeline, const struct npu_capture_event 
 	switch (event->kind) {
 	case NPU_CAPTURE_REQUEST:
 		put_request(timeline, event, thread);
-		json_end_array(timeline->json);
+		json_end_array(timeline->printer);
 		return;
 	case NPU_CAPTURE_RANGE:
 	case NPU_CAPTURE_POINT:
@@ -207,38 +205,47 @@ static void put_event(struct timeline *timeline, const struct npu_capture_event 
 	put_time(timeline, event->begin_ns);
 	if (event->kind == NPU_CAPTURE_RANGE || event->kind == NPU_CAPTURE_STEP)
 		put_time(timeline, event->end_ns);
-	json_end_array(timeline->json);
+	json_end_array(timeline->printer);
 }
 
-void export_timeline(struct scan *scan, struct printer *json, enum detail detail)
+int export_timeline(const struct export_job *job, struct printer *printer)
 {
-	struct timeline timeline = { json, scan->info->start_ns, detail };
+	struct timeline timeline = {
+		.scan = job->scan,
+		.printer = printer,
+		.origin_ns = npu_scan_info(job->scan)->capture->start_ns,
+		.detail = job->detail,
+	};
 	const struct npu_capture_event *event;
 	const struct key *text;
 	uint64_t last_ns = 0;
+	size_t count = 0;
+	int found;
 
-	json_begin_object(json, "timeline");
-	json_begin_array(json, "events");
-	for (size_t count = 0; (event = scan_next(scan)) && count < MAX_EVENTS; count++) {
+	npu_scan_rewind(job->scan);
+	json_begin_object(printer, "timeline");
+	json_begin_array(printer, "events");
+	while ((found = npu_scan_next(job->scan, &event)) > 0 && count++ < MAX_EVENTS) {
 		put_event(&timeline, event);
 		last_ns = event->kind == NPU_CAPTURE_LOST ? last_ns : event->end_ns;
 	}
-	json_end_array(json);
-	if (event) {
-		progress_clear(&scan->progress);
+	json_end_array(printer);
+	if (found > 0) {
+		progress_clear(job->progress);
 		cli_warn("the timeline has the first %s events, and the tables all; "
 			 "choose another part with --start and --end",
 			 TEXT_COUNT(MAX_EVENTS));
-		json_put_i64(json, "cut_ns", (int64_t)(last_ns - timeline.origin_ns));
+		json_put_i64(printer, "cut_ns", (int64_t)(last_ns - timeline.origin_ns));
 	}
-	json_put_bool(json, "lacks_programs", timeline.lacks_programs);
-	json_begin_array(json, "texts");
+	json_put_bool(printer, "lacks_programs", timeline.lacks_programs);
+	json_begin_array(printer, "texts");
 	index_for_each(text, &timeline.texts)
-		json_put_string(json, NULL, text->text);
-	json_end_array(json);
-	json_end_object(json);
+		json_put_string(printer, NULL, text->text);
+	json_end_array(printer);
+	json_end_object(printer);
 
 	index_free(&timeline.texts, NULL);
 	index_free(&timeline.threads, NULL);
 	index_free(&timeline.programs, NULL);
+	return found < 0 ? found : 0;
 }

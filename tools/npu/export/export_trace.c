@@ -1,25 +1,28 @@
 // SPDX-License-Identifier: MIT
 /*
  * Trace Event JSON. Host threads keep their IDs. Each device is a process of its own, with a thread
- * for its requests, one for its layers and one for each engine.
+ * for its requests, one for its layers and one for each engine. Slices of a thread may not overlap,
+ * so jobs that are in flight together get further threads, or lanes.
  */
 #include <inttypes.h>
 #include <sys/param.h>
 
 #include <npu/runtime.h>
 
-#include "capture_spans.h"
 #include "export.h"
+#include "export_spans.h"
+#include "index.h"
 #include "npu_isa.h"
 #include "text.h"
 
 /* Above any real PID. */
 #define DEVICE_PID_BASE 10000000
 #define PIDS_PER_DEVICE 10
+#define LANE_TID_BASE	20000000
+#define MAX_LANES	1024
 
 /* By default a trace has about this many slices of tasks or layers at most: some 200 MB. */
-#define MAX_SLICES  1000000
-#define LABEL_WIDTH 48
+#define MAX_SLICES 1000000
 
 enum track {
 	TRACK_REQUESTS,
@@ -29,10 +32,17 @@ enum track {
 };
 
 struct trace {
+	struct npu_scan *scan;
 	FILE *out;
 	enum detail detail;
 	struct index named; /* the processes and threads that have their names */
+	struct index lanes;
 	uint64_t nr_events;
+};
+
+struct lane {
+	struct key key; /* the device and the lane's number */
+	uint64_t end_ns;
 };
 
 struct place {
@@ -43,8 +53,17 @@ struct place {
 /* Stretches a request's modelled cycles over the time for which it really held the device. */
 struct timing {
 	const struct npu_capture_event *event;
+	const struct npu_scan_request *request;
 	uint64_t cycles;
 	uint64_t held_ns;
+};
+
+/* The part of some cycles that fell in one run. Start from all zeroes. */
+struct piece {
+	uint64_t start_ns;
+	uint64_t end_ns;
+	uint32_t next_run;
+	uint64_t held_ns; /* before that run */
 };
 
 static void print_time(FILE *out, const char *key, uint64_t ns)
@@ -94,7 +113,7 @@ static bool is_new(struct trace *trace, uint64_t pid, uint64_t tid)
 {
 	bool added;
 
-	index_get(&trace->named, (struct key){ pid, tid }, sizeof(struct key), &added);
+	cli_nonnull(index_get(&trace->named, (struct key){ pid, tid }, sizeof(struct key), &added));
 	return added;
 }
 
@@ -119,42 +138,80 @@ static struct place device_place(const struct npu_capture_event *event, int trac
 
 static void name_device(struct trace *trace, const struct npu_capture_event *event)
 {
+	const struct npu_scan_device *device = npu_scan_request(trace->scan)->device;
+	bool has_tasks = npu_has_counter(event->request->counter_mask, NPU_COUNTER_TASKS);
+	const char *time_kind = npu_time_kind_name(device->time_kind);
 	struct place place = device_place(event, TRACK_REQUESTS);
-	char name[32];
+	char *name;
 
 	if (!is_new(trace, place.pid, UINT64_MAX))
 		return;
-	snprintf(name, sizeof(name), "NPU accel%u", event->request->device);
+	if (has_tasks || !device->driver || !time_kind)
+		name = cli_asprintf("NPU %s", device->name);
+	else
+		name = cli_asprintf("NPU %s (%s, %s time)", device->name, device->driver,
+				    time_kind);
 	print_name(trace, "process_name", place, name);
+	free(name);
 	print_name(trace, "thread_name", place, "requests");
+	if (!has_tasks)
+		return;
 	print_name(trace, "thread_name", device_place(event, TRACK_LAYERS), "layers");
 	for (int engine = 0; engine < NPU_NR_ENGINES; engine++)
 		print_name(trace, "thread_name", device_place(event, TRACK_ENGINES + engine),
 			   npu_engine_name(engine));
 }
 
+/* Jobs come in the order of their ends, so a lane is free from the end of its last one. */
+static struct place request_place(struct trace *trace, const struct npu_capture_event *event)
+{
+	const struct drm_npu_request_record *request = event->request;
+	struct place place = device_place(event, TRACK_REQUESTS);
+	struct key key = { request->device };
+	struct lane *lane;
+	bool added;
+
+	/* A device that preempts runs one request at a time. */
+	if (npu_has_counter(request->counter_mask, NPU_COUNTER_PREEMPTIONS) || !request->runs.count)
+		return place;
+	for (;; key.minor++) {
+		lane = cli_nonnull(index_get(&trace->lanes, key, sizeof(*lane), &added));
+		if (lane->end_ns <= request->result.start_ns || key.minor + 1 == MAX_LANES)
+			break;
+	}
+	lane->end_ns = request->result.end_ns;
+	if (!key.minor)
+		return place;
+	place.tid = LANE_TID_BASE + request->device * MAX_LANES + key.minor;
+	if (added)
+		print_name(trace, "thread_name", place, "requests");
+	return place;
+}
+
 static uint64_t scale(const struct timing *timing, uint64_t cycle)
 {
 	if (cycle >= timing->cycles)
 		return timing->held_ns;
-	return (uint64_t)(ratio(cycle, timing->cycles) * (double)timing->held_ns);
+	return (uint64_t)((double)cycle / (double)timing->cycles * (double)timing->held_ns);
 }
 
-/* The part of the cycles from @start to @end that fell in run number @index. False if none did. */
-static bool cut_to_run(const struct timing *timing, uint32_t index, uint64_t start, uint64_t end,
-		       struct drm_npu_run *piece)
+/* Move on to the next run that has some of the cycles from @start to @end. False if none has. */
+static bool next_piece(const struct timing *timing, uint64_t start, uint64_t end,
+		       struct piece *piece)
 {
-	const struct drm_npu_request_record *request = timing->event->request;
-	const struct drm_npu_run *run = request_run(request, index);
-	uint64_t before = 0;
+	uint64_t start_ns = scale(timing, start), end_ns = scale(timing, end);
 
-	for (uint32_t i = 0; i < index; i++)
-		before += request_run(request, i)->end_ns - request_run(request, i)->start_ns;
-	start = MAX(scale(timing, start), before);
-	end = MIN(scale(timing, end), before + (run->end_ns - run->start_ns));
-	*piece = (struct drm_npu_run){ run->start_ns + start - before,
-				       run->start_ns + end - before };
-	return start < end;
+	while (piece->next_run < timing->request->nr_runs && piece->held_ns < end_ns) {
+		const struct drm_npu_run *run = &timing->request->runs[piece->next_run++];
+		uint64_t before_ns = piece->held_ns;
+
+		piece->held_ns += run->end_ns - run->start_ns;
+		piece->start_ns = run->start_ns + MAX(start_ns, before_ns) - before_ns;
+		piece->end_ns = run->start_ns + MIN(end_ns, piece->held_ns) - before_ns;
+		if (piece->start_ns < piece->end_ns)
+			return true;
+	}
+	return false;
 }
 
 static void print_task(struct trace *trace, const struct timing *timing,
@@ -162,11 +219,10 @@ static void print_task(struct trace *trace, const struct timing *timing,
 {
 	const struct npu_capture_event *event = timing->event;
 	const char *name = npu_opcode_name(task->opcode);
-	struct drm_npu_run piece;
+	struct piece piece = {};
 
-	for (uint32_t i = 0; i < event->request->runs.count && task->engine < NPU_NR_ENGINES; i++) {
-		if (!cut_to_run(timing, i, task->start, task->start + task->cycles, &piece))
-			continue;
+	while (task->engine < NPU_NR_ENGINES &&
+	       next_piece(timing, task->start, task->start + task->cycles, &piece)) {
 		begin_slice(trace, "task", name ? name : "task",
 			    device_place(event, TRACK_ENGINES + task->engine), piece.start_ns,
 			    piece.end_ns);
@@ -181,8 +237,8 @@ static void print_task(struct trace *trace, const struct timing *timing,
 static void print_bandwidth(struct trace *trace, const struct npu_capture_event *event,
 			    uint64_t time_ns, const double rates[2])
 {
-	begin_event(trace, 'C', "bandwidth", "DRAM GB/s", device_place(event, TRACK_REQUESTS),
-		    time_ns);
+	begin_event(trace, 'C', "bandwidth", "DRAM GB/s while busy",
+		    device_place(event, TRACK_REQUESTS), time_ns);
 	fprintf(trace->out, ",\"args\":{\"read\":%.3f,\"write\":%.3f}}", rates[0], rates[1]);
 }
 
@@ -199,11 +255,12 @@ static void count_bytes(const struct npu_capture_event *event, const struct laye
 	for (; *next < event->nr_tasks; ++*next) {
 		const struct npu_task_record *task = &event->tasks[*next];
 		uint64_t end = task->start + task->cycles;
+		uint64_t from = MAX(task->start, span->start), to = MIN(end, span->end);
 		double part;
 
 		if (task->engine != NPU_ENGINE_DMA || !task->cycles)
 			continue;
-		part = ratio(overlap(task->start, end, span->start, span->end), task->cycles);
+		part = to > from ? (double)(to - from) / task->cycles : 0;
 		bytes[0] += part * task->dram_read_bytes;
 		bytes[1] += part * task->dram_write_bytes;
 		if (end > span->end)
@@ -212,34 +269,29 @@ static void count_bytes(const struct npu_capture_event *event, const struct laye
 }
 
 static void print_layer(struct trace *trace, const struct npu_capture_event *event,
-			const struct layer_span *span, const struct drm_npu_run *piece)
+			const struct layer_span *span, const struct piece *piece)
 {
-	char *label = layer_label(span->layer, LABEL_WIDTH);
-
-	begin_slice(trace, "layer", label, device_place(event, TRACK_LAYERS), piece->start_ns,
-		    piece->end_ns);
+	begin_slice(trace, "layer", span->layer->label, device_place(event, TRACK_LAYERS),
+		    piece->start_ns, piece->end_ns);
 	fprintf(trace->out, ",\"args\":{\"id\":%d,\"cycles\":%" PRIu64 ",\"op\":", span->layer->id,
 		span->end - span->start);
 	text_print_json(trace->out, span->layer->op);
 	fputs("}}", trace->out);
-	free(label);
 }
 
 static void print_layers(struct trace *trace, const struct timing *timing)
 {
 	const struct npu_capture_event *event = timing->event;
 	struct layer_span span = {};
-	struct drm_npu_run piece;
 	uint32_t next_dma = 0;
 
 	while (layer_span_next(&span, event)) {
+		struct piece piece = {};
 		double rates[2] = {};
 
 		count_bytes(event, &span, &next_dma, rates);
 		to_rates(event, rates, span.end - span.start);
-		for (uint32_t i = 0; i < event->request->runs.count; i++) {
-			if (!cut_to_run(timing, i, span.start, span.end, &piece))
-				continue;
+		while (next_piece(timing, span.start, span.end, &piece)) {
 			print_layer(trace, event, &span, &piece);
 			print_bandwidth(trace, event, piece.start_ns, rates);
 		}
@@ -249,24 +301,26 @@ static void print_layers(struct trace *trace, const struct timing *timing)
 static void print_request_args(struct trace *trace, const struct npu_capture_event *event)
 {
 	const struct drm_npu_request_record *request = event->request;
-	struct printer json = { .out = trace->out, .one_line = true, .depth = 1 };
+	struct printer printer = { .out = trace->out, .one_line = true, .depth = 1 };
 
 	fputc(',', trace->out);
-	json_begin_object(&json, "args");
-	json_put_u64(&json, "id", request->result.id);
-	json_put_u64(&json, "pid", request->who.pid);
-	json_put_string(&json, "comm", request->who.comm);
-	json_put_string(&json, "priority", npu_priority_name(request->priority));
-	json_put_string(&json, "status", npu_status_name(request->result.status));
+	json_begin_object(&printer, "args");
+	json_put_u64(&printer, "id", request->result.id);
+	json_put_u64(&printer, "pid", request->who.pid);
+	json_put_string(&printer, "comm", request->who.comm);
+	json_put_string(&printer, "priority", npu_priority_name(request->priority));
+	json_put_string(&printer, "status", npu_status_name(request->result.status));
 	if (event->range)
-		json_put_string(&json, "range", event->range->path);
+		json_put_string(&printer, "range", event->range->path);
 	if (request->step)
-		json_put_u64(&json, "step", request->step);
+		json_put_u64(&printer, "step", request->step);
+	if (npu_scan_request(trace->scan)->estimated)
+		json_put_bool(&printer, "runs_estimated", true);
 	for (int i = 0; i < NPU_NR_COUNTERS; i++) {
 		if (request->result.counters.v[i])
-			json_put_u64(&json, npu_counter_name(i), request->result.counters.v[i]);
+			json_put_u64(&printer, npu_counter_name(i), request->result.counters.v[i]);
 	}
-	json_end_object(&json);
+	json_end_object(&printer);
 	fputc('}', trace->out);
 }
 
@@ -288,34 +342,54 @@ static void print_submission(struct trace *trace, const struct npu_capture_event
 	print_async(trace, "queue", queue, device, result->queued_ns, result->start_ns, result->id);
 	if (!event->request->runs.count)
 		return;
-	begin_event(trace, 's', "flow", "request", host, result->submit_ns);
+	/*
+	 * The slices of a batch all begin with the call, and each ends as its request is queued. An
+	 * arrow leaves the innermost slice at its time, which is this one only just before its end.
+	 */
+	begin_event(trace, 's', "flow", "request", host,
+		    result->queued_ns > result->submit_ns ? result->queued_ns - 1 :
+							    result->submit_ns);
 	fprintf(trace->out, ",\"id\":%llu}", result->id);
+}
+
+/* Gives false for a device that does not count its traffic. */
+static bool find_request_rates(const struct drm_npu_request_record *request, double rates[2])
+{
+	uint64_t ns = npu_record_time_ns(request, NPU_TIME_MODELLED);
+	const __u64 *counters = request->result.counters.v;
+
+	if (ns == NPU_TIME_ABSENT)
+		ns = counters[NPU_COUNTER_BUSY_NS];
+	rates[0] = (double)counters[NPU_COUNTER_DRAM_READ_BYTES] / (double)MAX(ns, 1);
+	rates[1] = (double)counters[NPU_COUNTER_DRAM_WRITE_BYTES] / (double)MAX(ns, 1);
+	return npu_has_counter(request->counter_mask, NPU_COUNTER_DRAM_READ_BYTES);
 }
 
 static void print_request(struct trace *trace, const struct npu_capture_event *event)
 {
-	const struct drm_npu_request_record *request = event->request;
-	const __u64 *counters = request->result.counters.v;
-	struct place place = device_place(event, TRACK_REQUESTS);
-	struct timing timing = { event, request_cycles(event) };
+	const struct npu_scan_request *request = npu_scan_request(trace->scan);
 	bool with_layers = event->nr_tasks && trace->detail != DETAIL_REQUEST;
-	double rates[2] = { (double)counters[NPU_COUNTER_DRAM_READ_BYTES],
-			    (double)counters[NPU_COUNTER_DRAM_WRITE_BYTES] };
+	struct timing timing = { event, request, request_cycles(event) };
+	double rates[2];
+	bool has_rates = find_request_rates(event->request, rates);
+	struct place place;
 
 	name_device(trace, event);
 	print_submission(trace, event);
-	to_rates(event, rates, counters[NPU_COUNTER_BUSY_CYCLES]);
-	for (uint32_t i = 0; i < request->runs.count; i++) {
-		const struct drm_npu_run *run = request_run(request, i);
+	place = request_place(trace, event);
+	for (uint32_t i = 0; i < request->nr_runs; i++) {
+		const struct drm_npu_run *run = &request->runs[i];
 
 		timing.held_ns += run->end_ns - run->start_ns;
-		begin_slice(trace, "request", request->model_name, place, run->start_ns,
-			    run->end_ns);
+		begin_slice(trace, "request", request->model, place, run->start_ns, run->end_ns);
 		print_request_args(trace, event);
 		if (i == 0) {
 			begin_event(trace, 'f', "flow", "request", place, run->start_ns);
-			fprintf(trace->out, ",\"id\":%llu,\"bp\":\"e\"}", request->result.id);
+			fprintf(trace->out, ",\"id\":%llu,\"bp\":\"e\"}",
+				event->request->result.id);
 		}
+		if (!has_rates)
+			continue;
 		if (!with_layers)
 			print_bandwidth(trace, event, run->start_ns, rates);
 		/* Just before the end, where the next run may set the counter again. */
@@ -352,48 +426,57 @@ static void print_event(struct trace *trace, const struct npu_capture_event *eve
 		print_async(trace, "step", "step", place, event->begin_ns, event->end_ns,
 			    event->item);
 		break;
-	case NPU_CAPTURE_TOTALS:
-		break;
 	case NPU_CAPTURE_LOST:
 		begin_event(trace, 'i', "lost", "records lost", place, event->begin_ns);
 		fprintf(trace->out, ",\"s\":\"g\",\"args\":{\"requests\":%" PRIu64 "}}",
 			event->item);
 		break;
+	default:
+		break;
 	}
 }
 
-static enum detail choose_detail(struct scan *scan)
+static int choose_detail(const struct export_job *job, enum detail *detail)
 {
 	const struct npu_capture_event *event;
 	uint64_t tasks = 0, layers = 0;
+	int found;
 
-	while ((event = scan_next(scan))) {
+	while ((found = npu_scan_next(job->scan, &event)) > 0) {
 		tasks += event->nr_tasks;
 		layers += event->nr_tasks ? npu_layer_map_nr_rows(event->layers) : 0;
 	}
-	scan_rewind(scan);
-	if (tasks <= MAX_SLICES)
-		return DETAIL_TASK;
+	npu_scan_rewind(job->scan);
+	*detail = DETAIL_TASK;
+	if (found < 0 || tasks <= MAX_SLICES)
+		return found;
+	*detail = layers <= MAX_SLICES ? DETAIL_LAYER : DETAIL_REQUEST;
+	progress_clear(job->progress);
 	cli_warn("%s tasks are too many for a trace viewer, so the trace stops at %s; "
 		 "choose a part with --start and --end, or insist with --level task",
-		 TEXT_COUNT(tasks), layers <= MAX_SLICES ? "layers" : "requests");
-	return layers <= MAX_SLICES ? DETAIL_LAYER : DETAIL_REQUEST;
+		 TEXT_COUNT(tasks), *detail == DETAIL_LAYER ? "layers" : "requests");
+	return 0;
 }
 
-void export_trace(struct scan *scan, FILE *out, enum detail detail)
+int export_trace(const struct export_job *job)
 {
-	struct trace trace = { out, detail == DETAIL_AUTO ? choose_detail(scan) : detail };
-	struct printer json = { .out = out, .depth = 1 };
+	struct trace trace = { .scan = job->scan, .out = job->out, .detail = job->detail };
+	int found = trace.detail == DETAIL_AUTO ? choose_detail(job, &trace.detail) : 0;
+	struct printer printer = { .out = trace.out, .depth = 1 };
 	const struct npu_capture_event *event;
 
-	fputs("{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n", out);
-	while (!ferror(out) && (event = scan_next(scan)))
+	if (found < 0)
+		return found;
+	fputs("{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n", trace.out);
+	while (!ferror(trace.out) && (found = npu_scan_next(trace.scan, &event)) > 0)
 		print_event(&trace, event);
-	fputs("\n],\n", out);
-	json_begin_object(&json, "metadata");
-	json_put_string(&json, "clock-domain", "LINUX_CLOCK_MONOTONIC");
-	scan_put_summary(scan, &json);
-	json_end_object(&json);
-	fputs("}\n", out);
+	fputs("\n],\n", trace.out);
+	json_begin_object(&printer, "metadata");
+	json_put_string(&printer, "clock-domain", "LINUX_CLOCK_MONOTONIC");
+	selection_put_summary(trace.scan, npu_scan_info(trace.scan)->metric, &printer);
+	json_end_object(&printer);
+	fputs("}\n", trace.out);
 	index_free(&trace.named, NULL);
+	index_free(&trace.lanes, NULL);
+	return MIN(found, 0);
 }

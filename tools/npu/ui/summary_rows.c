@@ -1,18 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* The columns of each view of a report. */
-#include <inttypes.h>
-#include <math.h>
 #include <string.h>
 
-#include <npu/runtime.h>
-
-#include "capture_tally.h"
-#include "table.h"
+#include "summary.h"
 
 /* Names up to this long are worth more than the optional columns. */
 #define MAX_WHOLE_NAME 32
 
-/* The two distributions have the same six fields, in this order. */
+/* The fields of a &struct npu_statistics. Those of the cost and of the wall time both go so. */
 enum statistic {
 	STAT_COUNT,
 	STAT_TOTAL,
@@ -43,8 +38,8 @@ enum field {
 	NR_FIELDS
 };
 
-#define V(view) (1U << VIEW_##view)
-#define ALL	((1U << NR_VIEWS) - 1)
+#define V(view) NPU_VIEW_BIT(NPU_VIEW_##view)
+#define ALL	((1U << NPU_NR_VIEWS) - 1)
 #define HOST	(V(STEP) | V(RANGE))
 #define MANY	(ALL & ~V(REQUEST))
 #define KERNELS (V(MODEL) | V(LAYER) | V(OP))
@@ -84,90 +79,70 @@ static const struct {
 	{ { "bound", "BOUND", COLUMN_WORD }, KERNELS, ALL, ALL },
 };
 
-static const char *const name_headings[NR_VIEWS] = {
+static const char *const name_headings[NPU_NR_VIEWS] = {
 	"PROCESS", "CGROUP", "DEVICE", "MODEL", "REQUEST", "LAYER", "OP", "STEP", "RANGE",
 };
 
-static bool has_field(const struct tally *tally, enum field field)
+const char *const view_names[] = {
+	"process", "cgroup", "device", "model", "request", "layer", "op", "step", "range", NULL,
+};
+
+static bool has_field(enum npu_table_view view, enum field field)
 {
-	return fields[field].views & (1U << tally->view);
+	return fields[field].views & NPU_VIEW_BIT(view);
 }
 
-static enum column_kind kind_of_names(const struct tally *tally)
+static enum column_kind kind_of_names(const struct npu_summary *summary, enum npu_table_view view)
 {
-	const struct row *row;
+	const struct npu_row *row;
 
-	if (tally->view == VIEW_LAYER)
+	if (view == NPU_VIEW_LAYER)
 		return COLUMN_LAYER;
-	index_for_each(row, &tally->rows) {
-		if (row->name && strlen(row->name) > MAX_WHOLE_NAME)
+	for (size_t i = 0; (row = npu_summary_row(summary, view, i)); i++) {
+		if (strlen(row->name) > MAX_WHOLE_NAME)
 			return COLUMN_NAME;
 	}
 	return COLUMN_WORD;
 }
 
-static struct column column_of(const struct tally *tally, enum field field)
+static struct column column_of(const struct npu_summary *summary, enum npu_table_view view,
+			       enum field field)
 {
+	const struct npu_table *table = npu_summary_table(summary, view);
 	struct column column = fields[field].column;
-	const char *unit = metric_unit(tally->metric);
-	unsigned int view = 1U << tally->view;
 
 	if (field == FIELD_NAME) {
-		column.heading = name_headings[tally->view];
-		column.kind = kind_of_names(tally);
+		column.heading = name_headings[view];
+		column.kind = kind_of_names(summary, view);
 	}
 	if (field > FIELD_COST && field < FIELD_SHARE)
-		column.kind = !strcmp(unit, "ns")    ? COLUMN_NS :
-			      !strcmp(unit, "bytes") ? COLUMN_BYTES :
-						       COLUMN_COUNT;
-	if (!(fields[field].text & view) ||
-	    (field == FIELD_MODEL && tally->view == VIEW_LAYER && !tally->several_models))
+		column.kind = !strcmp(table->unit, "ns")    ? COLUMN_NS :
+			      !strcmp(table->unit, "bytes") ? COLUMN_BYTES :
+							      COLUMN_COUNT;
+	if (!(fields[field].text & NPU_VIEW_BIT(view)) ||
+	    (field == FIELD_MODEL && view == NPU_VIEW_LAYER && !table->several_models))
 		column.heading = NULL;
-	if (fields[field].optional & view)
+	if (fields[field].optional & NPU_VIEW_BIT(view))
 		column.flags |= COLUMN_OPTIONAL;
 	return column;
 }
 
-static void put_statistic(struct table *table, const struct distribution *values,
+static void put_statistic(struct table *table, const struct npu_statistics *values,
 			  enum statistic statistic)
 {
-	if (statistic == STAT_COUNT || statistic == STAT_TOTAL)
-		table_u64(table, statistic == STAT_COUNT ? values->count : values->sum);
-	else if (!values->count)
-		table_none(table);
-	else if (statistic == STAT_MEAN)
-		table_u64(table, distribution_mean(values));
-	else if (statistic == STAT_MAX)
-		table_u64(table, values->max);
-	else
-		table_u64(table, distribution_percentile(values, statistic == STAT_P50 ? 50 : 99));
+	const uint64_t all[NR_STATS] = { values->count, values->total, values->mean,
+					 values->p50,	values->p99,   values->max };
+
+	table_known(table, statistic <= STAT_TOTAL || values->count, all[statistic]);
 }
 
-static void put_word(struct table *table, const char *word)
+static void put_field(struct table *table, const struct npu_row *row, enum field field)
 {
-	if (word)
-		table_string(table, word);
-	else
-		table_none(table);
-}
-
-static void put_name(struct table *table, const struct tally *tally, const struct row *row)
-{
-	char number[32];
-
-	snprintf(number, sizeof(number), "%s%" PRIu64, tally->view == VIEW_DEVICE ? "accel" : "",
-		 row->number);
-	table_string(table, row->name ? row->name : number);
-}
-
-static void put_field(struct table *table, const struct tally *tally, const struct row *row,
-		      const struct npu_counters *counters, enum field field)
-{
-	switch (field) {
+	switch ((int)field) {
 	case FIELD_NAME:
-		return put_name(table, tally, row);
+		return table_layer(table, row->name, row->label);
 	case FIELD_ID:
-		return table_i64(table, (int64_t)row->number);
+		return table_i64(table, row->id);
 	case FIELD_OP:
 		return table_string(table, row->op);
 	case FIELD_PID:
@@ -177,24 +152,26 @@ static void put_field(struct table *table, const struct tally *tally, const stru
 	case FIELD_MODEL:
 		return table_string(table, row->model);
 	case FIELD_HASH:
-		return table_u64(table, row->hash);
+		return table_known(table, row->model, row->hash);
 	case FIELD_STATUS:
-		return put_word(table, tally->view == VIEW_LAYER ?
-					       npu_layer_status_name(row->status) :
-					       npu_status_name(row->status));
+		return table_string(table, row->status);
+	case FIELD_COST + STAT_COUNT:
+		return table_u64(table, row->count);
+	case FIELD_COST + STAT_TOTAL:
+		return table_known(table, row->has_cost, row->cost.total);
 	case FIELD_SHARE:
-		return table_double(table, ratio(row->cost.sum, tally->total));
+		return table_double(table, row->share);
+	case FIELD_CUMULATIVE:
+		return table_double(table, row->cumulative_share);
 	case FIELD_QUEUE:
-		return table_u64(table, counters->v[NPU_COUNTER_QUEUE_NS]);
+		return table_counter(table, &row->counters, row->counter_mask,
+				     NPU_COUNTER_QUEUE_NS);
 	case FIELD_LATENCY:
 		return table_u64(table, row->latency_ns);
 	case FIELD_MAC_USE:
-		return table_double(table,
-				    row->mac_slots > 0 ?
-					    (double)counters->v[NPU_COUNTER_MACS] / row->mac_slots :
-					    NAN);
+		return table_double(table, row->mac_utilization);
 	case FIELD_BOUND:
-		return put_word(table, npu_bound_name(counters));
+		return table_string(table, row->bound);
 	default:
 		if (field >= FIELD_WALL)
 			return put_statistic(table, &row->wall, (int)field - FIELD_WALL);
@@ -202,35 +179,28 @@ static void put_field(struct table *table, const struct tally *tally, const stru
 	}
 }
 
-void tally_print(const struct tally *tally, enum format format, struct printer *printer,
-		 const char *key)
+void summary_print_rows(const struct npu_summary *summary, enum npu_table_view view,
+			enum format format, struct printer *printer)
 {
 	static const struct column counter_columns[] = { TABLE_COUNTER_COLUMNS };
 	struct column columns[NR_FIELDS + ARRAY_SIZE(counter_columns)];
-	uint64_t cumulative = 0;
-	const struct row *row;
+	const struct npu_row *row;
 	struct table *table;
 	size_t count = 0;
 
 	for (int field = 0; field < NR_FIELDS; field++) {
-		if (has_field(tally, field))
-			columns[count++] = column_of(tally, field);
+		if (has_field(view, field))
+			columns[count++] = column_of(summary, view, field);
 	}
 	memcpy(&columns[count], counter_columns, sizeof(counter_columns));
-	table = table_begin(format, printer, key, columns, count + ARRAY_SIZE(counter_columns));
+	table = table_begin(format, printer, "rows", columns, count + ARRAY_SIZE(counter_columns));
 
-	index_for_each(row, &tally->rows) {
-		struct npu_counters counters = {};
-
-		memcpy(counters.v, row->counters, sizeof(row->counters));
-		cumulative += row->cost.sum;
+	for (size_t i = 0; (row = npu_summary_row(summary, view, i)); i++) {
 		for (int field = 0; field < NR_FIELDS; field++) {
-			if (field == FIELD_CUMULATIVE)
-				table_double(table, ratio(cumulative, tally->total));
-			else if (has_field(tally, field))
-				put_field(table, tally, row, &counters, field);
+			if (has_field(view, field))
+				put_field(table, row, field);
 		}
-		table_counters(table, &counters, NPU_ALL_COUNTER_MASK);
+		table_counters(table, &row->counters, row->counter_mask);
 	}
 	table_end(table);
 }

@@ -1,26 +1,46 @@
 // SPDX-License-Identifier: MIT
 // Fills the HTML report in from its data.
 
+const IN_TIME = data.metric === "busy_ns";
+const METRIC_NAME = IN_TIME ? "Busy time" : "Busy cycles";
+const COST_KIND = IN_TIME ? "ns" : "short";
 const COST_COLUMNS = [
-	["Requests", "count", "count"], ["Total", "total", "short"], ["Share", "share", "share"],
-	["Mean", "mean", "short"], ["p50", "p50", "short"], ["p99", "p99", "short"], ["Max", "max", "short"],
+	["Requests", "count", "count"], ["Total", "total", COST_KIND], ["Share", "share", "share"],
+	["Mean", "mean", COST_KIND], ["p50", "p50", COST_KIND], ["p99", "p99", COST_KIND], ["Max", "max", COST_KIND],
 ];
 
+const sumOfDevices = (key) => data.devices.reduce((sum, device) => sum + device[key], 0);
+const hasTotals = data.devices.every((device) => device.has_totals);
+
+function utilisationCard() {
+	const span = sumOfDevices("span_ns");
+	const these = format.share(sumOfDevices("busy_ns") / span);
+
+	if (!hasTotals)
+		return ["Device time", these, "these requests; the rest is not known"];
+	return ["Utilisation", format.share(1 - sumOfDevices("idle_ns") / span),
+		`${these} these requests, ${format.share(sumOfDevices("others_ns") / span)} others' work`];
+}
+
+// A counter that no device has is null, and gets no card.
 function showSummary() {
-	const { total, devices } = data;
-	const sum = (key) => devices.reduce((result, device) => result + device[key], 0);
-	const seconds = sum("modelled_ns") / 1e9;
-	const dram = total.dram_read_bytes + total.dram_write_bytes;
+	const { total } = data;
+	const has = (counter) => total[counter] !== null;
+	const modelled = sumOfDevices("modelled_ns");
 	const date = new Date(1000 * data.unix_time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "long" });
 	const cards = [
 		["Requests", format.count(total.requests), `${format.count(total.errors)} failed, ${format.count(data.lost)} lost`],
-		["Busy cycles", format.short(total.busy_cycles), `${format.ns(1e9 * seconds)} modelled`],
-		["Utilisation", format.share(sum("busy_ns") / sum("span_ns")), `${format.ns(total.busy_ns)} observed`],
-		["Speed while busy", format.short(2 * total.macs / seconds) + "OPS", `${format.short(total.macs)} MACs`],
-		["DRAM traffic", format.bytes(dram), `${format.short(dram / seconds)}B/s while busy`],
-		["Waiting for DMA", format.share(total.stall_cycles / total.busy_cycles), "of busy cycles"],
-		["Mean queue time", format.ns(total.queue_ns / total.requests), `${format.count(total.preemptions)} preemptions`],
-	];
+		["Busy time", format.ns(total.busy_ns), "observed"],
+		has("busy_cycles") && ["Busy cycles", format.short(total.busy_cycles), modelled ? `${format.ns(modelled)} modelled` : ""],
+		utilisationCard(),
+		has("macs") && ["Speed while busy", format.short(data.ops_per_s_while_busy) + "OPS", `${format.short(total.macs)} MACs`],
+		has("dram_read_bytes") && ["DRAM traffic", format.bytes(total.dram_read_bytes + total.dram_write_bytes),
+			`${format.bytes(data.dram_bytes_per_s_while_busy)}/s while busy, ` +
+			`${format.bytes(data.dram_bytes_per_s_elapsed)}/s over the elapsed time`],
+		has("stall_cycles") && ["Waiting for DMA", format.share(total.stall_cycles / total.busy_cycles), "of busy cycles"],
+		has("queue_ns") && ["Mean queue time", format.ns(total.queue_ns / total.requests),
+			has("preemptions") ? `${format.count(total.preemptions)} preemptions` : ""],
+	].filter(Boolean);
 
 	document.title = "NPU report: " + visible(data.file);
 	$("file").textContent = visible(data.file);
@@ -40,6 +60,10 @@ function showNotices(timeline) {
 			`The recorder lost ${n(data.lost)} requests and ${n(data.lost_annotations)} annotations, before the red lines of the timeline.`,
 		data.aged_out && `The oldest ${n(data.aged_out)} requests made room under --max-size.`,
 		data.without_tasks && `${n(data.without_tasks)} requests were recorded without tasks, and count as Unknown.`,
+		data.without_layers && `${n(data.without_layers)} requests have no layers, since their device's driver reports none.`,
+		data.sources.some((source) => source.time_kind === "occupancy") &&
+			"With occupancy time, jobs are drawn for as long as they were in flight, and are charged an equal share of each moment.",
+		!hasTotals && "Without a device's totals, the capture cannot tell idleness from work that was not recorded.",
 		"cut_ns" in data.timeline &&
 			`The timeline ends at ${format.ns(data.timeline.cut_ns)}; the tables cover everything. Export another part with --start and --end.`,
 		data.timeline.lacks_programs && "The timeline has room for the layers and tasks of only some requests.",
@@ -49,17 +73,18 @@ function showNotices(timeline) {
 	$("notices").append(...notices.filter(Boolean).map((text) => element("p", "notice", text)));
 }
 
-function layersOf({ layers, total, target }) {
+function layersOf({ layers, with_layers: requests, target }) {
+	const cycles = layers.reduce((sum, layer) => sum + layer.busy_cycles, 0);
+
 	return layers.filter((layer) => layer.id >= 0 || layer.tasks).map((layer) => {
 		const dram = layer.dram_read_bytes + layer.dram_write_bytes;
 
 		return {
 			...layer,
-			short: shortLayerName(layer.name),
 			note: layer.status === "executed" ? layer.bound : layer.status.replace("_", " "),
-			cycles: layer.busy_cycles / total.requests,
-			share: layer.busy_cycles / total.busy_cycles,
-			dram: dram / total.requests,
+			cycles: layer.busy_cycles / requests,
+			share: layer.busy_cycles / cycles,
+			dram: dram / requests,
 			use: layer.macs / (layer.mac_cycles * target.mac_rows * target.mac_cols),
 			intensity: 2 * layer.macs / dram,
 			speed: 2e6 * layer.macs / layer.busy_cycles * target.clock_mhz,
@@ -68,9 +93,9 @@ function layersOf({ layers, total, target }) {
 }
 
 function showLayers() {
-	const models = [...data.models].sort((a, b) => b.total.busy_cycles - a.total.busy_cycles);
+	const models = data.models.filter((model) => model.target).sort((a, b) => b.total.busy_cycles - a.total.busy_cycles);
 	const table = new Table($("layers"), [
-		["ID", "id", "id"], ["Layer", "name", "text", (layer) => layer.short],
+		["ID", "id", "id"], ["Layer", "name", "text", (layer) => layer.label],
 		["Operator", "op", "text", (layer) => (layer.op ? withDot("op", layer.op) : "")],
 		["Output", "output", "text"], ["Cycles", "cycles", "count"], ["Share", "share", "share"],
 		["DRAM", "dram", "bytes"], ["MAC use", "use", "share"], ["Bound", "note", "text"],
@@ -83,7 +108,7 @@ function showLayers() {
 	function filter() {
 		const word = $("layer-filter").value.toLowerCase();
 
-		table.show(layers.filter((layer) => `${layer.name} ${layer.op}`.toLowerCase().includes(word)));
+		table.show(layers.filter((layer) => `${layer.name} ${layer.label} ${layer.op}`.toLowerCase().includes(word)));
 	}
 
 	function choose() {
@@ -91,7 +116,7 @@ function showLayers() {
 		const { target } = model;
 
 		layers = layersOf(model);
-		$("target").textContent = `${target.mac_rows}\u00d7${target.mac_cols} MACs at ${target.clock_mhz} MHz`;
+		$("target").textContent = describeTarget(target);
 		drawRoofline($("roofline"), target, layers);
 		filter();
 	}
@@ -112,6 +137,8 @@ function showLayers() {
 function showGroups() {
 	const ranges = data.range.rows.map((row) => (row.count ? row : { ...row, count: null, total: null, share: null }));
 
+	for (const hint of document.querySelectorAll(".metric"))
+		hint.textContent = METRIC_NAME;
 	new Table($("processes"), [["Process", "name", "text"], ["PID", "pid", "id"], ...COST_COLUMNS], "total")
 		.show(data.process.rows, data.process.more);
 	new Table($("models"), [["Model", "name", "text", (row) => withDot("model", visible(row.name))], ...COST_COLUMNS], "total")
@@ -119,17 +146,30 @@ function showGroups() {
 	new Table($("ranges"), [
 		["Range", "name", "text"], ["Calls", "calls", "count"], ["Total time", "wall_ns", "ns"],
 		["Mean", "wall_mean_ns", "ns"], ["p50", "wall_p50_ns", "ns"], ["p99", "wall_p99_ns", "ns"],
-		["Max", "wall_max_ns", "ns"], ["Requests", "count", "count"], ["Busy cycles", "total", "short"],
+		["Max", "wall_max_ns", "ns"], ["Requests", "count", "count"], [METRIC_NAME, "total", COST_KIND],
 		["Share", "share", "share"],
 	], "wall_ns").show(ranges, data.range.more);
 }
 
+function describeTarget(target) {
+	return target && `${target.mac_rows}\u00d7${target.mac_cols} MACs at ${target.clock_mhz} MHz`;
+}
+
 function showDevices() {
+	const rows = data.devices.map((device, i) => ({
+		...data.sources[i],
+		...device,
+		...(device.has_totals ? {} : { idle_ns: null, utilization: null }),
+		target: describeTarget(data.sources[i].target),
+	}));
+
 	new Table($("devices"), [
-		["Device", "name", "text"], ["Busy", "busy_ns", "ns"], ["Utilisation", "utilization", "share"],
-		["Emulation", "emulation_ns", "ns"], ["Idle", "idle_ns", "ns"], ["Gaps", "gaps", "count"],
-		["Gap p50", "gap_p50_ns", "ns"], ["Gap max", "gap_max_ns", "ns"],
-	], "busy_ns").show(data.devices);
+		["Device", "name", "text"], ["Driver", "driver", "text"], ["Kind of time", "time_kind", "text"],
+		["Target", "target", "text"], ["These requests", "busy_ns", "ns"], ["Others' work", "others_ns", "ns"],
+		["Idle", "idle_ns", "ns"], ["Utilisation", "utilization", "share"], ["Emulation", "emulation_ns", "ns"],
+		["Gaps", "gaps", "count"], ["Gap p50", "gap_p50_ns", "ns"], ["Gap max", "gap_max_ns", "ns"],
+	], "busy_ns").show(rows);
+	$("engine-section").hidden = $("about-cycles").hidden = !data.engines.length;
 	new Table($("engines"), [
 		["Device", "device", "text"], ["Engine", "name", "text"], ["Cycles", "cycles", "short"],
 		["Of busy", "share", "share"], ["With DMA", "with_dma_cycles", "short"],
@@ -138,9 +178,10 @@ function showDevices() {
 }
 
 function showSlowest(timeline) {
-	const describe = (other) => `${other.comm} (${other.pid}): ${other.requests} \u00d7 ${other.model}, ${format.ns(other.busy_ns)}`;
+	const describe = (other) => `${other.comm} (${other.pid}): ${other.requests} \u00d7 ${other.model ?? "job"}, ${format.ns(other.busy_ns)}`;
+	const unrecorded = (ns) => (ns ? [`others' work, up to ${format.ns(ns)}`] : []);
 	const rows = data.slowest.map((slow) => ({
-		...slow, wakeup_ns: slow.wakeup_ns || null, blockers: slow.ahead.map(describe).join("; "),
+		...slow, blockers: [...slow.ahead.map(describe), ...unrecorded(slow.unrecorded_ns)].join("; "),
 	}));
 
 	new Table($("slowest"), [

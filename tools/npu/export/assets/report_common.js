@@ -5,7 +5,6 @@
 const PALETTE = ["#6f9bf2", "#f2a65a", "#5fc4a4", "#b592f0", "#ee8a9c", "#62c3e0", "#c9c05c",
 	"#d89bd2", "#94c46c", "#c5a186"];
 const ROWS_AT_ONCE = 500;
-const LAYER_NAME_LENGTH = 30;
 
 const $ = (id) => document.getElementById(id);
 const data = JSON.parse($("data").textContent);
@@ -44,19 +43,6 @@ const format = {
 	id: String,
 };
 
-// The first of TensorFlow's joined names. A long one loses the parts that repeat the operator at its
-// end, and then its outer scopes.
-function shortLayerName(name) {
-	const parts = (name.split(";")[0] || name).split("/");
-	const tooLong = () => parts.length > 1 && parts.join("/").length > LAYER_NAME_LENGTH;
-
-	while (tooLong() && /^(relu|biasadd|fusedbatchnorm|batch_?norm|conv2d$|matmul)/i.test(parts.at(-1)))
-		parts.pop();
-	while (tooLong())
-		parts.shift();
-	return parts.join("/");
-}
-
 const colors = new Map();
 
 // Each family, such as the operators, takes the palette in turn.
@@ -93,7 +79,7 @@ function makeCell([, key, kind, show], row) {
 	const value = row[key];
 
 	if (kind === "text") {
-		const cell = element("td", "text", show ? show(row) : value ?? "");
+		const cell = element("td", "text", show ? show(row) : value ?? "\u2013");
 
 		cell.title = visible(value ?? "");
 		return cell;

@@ -70,7 +70,7 @@ function drawRoofline(svg, target, layers) {
 			fill: colorOf("op", layer.op),
 		});
 		layer.point.addEventListener("pointermove", (event) => showTooltip(event, [
-			layer.short,
+			layer.label,
 			`layer ${layer.id}, ${layer.op}; ${format.share(layer.share)} of the cycles`,
 			`${format.short(layer.speed)}OPS, ${format.share(layer.speed / peak)} of the peak`,
 			layer.dram ? `${format.short(layer.intensity)} operations per byte` : "no DRAM traffic",

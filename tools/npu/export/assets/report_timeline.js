@@ -6,6 +6,7 @@ const LANE_HEIGHT = 19;
 const AXIS_HEIGHT = 22;
 const OVERVIEW_HEIGHT = 34;
 const MAX_THREADS = 48;
+const MAX_REQUEST_LANES = 12;
 const MIN_SPAN_NS = 50;
 const MIN_DETAIL_PIXELS = 6;
 const ENGINES = ["DMA", "MAC array", "vector"];
@@ -125,9 +126,9 @@ class Events {
 		this.programs.push(program);
 	}
 
-	addRequest(thread, index, id, model, status, range, program, cycles, submit, queued, end, ...times) {
+	addRequest(thread, index, id, model, status, range, program, cycles, busy, estimated, submit, queued, end, ...times) {
 		const request = {
-			id, cycles, submit, queued, end, held: 0, started: times[0] ?? end,
+			id, cycles, busy, estimated, submit, queued, end, held: 0, started: times[0] ?? end,
 			thread: this.threads[thread], program: this.programs[program],
 			model: this.texts[model], status: this.texts[status], range: this.texts[range],
 		};
@@ -165,34 +166,57 @@ function describeRequest(request) {
 	return [
 		`${request.model}, request ${request.id}`,
 		`${request.thread.comm} (${request.thread.pid})${request.range && " in " + request.range}`,
-		`${format.count(request.cycles)} cycles; ${request.status}`,
+		(request.cycles === null ? "" : `${format.count(request.cycles)} cycles; `) + request.status,
 		`queued ${format.ns(request.started - request.queued)}, ran ${format.ns(request.held)}`,
+		request.busy < request.held && `shared the device, and is charged ${format.ns(request.busy)}`,
+		request.estimated && "preempted often, so the places of its later runs are estimates",
 	];
 }
 
 const describeCycles = (item) => `${format.count(item.end - item.start)} cycles from ${format.count(item.start)}`;
 
+// Jobs that were in flight together get lanes of their own. The last lane takes any that are left.
+function separate(runs) {
+	const tracks = [new Track()];
+
+	for (const run of runs.seal().items) {
+		let track = tracks.find(({ items }) => !(items.at(-1)?.end > run.start));
+
+		if (!track && tracks.length < MAX_REQUEST_LANES)
+			tracks.push((track = new Track()));
+		(track ?? tracks.at(-1)).items.push(run);
+	}
+	return tracks;
+}
+
 function deviceLanes([index, { queue, runs }]) {
+	const source = data.sources.find((candidate) => candidate.index === index);
 	const engineLane = (name, engine) => detailLane(name, runs, (program) => program.engines[engine], {
 		label: (task) => task.opcode,
 		color: () => PALETTE[[5, 4, 8][engine]],
 		describe: (task) => [task.opcode, task.label, describeCycles(task)],
 	});
 
-	return [
-		{ heading: `accel${index}` },
+	const lanes = [
+		{ heading: visible(source.name + (source.driver ? `: driver ${source.driver}, ${source.time_kind} time` : "")) },
 		plainLane("queue", queue, {
 			label: (wait) => `request ${wait.request.id}`,
 			color: () => QUIET_COLOR,
 			describe: (wait) => describeRequest(wait.request),
 		}),
-		plainLane("requests", runs, {
+		...separate(runs).map((track, i) => plainLane(i ? "" : "requests", track, {
 			label: (run) => run.request.model,
 			color: ({ request }) => (request.status === "ok" ? colorOf("model", request.model) : ERROR_COLOR),
 			describe: (run) => describeRequest(run.request),
-		}),
+		})),
+	];
+
+	if (source.total.tasks === null)
+		return lanes;
+	return [
+		...lanes,
 		detailLane("layers", runs, (program) => program.layers, {
-			label: (layer) => `${layer.id} ${shortLayerName(layer.label)}`,
+			label: (layer) => layer.label,
 			color: (layer) => colorOf("op", layer.op),
 			describe: (layer) => [layer.label, `layer ${layer.id}, ${layer.op}`, describeCycles(layer)],
 		}),
@@ -394,19 +418,29 @@ class Timeline {
 	drawOverview(context) {
 		const width = this.overview.clientWidth - GUTTER;
 		const x = (time) => GUTTER + (time - this.first) / data.span_ns * width;
-		const load = (data.loads[0] ?? []).map((_, i) => data.loads.reduce((sum, one) => sum + one[i], 0));
-		const peak = Math.max(1, ...load);
+		const mean = (loads) => (loads[0] ?? []).map((_, i) => loads.reduce((sum, one) => sum + one[i], 0) / loads.length);
+		const own = mean(data.loads);
+		const others = mean(data.others_loads);
+		const peak = Math.max(1, ...own.map((value, i) => value + others[i]));
+		const height = (value) => value / peak * (OVERVIEW_HEIGHT - 4);
+		const hasOthers = others.some(Boolean);
+		const drawBars = (values, bases, color) => {
+			context.beginPath();
+			values.forEach((value, i) => context.rect(GUTTER + i * width / values.length,
+				OVERVIEW_HEIGHT - height(bases[i] ?? 0), width / values.length, -height(value)));
+			context.fillStyle = color;
+			context.fill();
+		};
 
 		context.fillStyle = this.theme("muted");
-		context.fillText(`load, to ${Math.round(peak / Math.max(1, data.loads.length))}%`, 14, OVERVIEW_HEIGHT / 2);
+		context.fillText(`load, to ${Math.round(peak)}%`, 14, OVERVIEW_HEIGHT / (hasOthers ? 4 : 2));
+		if (hasOthers)
+			context.fillText("grey: others' work", 14, OVERVIEW_HEIGHT * 3 / 4);
 		context.fillStyle = this.theme("wash");
 		context.fillRect(x(this.from), 0, Math.max(2, x(this.to) - x(this.from)), OVERVIEW_HEIGHT);
-		context.beginPath();
-		load.forEach((value, i) => context.rect(GUTTER + i * width / load.length, OVERVIEW_HEIGHT,
-			width / load.length, -value / peak * (OVERVIEW_HEIGHT - 4)));
-		context.fillStyle = this.theme("accent");
-		context.globalAlpha = 0.55;
-		context.fill();
+		drawBars(others, own, QUIET_COLOR);
+		context.globalAlpha = 0.7;
+		drawBars(own, [], this.theme("accent"));
 		context.globalAlpha = 1;
 		for (const edge of [this.from, this.to])
 			context.fillRect(x(edge) - 1, 0, 1.5, OVERVIEW_HEIGHT);
