@@ -64,7 +64,7 @@ LIBNPU := $(O)/lib/libnpu.so
 libnpu: $(LIBNPU)
 
 $(LIBNPU).$(VERSION): $(call objects,release,$(LIB_SOURCES)) tools/lib/libnpu.map $(LIB_DIRS)
-	$(call link,-shared -Wl$(comma)-soname=libnpu.so.$(SOVERSION) -z defs \
+	$(call link,-shared -Wl$(comma)-soname=libnpu.so.$(SOVERSION) -z defs -z nodelete \
 		-Wl$(comma)--version-script=tools/lib/libnpu.map $(LIB_LIBS))
 
 $(LIBNPU): $(LIBNPU).$(VERSION)

@@ -4,6 +4,7 @@
  * every request. Another reads nothing until the end, and must be told what it lost.
  */
 #include <inttypes.h>
+#include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -12,7 +13,8 @@
 #include "raw.h"
 #include "stress.h"
 
-static struct npu_log *prompt, *tardy;
+static struct npu_log *prompt; /* in the keeper */
+static struct npu_log *tardy;
 static pid_t keeper;
 
 static void enter(const struct drm_npu_result *result)
@@ -40,17 +42,27 @@ static void keep_ledger(void)
 	}
 }
 
+static void stop_prompt_reader(int signal)
+{
+	/* NOLINTNEXTLINE(bugprone-signal-handler): it is one ioctl. */
+	npu_log_stop(prompt);
+}
+
 void ledger_open(void)
 {
 	NPU_OPTS(npu_log_opts, opts, .latency_ms = 100);
 
-	stress_must(npu_log_open(NULL, &opts, &prompt));
 	stress_must(npu_log_open(NULL, &opts, &tardy));
 	keeper = stress_fork();
 	if (!keeper) {
+		stress_must(npu_log_open(NULL, &opts, &prompt));
+		signal(SIGUSR1, stop_prompt_reader);
+		raise(SIGSTOP);
 		keep_ledger();
 		_exit(0);
 	}
+	if (waitpid(keeper, NULL, WUNTRACED) < 0 || kill(keeper, SIGCONT))
+		stress_fail("the ledger's reader did not start");
 }
 
 static void check_tardy_reader(void)
@@ -99,12 +111,10 @@ void ledger_close(void)
 {
 	int status;
 
-	stress_must(npu_log_stop(prompt));
-	if (waitpid(keeper, &status, 0) < 0 || status)
+	if (kill(keeper, SIGUSR1) || waitpid(keeper, &status, 0) < 0 || status)
 		stress_fail("the ledger's reader failed");
 	check_tardy_reader();
 	check_marks();
 	check_statuses();
-	npu_log_close(prompt);
 	npu_log_close(tardy);
 }

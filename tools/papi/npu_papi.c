@@ -12,6 +12,7 @@
 
 #include <sde_lib.h>
 
+#include <npu/log.h>
 #include <npu/metrics.h>
 
 #define LIBRARY_NAME "NPU"
@@ -128,14 +129,15 @@ static void add_event(papi_sde_fptr_struct_t *sde, papi_handle_t handle, const c
 	sde->describe_counter(handle, name, description);
 }
 
-static papi_handle_t add_events(papi_sde_fptr_struct_t *sde)
+static papi_handle_t add_events(papi_sde_fptr_struct_t *sde, uint64_t counter_mask)
 {
 	papi_handle_t handle = sde->init(LIBRARY_NAME);
 	const struct npu_metric *metric;
 
-	add_event(sde, handle, "cycles", NPU_COUNTER_BUSY_CYCLES, "The same as busy_cycles");
+	if (counter_mask & NPU_COUNTER_BIT(NPU_COUNTER_BUSY_CYCLES))
+		add_event(sde, handle, "cycles", NPU_COUNTER_BUSY_CYCLES, "The same as busy_cycles");
 	for (size_t i = 0; (metric = npu_metric_at(NULL, i)); i++) {
-		if (metric->kind == NPU_METRIC_COUNTER)
+		if (metric->kind == NPU_METRIC_COUNTER && counter_mask & NPU_COUNTER_BIT(metric->counter))
 			add_event(sde, handle, metric->name, metric->counter, metric->description);
 	}
 	add_event(sde, handle, "lost_requests", EVENT_LOST,
@@ -146,7 +148,19 @@ static papi_handle_t add_events(papi_sde_fptr_struct_t *sde)
 /* For "papi_native_avail -sde". */
 papi_handle_t papi_sde_hook_list_events(papi_sde_fptr_struct_t *fptr_struct)
 {
-	return add_events(fptr_struct);
+	return add_events(fptr_struct, NPU_ALL_COUNTER_MASK);
+}
+
+/* The counters that any device has. */
+static uint64_t available_counters(void)
+{
+	struct drm_npu_source *sources;
+	uint64_t mask = 0;
+
+	for (int left = npu_sources(0, &sources, sizeof(*sources)); left > 0; left--)
+		mask |= sources[left - 1].counter_mask;
+	free(sources);
+	return mask;
 }
 
 /* Events that cannot count stay unregistered: PAPI reads those as -1, where ours would give 0. */
@@ -159,5 +173,5 @@ __attribute__((constructor)) static void start_bridge(void)
 	/* After libnpu's own handlers, so that the locks are taken in the usual order. */
 	pthread_atfork(before_fork, after_fork, after_fork_in_child);
 	POPULATE_SDE_FPTR_STRUCT(sde);
-	add_events(&sde);
+	add_events(&sde, available_counters());
 }

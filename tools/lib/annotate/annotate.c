@@ -15,7 +15,6 @@
 #include <string.h>
 
 #include <npu/annotate.h>
-#include <npu/runtime.h>
 
 #include "switch.h"
 #include "util.h"
@@ -34,7 +33,7 @@ static const struct name built_in_names[] = {
 	[NPU_EVENT_OTHER] = BUILT_IN("other"),	 [NPU_EVENT_COMPILE] = BUILT_IN("npu:compile"),
 	[NPU_EVENT_LOAD] = BUILT_IN("npu:load"), [NPU_EVENT_ALLOCATE] = BUILT_IN("npu:allocate"),
 	[NPU_EVENT_COPY] = BUILT_IN("npu:copy"), [NPU_EVENT_SUBMIT] = BUILT_IN("npu:submit"),
-	[NPU_EVENT_WAIT] = BUILT_IN("npu:wait"),
+	[NPU_EVENT_WAIT] = BUILT_IN("npu:wait"), [NPU_EVENT_LOST] = BUILT_IN(NPU_LOST_NAME),
 };
 
 /* A hash table that only grows, so it needs no lock. A type's number is its slot. */
@@ -207,7 +206,6 @@ static slow_path void sync_thread(struct thread *thread)
 {
 	thread->generation = npu_switch_generation();
 	thread->synced = true;
-	npu_switch_check_file();
 	if (atomic_exchange(&step_missed, false))
 		step_epoch++;
 	for (uint32_t i = 0; i < thread->depth; i++)
@@ -351,8 +349,6 @@ static void __attribute__((constructor)) annotate_init(void)
 
 static void __attribute__((destructor)) annotate_fini(void)
 {
-	if (!this_thread.held || !npu_switch_on())
-		return;
-	npu_switch_check_file();
-	write_notes(&this_thread);
+	if (this_thread.held && npu_switch_on())
+		write_notes(&this_thread);
 }

@@ -3,9 +3,13 @@
 #ifndef NPU_SWITCH_H
 #define NPU_SWITCH_H
 
-#include <npu/base.h>
+#include <npu/annotate.h>
 
 #include "npu_log.h"
+
+struct npu_device;
+
+#define NPU_LOST_NAME "npu:lost"
 
 #if defined(__x86_64__) || defined(__i386__)
 #define NPU_SWITCH_PAGE_SIZE 4096
@@ -30,19 +34,25 @@ static inline bool npu_switch_maybe_on(void)
 
 static inline uint32_t npu_switch_generation(void)
 {
-	return __atomic_load_n(&npu_switch_page.state.generation, __ATOMIC_RELAXED);
+	return __atomic_load_n(&npu_switch_page.state.generation, __ATOMIC_ACQUIRE);
 }
 
 /* Look for the driver if no call has yet, and say whether somebody records. */
 bool npu_switch_on(void);
 
 /* Called with each device that is opened: the driver, or the right to it, may have come late. */
-void npu_switch_attach(int device_fd);
+void npu_switch_attach(const struct npu_device *device);
 
-/* Make sure of the file, which a daemon may have closed along with all its others. */
-void npu_switch_check_file(void);
-
-/* Write annotations. The kernel counts those that it drops. */
+/* Write annotations. Those that cannot be written are counted, by the kernel or by us. */
 void npu_switch_write(const void *annotations, size_t size);
+
+/* Differs for each annotation file that the process has had; 0 before the first. */
+unsigned int npu_switch_attachment(void);
+
+/* Sleep until the switch leaves @generation. False if the file has gone. */
+bool npu_switch_wait(uint32_t generation);
+
+/* Have the callbacks of npu_annotations_watch() follow a new file. */
+void npu_watch_refresh(void);
 
 #endif /* NPU_SWITCH_H */

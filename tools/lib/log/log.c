@@ -5,9 +5,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include <npu/log.h>
-
-#include "node.h"
+#include "log.h"
 #include "record_check.h"
 #include "util.h"
 
@@ -31,52 +29,63 @@ struct npu_log {
 	struct drm_npu_record *wide;
 };
 
-/* Returns the file descriptor. */
-static int open_reader(struct npu_device *device, const struct npu_log_opts *opts)
+static struct drm_npu_log_open args_of(const struct npu_log_opts *opts)
 {
-	struct drm_npu_log_open args = {
+	return (struct drm_npu_log_open){
 		.flags = opts->flags,
 		.pid = opts->pid,
 		.cgroup_id = opts->cgroup_id,
 		.devices = opts->devices,
 		.latency_ms = opts->latency_ms,
 	};
-	int err, no_file = npu_profiler_call(device, DRM_IOCTL_NPU_LOG_OPEN, &args, &err);
+}
 
-	if (no_file)
-		return no_file;
+/* @err is how the ioctl with @args ended. */
+static int wrap_reader(const struct drm_npu_log_open *args, int err, struct npu_log **log)
+{
+	struct npu_descriptor file;
+
 	if (err == -ESRCH)
-		return npu_fail(err, "there is no process %u", opts->pid);
+		return npu_fail(err, "there is no process %u", args->pid);
 	if (err == -ENOSPC)
 		return npu_fail(err, "the limit is %d readers of the profile log for a user",
 				DRM_NPU_MAX_READERS);
-	return err ? npu_fail(err, "cannot open the profile log: %s", strerror(-err)) : args.fd;
+	err = err ?: npu_descriptor_adopt(&file, args->fd);
+	if (err)
+		return npu_fail(err, "cannot open the profile log: %s", strerror(-err));
+
+	*log = calloc(1, sizeof(**log));
+	if (!*log) {
+		npu_descriptor_close(&file);
+		return npu_fail_nomem();
+	}
+	(*log)->file = file;
+	return 0;
 }
 
 int npu_log_open(struct npu_device *device, const struct npu_log_opts *user_opts,
 		 struct npu_log **log)
 {
 	struct npu_log_opts opts;
-	int err = npu_opts_copy(&opts, sizeof(opts), user_opts), fd;
+	int err = npu_opts_copy(&opts, sizeof(opts), user_opts), result = 0;
+	struct drm_npu_log_open args = args_of(&opts);
 
 	*log = NULL;
-	if (err)
-		return err;
-	fd = open_reader(device, &opts);
-	if (fd < 0)
-		return fd;
+	err = err ?: npu_profiler_call(device, DRM_IOCTL_NPU_LOG_OPEN, &args, &result);
+	return err ?: wrap_reader(&args, result, log);
+}
 
-	*log = calloc(1, sizeof(**log));
-	if (!*log) {
-		close(fd);
-		return npu_fail_nomem();
-	}
-	err = npu_descriptor_adopt(&(*log)->file, fd);
-	if (!err)
-		return 0;
-	free(*log);
+int npu_log_open_on(struct npu_profiler *profiler, const struct npu_log_opts *opts,
+		    struct npu_log **log)
+{
+	struct drm_npu_log_open args = args_of(opts);
+	int err = npu_profiler_open(profiler), result = -ENODEV;
+
 	*log = NULL;
-	return npu_fail(err, "cannot open the profile log: %s", strerror(-err));
+	/* The node of a device that has been removed gives ENODEV. */
+	for (int i = 0; !err && i < profiler->count && result == -ENODEV; i++)
+		result = npu_ioctl(profiler->files[i].number, DRM_IOCTL_NPU_LOG_OPEN, &args);
+	return err ?: wrap_reader(&args, result, log);
 }
 
 void npu_log_close(struct npu_log *log)
@@ -107,26 +116,31 @@ static int refill(struct npu_log *log)
 	int err = log->buffer ? 0 : grow(log);
 
 	while (!err) {
-		ssize_t size = read(npu_log_fd(log), log->buffer, log->capacity);
+		int fd = npu_log_fd(log);
+		ssize_t size = fd < 0 ? fd : read(fd, log->buffer, log->capacity);
 
 		if (size >= 0) {
 			log->next = 0;
 			log->end = size;
 			break;
 		}
-		if (errno == EMSGSIZE)
+		err = fd < 0 ? fd : -errno;
+		if (err == -EMSGSIZE)
 			err = grow(log);
 		else
-			err = npu_fail(-errno, "cannot read the profile log: %s",
-				       npu_descriptor_error(-errno));
+			npu_set_error("cannot read the profile log: %s", npu_descriptor_error(err));
 	}
 	return err;
 }
 
 int npu_log_next(struct npu_log *log, const struct drm_npu_record **record)
 {
-	int err = log->next < log->end ? 0 : refill(log);
+	int err;
 
+	/* What was buffered before a fork() is the parent's to hand out. */
+	if (log->file.generation != npu_fork_generation())
+		log->next = log->end;
+	err = log->next < log->end ? 0 : refill(log);
 	if (err || log->next == log->end)
 		return err;
 	*record = (const struct drm_npu_record *)(log->buffer + log->next);

@@ -2,9 +2,7 @@
 /* The devices that report to the profiler. */
 #include <string.h>
 
-#include <npu/log.h>
-
-#include "node.h"
+#include "log.h"
 #include "util.h"
 
 #define FIRST_ROOM 8
@@ -17,9 +15,8 @@ struct listing {
 };
 
 /* Append the sources that @fd knows: all of them, or for an accel node its own. */
-static int append(int fd, void *context)
+static int append(int fd, struct listing *listing)
 {
-	struct listing *listing = context;
 	struct drm_npu_sources args = { .devices = listing->devices, .count = FIRST_ROOM };
 	int err;
 
@@ -40,10 +37,10 @@ static int append(int fd, void *context)
 	if (err && err != -ENODEV)
 		return npu_fail(err, "cannot list the devices: %s", strerror(-err));
 	listing->count += err ? 0 : args.count;
-	return NPU_NODE_NEXT;
+	return 0;
 }
 
-int npu_sources(uint64_t devices, struct drm_npu_source **sources, size_t size)
+int npu_sources_on(struct npu_profiler *profiler, uint64_t devices, struct drm_npu_source **sources, size_t size)
 {
 	struct listing listing = { .devices = devices, .stride = size };
 	int err;
@@ -51,13 +48,24 @@ int npu_sources(uint64_t devices, struct drm_npu_source **sources, size_t size)
 	*sources = NULL;
 	if (!size || size > DRM_NPU_MAX_STRIDE)
 		return npu_fail(-EINVAL, "%zu is not the size of struct drm_npu_source", size);
-	err = npu_profiler_visit(append, &listing);
+	err = npu_profiler_open(profiler);
+	for (int i = 0; !err && i < profiler->count; i++)
+		err = append(profiler->files[i].number, &listing);
 	if (err) {
 		free(listing.sources);
 		return err;
 	}
 	*sources = (struct drm_npu_source *)listing.sources;
 	return (int)listing.count;
+}
+
+int npu_sources(uint64_t devices, struct drm_npu_source **sources, size_t size)
+{
+	struct npu_profiler profiler = {};
+	int count = npu_sources_on(&profiler, devices, sources, size);
+
+	npu_profiler_close(&profiler);
+	return count;
 }
 
 static const struct {

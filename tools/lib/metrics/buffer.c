@@ -1,31 +1,34 @@
 // SPDX-License-Identifier: MIT
 /* A collector's unread samples. */
+#include <string.h>
 #include <sys/eventfd.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 #include "collector.h"
 #include "util.h"
 
 int npu_sample_buffer_init(struct npu_sample_buffer *buffer, size_t capacity)
 {
-	*buffer = (struct npu_sample_buffer){ .capacity = capacity, .fd = -1 };
+	*buffer = (struct npu_sample_buffer){ .capacity = capacity };
 	buffer->samples = reallocarray(NULL, capacity, sizeof(*buffer->samples));
 	return buffer->samples ? 0 : npu_fail_nomem();
 }
 
 void npu_sample_buffer_fini(struct npu_sample_buffer *buffer)
 {
-	if (buffer->fd >= 0)
-		close(buffer->fd);
+	npu_descriptor_close(&buffer->ready);
 	free(buffer->samples);
 }
 
 int npu_sample_buffer_fd(struct npu_sample_buffer *buffer)
 {
-	if (buffer->fd < 0)
-		buffer->fd = eventfd(buffer->count > 0, EFD_CLOEXEC | EFD_NONBLOCK);
-	return buffer->fd < 0 ? npu_fail(-errno, "cannot make an eventfd: %m") : buffer->fd;
+	int err = 0;
+
+	if (npu_descriptor_get(&buffer->ready) < 0)
+		err = npu_descriptor_adopt(&buffer->ready,
+					   eventfd(buffer->count > 0, EFD_CLOEXEC | EFD_NONBLOCK));
+	return err ? npu_fail(err, "cannot make an eventfd: %s", strerror(-err)) :
+		     buffer->ready.number;
 }
 
 /* @place counts from the oldest, up to the capacity. */
@@ -39,8 +42,8 @@ void npu_sample_buffer_push(struct npu_sample_buffer *buffer, const struct npu_s
 {
 	struct npu_sample oldest;
 
-	if (!buffer->count && buffer->fd >= 0)
-		eventfd_write(buffer->fd, 1);
+	if (!buffer->count && buffer->ready.serial)
+		eventfd_write(npu_descriptor_get(&buffer->ready), 1);
 	if (buffer->count < buffer->capacity) {
 		*sample_at(buffer, buffer->count++) = *sample;
 		return;
@@ -64,7 +67,7 @@ size_t npu_sample_buffer_pop(struct npu_sample_buffer *buffer, struct npu_sample
 		samples[i] = *sample_at(buffer, i);
 	buffer->first = sample_at(buffer, count) - buffer->samples;
 	buffer->count -= count;
-	if (count && !buffer->count && buffer->fd >= 0)
-		eventfd_read(buffer->fd, &value);
+	if (count && !buffer->count && buffer->ready.serial)
+		eventfd_read(npu_descriptor_get(&buffer->ready), &value);
 	return count;
 }

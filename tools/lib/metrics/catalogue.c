@@ -26,6 +26,8 @@ enum {
 	OPS_PER_BYTE,
 	STALL_SHARE,
 	REQUEST_RATE,
+	ELAPSED_TOPS,
+	ELAPSED_DRAM_BANDWIDTH,
 };
 
 static const struct npu_metric_group groups[] = {
@@ -54,14 +56,16 @@ static const struct npu_metric metrics[] = {
 				"Share of the time that requests held the device"),
 	[MAC_UTILIZATION] = DERIVED("mac_utilization", SHARE, "ratio",
 				    "Share of the array's peak used while it ran"),
-	[TOPS] = DERIVED("tops", RATE, "TOPS", "10^12 operations a modelled second"),
+	[TOPS] = DERIVED("tops", RATE, "TOPS", "10^12 operations a second, while busy"),
 	[DRAM_BANDWIDTH] = DERIVED("dram_bandwidth", RATE, "bytes/s",
-				   "DRAM bytes moved a modelled second"),
+				   "DRAM bytes moved a second, while busy"),
 	[OPS_PER_BYTE] = DERIVED("ops_per_byte", RATIO, "ops/byte",
 				 "Operations for each DRAM byte moved"),
 	[STALL_SHARE] = DERIVED("stall_share", SHARE, "ratio",
 				"Share of cycles that compute waited for DMA"),
 	[REQUEST_RATE] = DERIVED("request_rate", RATE, "requests/s", "Requests retired a second"),
+	[ELAPSED_TOPS] = DERIVED("elapsed_tops", RATE, "TOPS", "10^12 operations a second of elapsed time"),
+	[ELAPSED_DRAM_BANDWIDTH] = DERIVED("elapsed_dram_bandwidth", RATE, "bytes/s", "DRAM bytes moved a second of elapsed time"),
 	[0] = NPU_COUNTERS(COUNTER)
 };
 
@@ -134,30 +138,47 @@ static double divide(double amount, double by)
 	return by > 0 ? amount / by : NAN;
 }
 
+/* NaN, which spreads to whatever is derived from it, for a counter that the device lacks. */
+static double count_of(const struct npu_sample *sample, enum npu_counter counter)
+{
+	if (!(npu_counter_mask(sample->counter_mask) & NPU_COUNTER_BIT(counter)))
+		return NAN;
+	return (double)sample->counters.v[counter];
+}
+
+#define COUNT(NAME) count_of(sample, NPU_COUNTER_##NAME)
+
 double npu_metric_value(const struct npu_metric *metric, const struct npu_sample *sample)
 {
-	const __u64 *v = sample->counters.v;
-	double ops = OPS_PER_MAC * (double)v[NPU_COUNTER_MACS];
-	double bytes = v[NPU_COUNTER_DRAM_READ_BYTES] + v[NPU_COUNTER_DRAM_WRITE_BYTES];
+	double ops = OPS_PER_MAC * COUNT(MACS);
+	double bytes = COUNT(DRAM_READ_BYTES) + COUNT(DRAM_WRITE_BYTES);
+	double elapsed_ns = (double)(sample->end_ns - sample->start_ns);
+	double working_ns = sample->modelled_ns + (double)sample->unclocked_ns;
+	/* In a sum over unlike devices, one counter of a ratio may cover more than the other. */
+	bool mixed = sample->modelled_ns && sample->unclocked_ns;
 
 	switch (metric - metrics) {
 	case UTILIZATION:
 		/* A request from the log brings along the time that it ran before the sample. */
-		return divide(fmin(v[NPU_COUNTER_BUSY_NS], sample->available_ns),
+		return divide(COUNT(BUSY_NS) > sample->available_ns ? sample->available_ns : COUNT(BUSY_NS),
 			      sample->available_ns);
 	case MAC_UTILIZATION:
-		return divide(v[NPU_COUNTER_MACS], sample->peak_macs);
+		return divide(COUNT(MACS), sample->peak_macs);
 	case TOPS:
-		return divide(ops, sample->modelled_ns) / 1e3;
+		return divide(ops, sample->modelled_ns ?: working_ns) / 1e3;
 	case DRAM_BANDWIDTH:
-		return divide(bytes, sample->modelled_ns) * 1e9;
+		return divide(bytes, working_ns) * 1e9;
 	case OPS_PER_BYTE:
-		return divide(ops, bytes);
+		return mixed ? NAN : divide(ops, bytes);
 	case STALL_SHARE:
-		return divide(v[NPU_COUNTER_STALL_CYCLES], v[NPU_COUNTER_BUSY_CYCLES]);
+		return mixed ? NAN : divide(COUNT(STALL_CYCLES), COUNT(BUSY_CYCLES));
 	case REQUEST_RATE:
-		return divide(v[NPU_COUNTER_REQUESTS], sample->end_ns - sample->start_ns) * 1e9;
+		return divide(COUNT(REQUESTS), elapsed_ns) * 1e9;
+	case ELAPSED_TOPS:
+		return divide(ops, elapsed_ns) / 1e3;
+	case ELAPSED_DRAM_BANDWIDTH:
+		return divide(bytes, elapsed_ns) * 1e9;
 	default:
-		return v[metric->counter];
+		return count_of(sample, metric->counter);
 	}
 }

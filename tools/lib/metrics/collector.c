@@ -6,16 +6,10 @@
  * the buffer and the summary. A worker thread ends periods and keeps the readers drained, and every
  * call catches up first, so that no result depends on when the worker last ran.
  */
-#include <limits.h>
-#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/epoll.h>
-#include <sys/eventfd.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 #include "collector.h"
 #include "util.h"
@@ -28,24 +22,23 @@
  * @type: What a sample stands for.
  * @period_ns: Of a stream.
  * @model: The name to count, or NULL.
- * @generation: The hub's, when it was created.
- * @source: Where its counts come from.
- * @link: Its place in the source's list, while @enabled.
+ * @generation: npu_fork_generation() when it was created.
+ * @feed: Where its counts come from.
+ * @link: Its place in the feed's list, while @enabled.
  * @enabled: Whether it counts.
  * @used: It has been enabled since it was created or reset.
- * @error: Why its reader failed, which lasts until a reset; or 0.
+ * @error: Why its feed failed, which lasts until a reset; or 0.
  * @due_ns: When the period ends.
  * @open: What it has counted since the last sample was closed.
  * @closed: The sum of all before that.
  * @buffer: The unread samples.
- * @totals: Of each device, as far as they are in @open, if the source has no reader.
  */
 struct npu_collector {
 	enum npu_collector_type type;
 	uint64_t period_ns;
 	char *model;
 	unsigned int generation;
-	struct npu_source *source;
+	struct npu_feed *feed;
 	LIST_ENTRY(npu_collector) link;
 	bool enabled;
 	bool used;
@@ -54,39 +47,33 @@ struct npu_collector {
 	struct npu_sample open;
 	struct npu_sample closed;
 	struct npu_sample_buffer buffer;
-	struct drm_npu_totals totals[];
 };
 
 /**
  * struct hub - What the collectors of a process share.
  * @control: Held, outside @lock, across a call that may start or stop the worker.
- * @lock: Covers the rest, the sources and the collectors.
- * @generation: Rises in the child of a fork(), which has no worker.
- * @sources: All that have a collector.
+ * @lock: Covers the rest, the feeds and the collectors.
+ * @feeds: All that have a collector.
  * @nr_enabled: The worker runs while this is not 0.
  * @worker: Its thread.
- * @epoll_fd: What it waits for: the readers and @wake_fd.
- * @wake_fd: Tells it that a collector has come or gone.
+ * @waiter: Wakes it for a reader, or as a collector comes or goes.
  */
 static struct hub {
 	pthread_mutex_t control;
 	pthread_mutex_t lock;
-	unsigned int generation;
-	LIST_HEAD(, npu_source) sources;
+	LIST_HEAD(, npu_feed) feeds;
 	unsigned int nr_enabled;
 	pthread_t worker;
-	int epoll_fd;
-	int wake_fd;
+	struct npu_waiter waiter;
 } hub = { .control = PTHREAD_MUTEX_INITIALIZER, .lock = PTHREAD_MUTEX_INITIALIZER };
 
 static void begin_sample(struct npu_collector *collector, uint64_t start_ns)
 {
-	const struct npu_source_key *key = &collector->source->key;
-
 	collector->open = (struct npu_sample){
 		.start_ns = start_ns,
 		.end_ns = start_ns,
-		.device = key->nr_devices == 1 ? key->indices[0] : NPU_SAMPLE_NO_DEVICE,
+		.device = collector->feed->device,
+		.counter_mask = collector->feed->counter_mask,
 	};
 }
 
@@ -95,6 +82,7 @@ static void push_gap(struct npu_collector *collector, struct npu_sample gap)
 {
 	gap.start_ns = gap.end_ns = npu_now_ns();
 	gap.device = collector->open.device;
+	gap.counter_mask = collector->open.counter_mask;
 	if (collector->type == NPU_COLLECT_REQUESTS && gap.flags)
 		npu_sample_buffer_push(&collector->buffer, &gap);
 }
@@ -129,59 +117,75 @@ static void count_loss(struct npu_collector *collector, const struct drm_npu_los
 						 .lost_requests = record->requests });
 }
 
-/* Hand what the reader has to the enabled collectors. */
-static void drain(struct npu_source *source)
+static void count_record(void *context, const struct drm_npu_record *record)
 {
-	const struct drm_npu_record *record;
+	struct npu_feed *feed = context;
 	struct npu_collector *collector;
-	int ret;
 
-	if (!source->log)
-		return;
-	while ((ret = npu_log_next(source->log, &record)) > 0) {
-		LIST_FOREACH(collector, &source->enabled, link) {
-			if (record->type == DRM_NPU_RECORD_REQUEST)
-				count_request(collector, (const void *)record);
-			else if (record->type == DRM_NPU_RECORD_LOST)
-				count_loss(collector, (const void *)record);
-		}
+	LIST_FOREACH(collector, &feed->enabled, link) {
+		if (record->type == DRM_NPU_RECORD_REQUEST)
+			count_request(collector, (const void *)record);
+		else if (record->type == DRM_NPU_RECORD_LOST)
+			count_loss(collector, (const void *)record);
 	}
-	if (ret == -EAGAIN || ret == -EINTR)
-		return;
-	LIST_FOREACH(collector, &source->enabled, link)
-		collector->error = ret;
 }
 
-/* Time comes from the driver with the counters, so that busy_ns never outruns it. */
-static void count_totals(struct npu_collector *collector, int nth)
+static void close_log(struct npu_feed *feed)
 {
-	struct npu_device *device = collector->source->devices[nth];
-	struct drm_npu_totals *before = &collector->totals[nth], now;
-	struct npu_counters gained;
+	const struct npu_log *log = npu_monitor_log(feed->monitor);
 
-	if (npu_device_totals(device, &now, sizeof(now))) {
-		collector->open.flags |= NPU_SAMPLE_REMOVED;
-		return;
-	}
-	for (int i = 0; i < NPU_MAX_COUNTERS; i++)
-		gained.v[i] = now.counters.v[i] - before->counters.v[i];
-	npu_sample_add_counters(&collector->open, &gained, npu_device_target(device));
-	collector->open.available_ns += now.time_ns - before->time_ns;
-	*before = now;
+	/* A child of fork() may still have the file, which would then stay in the epoll. */
+	if (log)
+		npu_waiter_remove(&hub.waiter, npu_log_fd(log));
+	npu_monitor_close_log(feed->monitor);
+}
+
+/* Nobody can say how much was missed, so the collectors' counts are no longer to be trusted. */
+static void fail_collectors(struct npu_feed *feed, int err)
+{
+	struct npu_collector *collector;
+
+	LIST_FOREACH(collector, &feed->enabled, link)
+		collector->error = err;
+	close_log(feed);
+}
+
+/* Hand what the reader has to the enabled collectors. */
+static void drain(struct npu_feed *feed)
+{
+	int err = npu_monitor_drain(feed->monitor);
+
+	if (err)
+		fail_collectors(feed, err);
+}
+
+/* Hand them what the devices' totals tell, too. */
+static int update(struct npu_feed *feed)
+{
+	struct npu_collector *collector;
+	struct npu_sample gain;
+	int err = npu_feed_update(feed, &gain);
+
+	if (err)
+		fail_collectors(feed, err);
+	LIST_FOREACH(collector, &feed->enabled, link)
+		npu_sample_add_work(&collector->open, &gain);
+	return err;
 }
 
 /* Bring the open sample up to the present. */
 static void catch_up(struct npu_collector *collector)
 {
-	struct npu_source *source = collector->source;
+	struct npu_feed *feed = collector->feed;
 	struct npu_sample *open = &collector->open;
 
-	drain(source);
-	for (int i = 0; !source->key.uses_log && i < source->key.nr_devices; i++)
-		count_totals(collector, i);
+	if (feed->uses_log)
+		drain(feed);
+	else
+		update(feed);
 	open->end_ns = npu_now_ns();
-	if (source->key.uses_log)
-		open->available_ns = (open->end_ns - open->start_ns) * source->key.nr_devices;
+	if (feed->uses_log)
+		open->available_ns = (open->end_ns - open->start_ns) * feed->nr_devices;
 }
 
 /* Periods keep to the grid that began at the enable, however late one is ended. */
@@ -191,8 +195,8 @@ static void end_period_if_due(struct npu_collector *collector)
 
 	if (collector->type != NPU_COLLECT_PERIODS || npu_now_ns() < collector->due_ns)
 		return;
-	if (collector->source->key.uses_log)
-		npu_source_note_state(collector->source, false, open);
+	if (collector->feed->uses_log)
+		update(collector->feed);
 	catch_up(collector);
 	open->missed_periods = (open->end_ns - collector->due_ns) / collector->period_ns;
 	if (open->missed_periods)
@@ -206,11 +210,11 @@ static uint64_t serve_collectors(void)
 {
 	struct npu_collector *collector;
 	uint64_t next_ns = UINT64_MAX;
-	struct npu_source *source;
+	struct npu_feed *feed;
 
-	LIST_FOREACH(source, &hub.sources, link) {
-		drain(source);
-		LIST_FOREACH(collector, &source->enabled, link) {
+	LIST_FOREACH(feed, &hub.feeds, link) {
+		drain(feed);
+		LIST_FOREACH(collector, &feed->enabled, link) {
 			end_period_if_due(collector);
 			if (collector->type == NPU_COLLECT_PERIODS)
 				next_ns = MIN(next_ns, collector->due_ns);
@@ -219,40 +223,39 @@ static uint64_t serve_collectors(void)
 	return next_ns;
 }
 
+/* The application may have closed the waiter's files, and left a reader's. */
+static int open_waiter(void)
+{
+	int ret = npu_waiter_open(&hub.waiter);
+	struct npu_feed *feed;
+
+	if (ret <= 0)
+		return ret;
+	LIST_FOREACH(feed, &hub.feeds, link) {
+		const struct npu_log *log = npu_monitor_log(feed->monitor);
+
+		if (log)
+			npu_waiter_add(&hub.waiter, npu_log_fd(log));
+	}
+	return 0;
+}
+
 static void *work(void *unused)
 {
-	struct pollfd anything = { .fd = hub.epoll_fd, .events = POLLIN };
-
 	pthread_setname_np(pthread_self(), "npu-metrics");
 	pthread_mutex_lock(&hub.lock);
 	while (hub.nr_enabled) {
-		uint64_t next_ns = serve_collectors(), now_ns = npu_now_ns();
-		uint64_t wait_ns = next_ns - MIN(next_ns, now_ns);
-		struct timespec timeout = { wait_ns / NS_PER_SECOND, wait_ns % NS_PER_SECOND };
-		eventfd_t wakes;
+		uint64_t next_ns = serve_collectors();
+		struct npu_waiter waiter;
 
+		open_waiter();
+		waiter = hub.waiter;
 		pthread_mutex_unlock(&hub.lock);
-		ppoll(&anything, 1, next_ns == UINT64_MAX ? NULL : &timeout, NULL);
-		eventfd_read(hub.wake_fd, &wakes);
+		npu_waiter_sleep(&waiter, next_ns);
 		pthread_mutex_lock(&hub.lock);
 	}
 	pthread_mutex_unlock(&hub.lock);
 	return NULL;
-}
-
-static int watch(int fd)
-{
-	struct epoll_event event = { .events = EPOLLIN };
-
-	return epoll_ctl(hub.epoll_fd, EPOLL_CTL_ADD, fd, &event) ? errno : 0;
-}
-
-static void close_worker_files(void)
-{
-	if (hub.epoll_fd >= 0)
-		close(hub.epoll_fd);
-	if (hub.wake_fd >= 0)
-		close(hub.wake_fd);
 }
 
 /* The application's signals are not for the worker. */
@@ -262,27 +265,26 @@ static int start_worker(void)
 	sigset_t all;
 	int err;
 
-	hub.epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-	hub.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	sigfillset(&all);
 	pthread_attr_init(&attr);
-	err = hub.epoll_fd < 0 || hub.wake_fd < 0 ? errno : watch(hub.wake_fd);
-	err = err ?: pthread_attr_setsigmask_np(&attr, &all);
+	err = pthread_attr_setsigmask_np(&attr, &all);
 	err = err ?: pthread_create(&hub.worker, &attr, work, NULL);
 	pthread_attr_destroy(&attr);
 	if (!err)
 		return 0;
-	close_worker_files();
+	npu_waiter_close(&hub.waiter);
 	return npu_fail(-err, "cannot start the thread that collects metrics: %s", strerror(err));
 }
 
 static int hold_worker(void)
 {
-	int err = hub.nr_enabled ? 0 : start_worker();
+	int err = open_waiter();
 
+	if (!err && !hub.nr_enabled)
+		err = start_worker();
 	if (!err) {
 		hub.nr_enabled++;
-		eventfd_write(hub.wake_fd, 1);
+		npu_waiter_wake(&hub.waiter);
 	}
 	return err;
 }
@@ -292,11 +294,11 @@ static void release_worker(void)
 {
 	if (--hub.nr_enabled)
 		return;
-	eventfd_write(hub.wake_fd, 1);
+	npu_waiter_wake(&hub.waiter);
 	pthread_mutex_unlock(&hub.lock);
 	pthread_join(hub.worker, NULL);
 	pthread_mutex_lock(&hub.lock);
-	close_worker_files();
+	npu_waiter_close(&hub.waiter);
 }
 
 static void lock_hub(void)
@@ -314,16 +316,14 @@ static void unlock_hub(void)
 /* A reader that the child kept would share its place in the log with the parent's. */
 static void start_afresh_in_child(void)
 {
-	while (!LIST_EMPTY(&hub.sources)) {
-		struct npu_source *source = LIST_FIRST(&hub.sources);
+	while (!LIST_EMPTY(&hub.feeds)) {
+		struct npu_feed *feed = LIST_FIRST(&hub.feeds);
 
-		LIST_FIRST(&hub.sources) = LIST_NEXT(source, link);
-		npu_source_destroy(source);
+		LIST_FIRST(&hub.feeds) = LIST_NEXT(feed, link);
+		npu_feed_destroy(feed);
 	}
-	if (hub.nr_enabled)
-		close_worker_files();
+	npu_waiter_close(&hub.waiter);
 	hub.nr_enabled = 0;
-	hub.generation++;
 	unlock_hub();
 }
 
@@ -338,7 +338,7 @@ static int call(struct npu_collector *collector, int (*operation)(struct npu_col
 {
 	int ret;
 
-	if (collector->generation != hub.generation)
+	if (collector->generation != npu_fork_generation())
 		return npu_fail(-ECHILD,
 				"the collector is the parent's; create another after fork()");
 	lock_hub();
@@ -368,24 +368,30 @@ static int check_opts(const struct npu_collector_opts *opts)
 	return 0;
 }
 
-static int attach_source(struct npu_collector *collector, void *key)
+static int attach_feed(struct npu_collector *collector, void *opts)
 {
-	struct npu_source *source;
-	int err;
+	struct npu_feed *feed, *made;
+	int err = npu_feed_create(opts, count_record, &made);
 
-	LIST_FOREACH(source, &hub.sources, link) {
-		if (npu_source_key_equal(&source->key, key))
+	if (err)
+		return err;
+	LIST_FOREACH(feed, &hub.feeds, link) {
+		if (npu_feed_equal(feed, made))
 			break;
 	}
-	if (!source) {
-		err = npu_source_create(key, &source);
-		if (err)
-			return err;
-		LIST_INSERT_HEAD(&hub.sources, source, link);
+	/* A trial reader shows whether the caller may see the scope. */
+	err = feed ? 0 : npu_feed_open_log(made);
+	npu_monitor_close_log(made->monitor);
+	if (feed || err) {
+		npu_feed_destroy(made);
+	} else {
+		feed = made;
+		LIST_INSERT_HEAD(&hub.feeds, feed, link);
 	}
-	source->refs++;
-	collector->source = source;
-	return 0;
+	if (feed)
+		feed->refs++;
+	collector->feed = feed;
+	return err;
 }
 
 int npu_collector_create(const struct npu_collector_opts *user_opts, struct npu_collector **created)
@@ -393,27 +399,25 @@ int npu_collector_create(const struct npu_collector_opts *user_opts, struct npu_
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	struct npu_collector *collector;
 	struct npu_collector_opts opts;
-	struct npu_source_key key;
 	int err;
 
 	*created = NULL;
 	err = npu_opts_copy(&opts, sizeof(opts), user_opts);
 	err = err ?: check_opts(&opts);
-	err = err ?: npu_source_key_init(&key, &opts);
 	if (err)
 		return err;
 	pthread_once(&once, prepare_for_forks);
 
-	collector = calloc(1, sizeof(*collector) + key.nr_devices * sizeof(collector->totals[0]));
+	collector = calloc(1, sizeof(*collector));
 	if (!collector)
 		return npu_fail_nomem();
 	collector->type = opts.type;
 	collector->period_ns = opts.period_ns ?: NS_PER_SECOND;
-	collector->generation = hub.generation;
+	collector->generation = npu_fork_generation();
 	err = npu_sample_buffer_init(&collector->buffer, opts.nr_samples ?: DEFAULT_SAMPLES);
 	if (!err && opts.model && !(collector->model = strdup(opts.model)))
 		err = npu_fail_nomem();
-	err = err ?: call(collector, attach_source, &key);
+	err = err ?: call(collector, attach_feed, &opts);
 	if (err)
 		npu_collector_destroy(collector);
 	else
@@ -424,25 +428,19 @@ int npu_collector_create(const struct npu_collector_opts *user_opts, struct npu_
 /* Find the point from which the collector counts. */
 static int find_start(struct npu_collector *collector)
 {
-	struct npu_source *source = collector->source;
-	int err = 0;
+	struct npu_feed *feed = collector->feed;
+	int err;
 
-	if (source->log) {
-		drain(source);
+	if (!feed->uses_log)
+		return update(feed);
+	drain(feed);
+	if (npu_monitor_log(feed->monitor))
 		return 0;
-	}
-	if (!source->key.uses_log) {
-		for (int i = 0; i < source->key.nr_devices && !err; i++)
-			err = npu_device_totals(source->devices[i], &collector->totals[i],
-						sizeof(collector->totals[i]));
-		return err;
-	}
 
-	err = npu_source_open_log(source);
-	if (!err && (err = watch(npu_log_fd(source->log)))) {
-		npu_source_close_log(source);
-		return npu_fail(-err, "cannot watch the profile log: %s", strerror(err));
-	}
+	err = npu_feed_open_log(feed);
+	err = err ?: npu_waiter_add(&hub.waiter, npu_log_fd(npu_monitor_log(feed->monitor)));
+	if (err)
+		close_log(feed);
 	return err;
 }
 
@@ -463,7 +461,7 @@ static int enable(struct npu_collector *collector, void *unused)
 	begin_sample(collector, npu_now_ns());
 	collector->due_ns = collector->open.start_ns + collector->period_ns;
 	collector->enabled = collector->used = true;
-	LIST_INSERT_HEAD(&collector->source->enabled, collector, link);
+	LIST_INSERT_HEAD(&collector->feed->enabled, collector, link);
 	return 0;
 }
 
@@ -474,7 +472,7 @@ int npu_collector_enable(struct npu_collector *collector)
 
 static int disable(struct npu_collector *collector, void *unused)
 {
-	struct npu_source *source = collector->source;
+	struct npu_feed *feed = collector->feed;
 	struct npu_sample state = {};
 
 	if (!collector->enabled)
@@ -482,19 +480,19 @@ static int disable(struct npu_collector *collector, void *unused)
 	end_period_if_due(collector);
 
 	/* In this order, a request that retires just now is flagged or counted, or both. */
-	npu_source_note_state(source, true, &state);
+	update(feed);
+	state.unfinished_requests = npu_feed_in_flight(feed);
 	catch_up(collector);
-	collector->open.flags |= state.flags;
-	collector->open.unfinished_requests = state.unfinished_requests;
+	state.flags = (state.unfinished_requests ? NPU_SAMPLE_UNFINISHED : 0) |
+		      (collector->open.flags & NPU_SAMPLE_REMOVED);
+	npu_sample_add_work(&collector->open, &state);
 	push_gap(collector, state);
 	close_sample(collector);
 
 	collector->enabled = false;
 	LIST_REMOVE(collector, link);
-	if (source->log && LIST_EMPTY(&source->enabled)) {
-		epoll_ctl(hub.epoll_fd, EPOLL_CTL_DEL, npu_log_fd(source->log), NULL);
-		npu_source_close_log(source);
-	}
+	if (LIST_EMPTY(&feed->enabled))
+		close_log(feed);
 	release_worker();
 	return 0;
 }
@@ -504,15 +502,15 @@ int npu_collector_disable(struct npu_collector *collector)
 	return call(collector, disable, NULL);
 }
 
-static int detach_source(struct npu_collector *collector, void *unused)
+static int detach_feed(struct npu_collector *collector, void *unused)
 {
-	struct npu_source *source = collector->source;
+	struct npu_feed *feed = collector->feed;
 
 	if (collector->enabled)
 		disable(collector, NULL);
-	if (!--source->refs) {
-		LIST_REMOVE(source, link);
-		npu_source_destroy(source);
+	if (!--feed->refs) {
+		LIST_REMOVE(feed, link);
+		npu_feed_destroy(feed);
 	}
 	return 0;
 }
@@ -521,8 +519,8 @@ void npu_collector_destroy(struct npu_collector *collector)
 {
 	if (!collector)
 		return;
-	if (collector->source && collector->generation == hub.generation)
-		call(collector, detach_source, NULL);
+	if (collector->feed && collector->generation == npu_fork_generation())
+		call(collector, detach_feed, NULL);
 	npu_sample_buffer_fini(&collector->buffer);
 	free(collector->model);
 	free(collector);
@@ -533,8 +531,8 @@ static int check_results(const struct npu_collector *collector)
 	if (!collector->used)
 		return npu_fail(-ENODATA, "the collector has counted nothing; enable it first");
 	if (collector->error)
-		return npu_fail(collector->error, "cannot read the profile log: %s",
-				strerror(-collector->error));
+		return npu_fail(collector->error, "the collector has missed work: %s",
+				npu_descriptor_error(collector->error));
 	return 0;
 }
 
@@ -550,7 +548,7 @@ static int take_samples(struct npu_collector *collector, void *argument)
 	if (collector->enabled && collector->type == NPU_COLLECT_SPANS)
 		return npu_fail(-EBUSY, "the span has not ended; disable the collector first");
 	if (collector->enabled) {
-		drain(collector->source);
+		drain(collector->feed);
 		end_period_if_due(collector);
 	}
 	return check_results(collector) ?:

@@ -2,8 +2,8 @@
 /*
  * The parts of a collector.
  *
- * A source is where counts come from: open devices and, unless their totals will do, a reader of the
- * log. Collectors of one scope share it, so that their number is bound neither by the driver's limit
+ * A feed is where counts come from: a monitor, which reads the log unless the devices' totals will
+ * do. Collectors of one scope share it, so that their number is bound neither by the driver's limit
  * on readers nor by that on open files. A buffer holds what one collector has counted.
  */
 #ifndef LIBNPU_COLLECTOR_H
@@ -11,53 +11,78 @@
 
 #include <sys/queue.h>
 
-#include <npu/log.h>
-#include <npu/metrics.h>
+#include <npu/monitor.h>
+
+#include "descriptor.h"
+
+/* Give a monitor that has a callback a reader, or take that away. */
+int npu_monitor_open_log(struct npu_monitor *monitor, const struct npu_log_opts *filter);
+void npu_monitor_close_log(struct npu_monitor *monitor);
 
 /**
- * struct npu_source_key - What makes two sources the same.
+ * struct npu_feed - The devices and the reader of one scope.
  * @filter: For the reader; its devices are those that were asked for.
  * @uses_log: False if the devices' totals are all that is needed.
- * @nr_devices: How many devices that came to.
- * @indices: Which.
+ * @monitor: It has a reader while a collector that needs one is enabled.
+ * @serials: The devices that there were when the feed was made.
+ * @nr_devices: How many those are.
+ * @device: The index of the only one, or NPU_SAMPLE_NO_DEVICE.
+ * @counter_mask: The counters that any of them has.
+ * @refs: How many collectors it has.
+ * @enabled: Those that are enabled.
+ * @link: Its place among all feeds.
  */
-struct npu_source_key {
+struct npu_feed {
 	struct npu_log_opts filter;
 	bool uses_log;
-	int nr_devices;
-	int indices[NPU_MAX_DEVICES];
-};
-
-/**
- * struct npu_source - The devices and the reader of one scope.
- * @key: Which.
- * @devices: One for each of the key's indices.
- * @log: The reader, while a collector that needs it is enabled.
- * @refs: Its collectors.
- * @enabled: Those that are enabled.
- * @link: Its place among all sources.
- */
-struct npu_source {
-	struct npu_source_key key;
-	struct npu_device *devices[NPU_MAX_DEVICES];
-	struct npu_log *log;
+	struct npu_monitor *monitor;
+	uint64_t serials[NPU_MAX_DEVICES];
+	size_t nr_devices;
+	int32_t device;
+	uint64_t counter_mask;
 	unsigned int refs;
 	LIST_HEAD(, npu_collector) enabled;
-	LIST_ENTRY(npu_source) link;
+	LIST_ENTRY(npu_feed) link;
 };
 
-int npu_source_key_init(struct npu_source_key *key, const struct npu_collector_opts *opts);
-bool npu_source_key_equal(const struct npu_source_key *a, const struct npu_source_key *b);
+/* @record gets the feed and each of its records. */
+int npu_feed_create(const struct npu_collector_opts *opts,
+		    void (*record)(void *feed, const struct drm_npu_record *record),
+		    struct npu_feed **created);
+void npu_feed_destroy(struct npu_feed *feed);
+bool npu_feed_equal(const struct npu_feed *a, const struct npu_feed *b);
 
-/* -EACCES if the caller would see only part of what @key asks for. */
-int npu_source_create(const struct npu_source_key *key, struct npu_source **created);
-void npu_source_destroy(struct npu_source *source);
+/* -EACCES if the caller would see only part of the scope. */
+int npu_feed_open_log(struct npu_feed *feed);
 
-int npu_source_open_log(struct npu_source *source);
-void npu_source_close_log(struct npu_source *source);
+/*
+ * End a period of the monitor. @gain receives a flag if a device has gone, and what the others did
+ * unless the feed uses the log.
+ */
+int npu_feed_update(struct npu_feed *feed, struct npu_sample *gain);
 
-/* Set @sample's unfinished requests, and flag it if there are any or a device has gone. */
-void npu_source_note_state(struct npu_source *source, bool unfinished, struct npu_sample *sample);
+/* At most so many of the scope's requests were in flight at the latest update. */
+uint64_t npu_feed_in_flight(const struct npu_feed *feed);
+
+/**
+ * struct npu_waiter - What the worker sleeps on. Start from all zeroes.
+ * @epoll: Has the readers and @wake.
+ * @wake: An eventfd.
+ */
+struct npu_waiter {
+	struct npu_descriptor epoll;
+	struct npu_descriptor wake;
+};
+
+/* Make the files unless they are there. Returns 1 if they are new, and so have no reader yet. */
+int npu_waiter_open(struct npu_waiter *waiter);
+void npu_waiter_close(struct npu_waiter *waiter);
+int npu_waiter_add(struct npu_waiter *waiter, int fd);
+void npu_waiter_remove(struct npu_waiter *waiter, int fd);
+void npu_waiter_wake(struct npu_waiter *waiter);
+
+/* It may return early. */
+void npu_waiter_sleep(const struct npu_waiter *waiter, uint64_t until_ns);
 
 /**
  * struct npu_sample_buffer - A ring of unread samples.
@@ -65,14 +90,14 @@ void npu_source_note_state(struct npu_source *source, bool unfinished, struct np
  * @capacity: At least 1.
  * @first: The place of the oldest.
  * @count: How many there are.
- * @fd: An eventfd that is readable while @count is not 0; -1 until somebody asks for it.
+ * @ready: An eventfd that is readable while @count is not 0; none until somebody asks for it.
  */
 struct npu_sample_buffer {
 	struct npu_sample *samples;
 	size_t capacity;
 	size_t first;
 	size_t count;
-	int fd;
+	struct npu_descriptor ready;
 };
 
 int npu_sample_buffer_init(struct npu_sample_buffer *buffer, size_t capacity);
@@ -83,6 +108,9 @@ void npu_sample_buffer_push(struct npu_sample_buffer *buffer, const struct npu_s
 /* Take up to @max, or with NULL @samples drop them. Returns how many. */
 size_t npu_sample_buffer_pop(struct npu_sample_buffer *buffer, struct npu_sample *samples,
 			     size_t max);
+
+/* npu_sample_add() for the counts and marks alone, and not for what says which sample it is. */
+void npu_sample_add_work(struct npu_sample *sum, const struct npu_sample *sample);
 
 void npu_record_sample(const struct drm_npu_request_record *record, struct npu_sample *sample);
 

@@ -20,9 +20,27 @@ void npu_sample_add_counters(struct npu_sample *sample, const struct npu_counter
 	const __u64 *v = counters->v;
 
 	add_counters(&sample->counters, counters);
-	sample->modelled_ns += (double)v[NPU_COUNTER_BUSY_CYCLES] * 1e3 / target->clock_mhz;
+	if (target->clock_mhz)
+		sample->modelled_ns += (double)v[NPU_COUNTER_BUSY_CYCLES] * 1e3 / target->clock_mhz;
+	else if (v[NPU_COUNTER_BUSY_CYCLES] || v[NPU_COUNTER_MACS] ||
+		 v[NPU_COUNTER_DRAM_READ_BYTES] || v[NPU_COUNTER_DRAM_WRITE_BYTES])
+		sample->unclocked_ns += v[NPU_COUNTER_BUSY_NS];
 	sample->peak_macs += (double)v[NPU_COUNTER_MAC_CYCLES] * target->mac_rows *
 			     target->mac_cols;
+}
+
+void npu_sample_add_work(struct npu_sample *sum, const struct npu_sample *sample)
+{
+	sum->flags |= sample->flags;
+	sum->missed_periods += sample->missed_periods;
+	sum->merged_samples += sample->merged_samples;
+	sum->lost_requests += sample->lost_requests;
+	sum->unfinished_requests += sample->unfinished_requests;
+	sum->available_ns += sample->available_ns;
+	sum->modelled_ns += sample->modelled_ns;
+	sum->unclocked_ns += sample->unclocked_ns;
+	sum->peak_macs += sample->peak_macs;
+	add_counters(&sum->counters, &sample->counters);
 }
 
 void npu_sample_add(struct npu_sample *sum, const struct npu_sample *sample)
@@ -36,20 +54,14 @@ void npu_sample_add(struct npu_sample *sum, const struct npu_sample *sample)
 	}
 	sum->start_ns = MIN(sum->start_ns, sample->start_ns);
 	sum->end_ns = MAX(sum->end_ns, sample->end_ns);
-	sum->flags |= sample->flags;
 	if (sum->device != sample->device)
 		sum->device = NPU_SAMPLE_NO_DEVICE;
-	sum->missed_periods += sample->missed_periods;
-	sum->merged_samples += sample->merged_samples;
-	sum->lost_requests += sample->lost_requests;
-	sum->unfinished_requests += sample->unfinished_requests;
 	sum->request_id = 0;
 	sum->pid = 0;
 	memset(sum->model, 0, sizeof(sum->model));
-	sum->available_ns += sample->available_ns;
-	sum->modelled_ns += sample->modelled_ns;
-	sum->peak_macs += sample->peak_macs;
-	add_counters(&sum->counters, &sample->counters);
+	sum->counter_mask =
+		npu_counter_mask(sum->counter_mask) | npu_counter_mask(sample->counter_mask);
+	npu_sample_add_work(sum, sample);
 }
 
 static void sample_result(struct npu_sample *sample, const struct drm_npu_result *result,
@@ -70,6 +82,7 @@ void npu_record_sample(const struct drm_npu_request_record *record, struct npu_s
 	sample_result(sample, &record->result, &record->target, record->model_name);
 	sample->device = record->device;
 	sample->pid = record->who.pid;
+	sample->counter_mask = npu_counter_mask(record->counter_mask);
 }
 
 int npu_request_sample(const struct npu_request *request, struct npu_sample *sample)
@@ -83,5 +96,6 @@ int npu_request_sample(const struct npu_request *request, struct npu_sample *sam
 	sample_result(sample, result, npu_device_target(program->device), program->model->name);
 	sample->device = npu_device_index(program->device);
 	sample->pid = getpid();
+	sample->counter_mask = NPU_ALL_COUNTER_MASK;
 	return 0;
 }

@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* Finding, opening and querying devices. */
-#include <string.h>
-#include <unistd.h>
-
 #include "runtime.h"
 #include "switch.h"
 
@@ -25,9 +22,9 @@ int npu_device_fail(const struct npu_device *device, int err, const char *action
 int npu_device_call(const struct npu_device *device, unsigned long command, void *arg,
 		    const char *action)
 {
-	int err = npu_ioctl(npu_descriptor_get(&device->file), command, arg);
+	int fd = npu_device_fd(device), err = npu_ioctl(fd, command, arg);
 
-	return err ? npu_device_fail(device, err, action) : 0;
+	return err && fd >= 0 ? npu_device_fail(device, err, action) : err;
 }
 
 int npu_device_list(int *indices, size_t max)
@@ -47,33 +44,26 @@ static int check_opts(const struct npu_device *device, const struct npu_device_o
 
 static int open_index(int index, const struct npu_device_opts *opts, struct npu_device **opened)
 {
-	struct npu_device *device;
-	int fd = npu_node_open(index), err;
+	struct npu_device *device = calloc(1, sizeof(*device));
+	int ret;
 
-	if (fd < 0)
-		return fd;
-	device = calloc(1, sizeof(*device));
-	if (!device) {
-		close(fd);
+	if (!device)
 		return npu_fail_nomem();
-	}
 	device->refs = 1;
+	device->epoch = 1;
 	device->info.index = index;
 	pthread_mutex_init(&device->lock, NULL);
 	pthread_cond_init(&device->collected, NULL);
+	npu_device_enlist(device);
 
-	err = npu_descriptor_adopt(&device->file, fd);
-	if (err)
-		npu_device_fail(device, err, "keep the file");
-	else
-		err = npu_device_info(device, &device->info, sizeof(device->info));
-	if (!err)
-		err = check_opts(device, opts);
-	if (err) {
+	ret = npu_device_fd(device);
+	if (ret >= 0)
+		ret = check_opts(device, opts);
+	if (ret) {
 		npu_device_close(device);
-		return err;
+		return ret;
 	}
-	npu_switch_attach(fd);
+	npu_switch_attach(device);
 	*opened = device;
 	return 0;
 }
@@ -138,6 +128,7 @@ void npu_device_close(struct npu_device *device)
 {
 	if (!device || --device->refs)
 		return;
+	npu_device_delist(device);
 	npu_descriptor_close(&device->file);
 	pthread_cond_destroy(&device->collected);
 	pthread_mutex_destroy(&device->lock);
@@ -152,11 +143,6 @@ int npu_device_index(const struct npu_device *device)
 const struct npu_target *npu_device_target(const struct npu_device *device)
 {
 	return &device->info.target;
-}
-
-int npu_device_fd(const struct npu_device *device)
-{
-	return npu_descriptor_get(&device->file);
 }
 
 /* Returns how many elements there are. */

@@ -1,12 +1,23 @@
 // SPDX-License-Identifier: MIT
 /* Fences, which are the kernel's syncobjs. */
+#include <sys/param.h>
+
 #include "runtime.h"
+
+static void note_handle(struct npu_device *device, uint32_t fence)
+{
+	pthread_mutex_lock(&device->lock);
+	device->last_fence = MAX(device->last_fence, fence);
+	pthread_mutex_unlock(&device->lock);
+}
 
 int npu_fence_create(struct npu_device *device, uint32_t *fence)
 {
 	struct drm_syncobj_create args = {};
 	int err = npu_device_call(device, DRM_IOCTL_SYNCOBJ_CREATE, &args, "create a fence");
 
+	if (!err)
+		note_handle(device, args.handle);
 	*fence = args.handle;
 	return err;
 }
@@ -16,7 +27,7 @@ void npu_fence_destroy(struct npu_device *device, uint32_t fence)
 	struct drm_syncobj_destroy args = { .handle = fence };
 
 	if (fence)
-		npu_ioctl(npu_device_fd(device), DRM_IOCTL_SYNCOBJ_DESTROY, &args);
+		npu_ioctl(npu_descriptor_get(&device->file), DRM_IOCTL_SYNCOBJ_DESTROY, &args);
 }
 
 int npu_fence_signal(struct npu_device *device, uint32_t fence, uint64_t point)
@@ -63,6 +74,8 @@ static int fence_from_fd(struct npu_device *device, int fd, uint32_t flags, uint
 	struct drm_syncobj_handle args = { .handle = *fence, .flags = flags, .fd = fd };
 	int err = npu_device_call(device, DRM_IOCTL_SYNCOBJ_FD_TO_HANDLE, &args, "import a fence");
 
+	if (!err)
+		note_handle(device, args.handle);
 	*fence = args.handle;
 	return err;
 }

@@ -2,6 +2,7 @@
 /* Models loaded on a device, and the simplest way to run one. */
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include <npu/annotate.h>
 
@@ -48,7 +49,7 @@ int npu_device_check_model(const struct npu_device *device, const struct npu_mod
 			npu_target_format(&info->target, actual, sizeof(actual)));
 }
 
-static int register_model(struct npu_program *program)
+static int register_model(struct npu_program *program, int fd)
 {
 	const struct npu_model *model = program->model;
 	struct drm_npu_model_create args = {
@@ -64,7 +65,7 @@ static int register_model(struct npu_program *program)
 	int err;
 
 	snprintf(args.name, sizeof(args.name), "%s", model->name);
-	err = npu_ioctl(npu_device_fd(program->device), DRM_IOCTL_NPU_MODEL_CREATE, &args);
+	err = npu_ioctl(fd, DRM_IOCTL_NPU_MODEL_CREATE, &args);
 	if (err == -ENOSPC)
 		return npu_fail(err, "cannot load %s: the limit is %d models for an open device",
 				model->name, DRM_NPU_MAX_MODELS);
@@ -74,31 +75,35 @@ static int register_model(struct npu_program *program)
 	return 0;
 }
 
-static int upload_weights(struct npu_program *program)
+static int upload_weights(struct npu_program *program, int fd)
 {
-	const struct npu_model *model = program->model;
+	const struct npu_buffer *weights = program->weights;
 	void *map;
-	int err;
+	int err = npu_handle_map(fd, weights->handle, weights->size, &map);
 
-	if (!model->weight_bytes)
-		return 0;
-	err = npu_buffer_create(program->device, model->weight_bytes, &program->weights);
 	if (err)
-		return err;
-	map = npu_buffer_map(program->weights);
-	if (!map)
-		return -errno;
-	memcpy(map, model->weights, model->weight_bytes);
-	npu_buffer_unmap(program->weights);
+		return npu_device_fail(program->device, err, "map a buffer");
+	memcpy(map, program->model->weights, program->model->weight_bytes);
+	munmap(map, weights->size);
 	return 0;
+}
+
+int npu_program_install(struct npu_program *program, int fd)
+{
+	int err = program->weights ? upload_weights(program, fd) : 0;
+
+	err = err ?: register_model(program, fd);
+	if (!err)
+		program->epoch = program->device->epoch;
+	return err;
 }
 
 static void free_program(struct npu_program *program)
 {
 	struct drm_npu_model_destroy args = { .id = program->id };
 
-	if (args.id)
-		npu_ioctl(npu_device_fd(program->device), DRM_IOCTL_NPU_MODEL_DESTROY, &args);
+	if (program->epoch == program->device->epoch)
+		npu_ioctl(npu_descriptor_get(&program->device->file), DRM_IOCTL_NPU_MODEL_DESTROY, &args);
 	for (int priority = 0; priority < DRM_NPU_NR_PRIORITIES; priority++)
 		npu_buffer_destroy(program->scratch[priority]);
 	npu_buffer_destroy(program->weights);
@@ -110,7 +115,7 @@ int npu_program_load(struct npu_device *device, const struct npu_model *model,
 		     struct npu_program **loaded)
 {
 	NPU_RANGE(NPU_EVENT_LOAD, model->weight_bytes);
-	int err = npu_device_check_model(device, model);
+	int err = npu_device_check_model(device, model), fd;
 	struct npu_program *program;
 
 	*loaded = NULL;
@@ -123,9 +128,10 @@ int npu_program_load(struct npu_device *device, const struct npu_model *model,
 	program->refs = 1;
 	program->model = model;
 
-	err = register_model(program);
-	if (!err)
-		err = upload_weights(program);
+	if (model->weight_bytes)
+		err = npu_buffer_create_internal(device, model->weight_bytes, &program->weights);
+	fd = err ?: npu_device_fd(device);
+	err = fd < 0 ? fd : npu_program_install(program, fd);
 	if (err)
 		free_program(program);
 	else
@@ -175,6 +181,14 @@ void npu_program_unload(struct npu_program *program)
 
 uint64_t npu_program_id(const struct npu_program *program)
 {
+	struct npu_device *device = program->device;
+
+	if (program->epoch != device->epoch) {
+		pthread_mutex_lock(&device->lock);
+		npu_program_renew_locked((struct npu_program *)program,
+					 npu_device_fd_locked(device));
+		pthread_mutex_unlock(&device->lock);
+	}
 	return program->id;
 }
 

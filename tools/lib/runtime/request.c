@@ -8,15 +8,18 @@
 
 #define SLOT_ALIGNMENT 64
 
-static void bind_slot(struct npu_request *request, uint32_t slot, const struct npu_buffer *buffer,
+static void bind_slot(struct npu_request *request, uint32_t slot, struct npu_buffer *buffer,
 		      size_t offset)
 {
 	struct drm_npu_binding *binding = &request->bindings[slot];
 
-	if (binding->size) {
-		binding->handle = buffer->handle;
-		binding->offset = offset;
-	}
+	if (!binding->size)
+		return;
+	if (buffer->epoch != request->epoch)
+		request->epoch = 0;
+	request->slots[slot].buffer = buffer;
+	binding->handle = buffer->handle;
+	binding->offset = offset;
 }
 
 /* Give each slot its role and size, and those of tensors a place. Returns the room that they take. */
@@ -80,6 +83,7 @@ int npu_request_create(struct npu_program *program, struct npu_request **created
 		return npu_fail_nomem();
 	program->refs++;
 	request->program = program;
+	request->epoch = program->epoch;
 	request->next.model_id = program->id;
 	request->next.syncs = NPU_ARRAY(request->syncs, 0);
 
@@ -271,7 +275,7 @@ static int bind_scratch(struct npu_request *request, enum drm_npu_priority prior
 	int err;
 
 	if (!scratch && program->model->scratch_bytes) {
-		err = npu_buffer_create(program->device, program->model->scratch_bytes, &made);
+		err = npu_buffer_create_internal(program->device, program->model->scratch_bytes, &made);
 		if (err)
 			return err;
 		if (atomic_compare_exchange_strong(&program->scratch[priority], &scratch, made))
@@ -345,12 +349,17 @@ void npu_request_clear_fences(struct npu_request *request)
 	request->next.syncs.count = 0;
 }
 
+uint64_t npu_request_reserved_id(const struct npu_request *request)
+{
+	return request->reserved_epoch == request->program->device->epoch ? request->next.id : 0;
+}
+
 int npu_request_reserve_id(struct npu_request *request)
 {
 	struct drm_npu_reserve args = {};
 	int err;
 
-	if (request->next.id)
+	if (npu_request_reserved_id(request))
 		return 0;
 	err = npu_ioctl(npu_device_fd(request->program->device), DRM_IOCTL_NPU_RESERVE, &args);
 	if (err == -ENOSPC)
@@ -359,12 +368,13 @@ int npu_request_reserve_id(struct npu_request *request)
 	if (err)
 		return npu_device_fail(request->program->device, err, "reserve a request ID");
 	request->next.id = args.id;
+	request->reserved_epoch = request->program->device->epoch;
 	return 0;
 }
 
 uint64_t npu_request_id(const struct npu_request *request)
 {
-	return request->next.id ? request->next.id : request->id;
+	return npu_request_reserved_id(request) ?: request->id;
 }
 
 const struct drm_npu_result *npu_request_result(const struct npu_request *request)

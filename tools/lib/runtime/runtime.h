@@ -20,15 +20,17 @@
  * struct npu_device - An open device file.
  * @file: The file. It comes first, for npu_device_file().
  * @refs: The application's reference, and one for each buffer and program.
- * @info: As it was at the open.
+ * @info: As it was when @file was opened.
  * @lock: Covers the fields below, and those of programs and requests that say so.
  * @collected: Signalled when a thread leaves npu_device_collect().
  * @nr_collectors: Threads in there, which may hold results that they have not yet delivered.
  *	It rises without the lock.
  * @nr_in_flight: Requests in @in_flight.
  * @in_flight: Requests submitted and not yet collected, by ID.
- * @shared: Buffers that are dma-bufs. The kernel gives a file one handle for each, however often it
- *	is imported, so importing one again must find the same buffer.
+ * @buffers: All its buffers.
+ * @epoch: Rises when @file is lost, and with it every handle. It may be read without the lock.
+ * @last_fence: The highest handle that a fence has had.
+ * @link: Its place among the devices of the process.
  */
 struct npu_device {
 	struct npu_descriptor file;
@@ -40,29 +42,42 @@ struct npu_device {
 	atomic_uint nr_collectors;
 	unsigned int nr_in_flight;
 	LIST_HEAD(, npu_request) in_flight[NPU_FLIGHT_BUCKETS];
-	LIST_HEAD(, npu_buffer) shared;
+	LIST_HEAD(, npu_buffer) buffers;
+	atomic_uint epoch;
+	uint32_t last_fence;
+	LIST_ENTRY(npu_device) link;
 };
 
 /**
- * struct npu_buffer - A GEM object. The device's lock covers @refs, @map, @shared and @link.
+ * struct npu_buffer - A GEM object. The device's lock covers what changes.
  * @device: Its device.
+ * @link: Its place in the device's list.
  * @refs: References of the application and of requests.
+ * @epoch: The device's epoch in which @handle was made. It is written after that.
  * @handle: Its GEM handle.
  * @size: Its size.
- * @dmabuf_fd: What to map, if it was imported; else -1.
+ * @dmabuf: Its dma-buf, once it has been imported or exported.
+ * @imported: It is mapped through @dmabuf.
  * @map: Its mapping, once it has one.
- * @shared: Whether it is in the device's list.
- * @link: Its place there.
+ * @keeps_contents: They must outlast an epoch, which weights and scratch need not.
+ * @is_copy: @map is ordinary memory, with what the parent had at the fork().
+ * @contents_lost: There was no memory for that copy.
+ * @snapshot: That copy, while the fork() is under way.
  */
 struct npu_buffer {
 	struct npu_device *device;
-	unsigned int refs;
-	uint32_t handle;
-	size_t size;
-	int dmabuf_fd;
-	void *map;
-	bool shared;
 	LIST_ENTRY(npu_buffer) link;
+	unsigned int refs;
+	atomic_uint epoch;
+	_Atomic uint32_t handle;
+	size_t size;
+	struct npu_descriptor dmabuf;
+	bool imported;
+	void *map;
+	bool keeps_contents;
+	bool is_copy;
+	bool contents_lost;
+	void *snapshot;
 };
 
 /**
@@ -70,6 +85,7 @@ struct npu_buffer {
  * @device: Its device.
  * @refs: The application's reference, and one for each request.
  * @model: The application's model.
+ * @epoch: The device's epoch in which @id was made. It is written after that.
  * @id: The model ID.
  * @weights: NULL if there are none.
  * @scratch: Made at the first use of a priority. A client's requests of one priority run one after
@@ -80,7 +96,8 @@ struct npu_program {
 	struct npu_device *device;
 	atomic_uint refs;
 	const struct npu_model *model;
-	uint64_t id;
+	atomic_uint epoch;
+	_Atomic uint64_t id;
 	struct npu_buffer *weights;
 	struct npu_buffer *_Atomic scratch[DRM_NPU_NR_PRIORITIES];
 	LIST_HEAD(, npu_request) spares;
@@ -90,10 +107,12 @@ struct npu_program {
  * struct npu_slot - Where a request keeps the tensors of one slot.
  * @own_offset: Its place in the request's own buffer.
  * @bound: The application's buffer that stands in for that, or NULL.
+ * @buffer: The buffer that is behind the slot now; NULL if the slot is empty.
  */
 struct npu_slot {
 	size_t own_offset;
 	struct npu_buffer *bound;
+	struct npu_buffer *buffer;
 };
 
 enum npu_request_state {
@@ -107,10 +126,12 @@ enum npu_request_state {
  * @program: Its program.
  * @io: Its own inputs and outputs; NULL if the model has none.
  * @slots: One for each of the model's slots.
- * @bindings: Likewise, as the driver takes them.
+ * @bindings: One for each slot, as the driver takes them.
  * @next: The next submission, as the driver takes it.
+ * @epoch: The device's epoch of all the handles in @next; 0 if they are of several.
+ * @reserved_epoch: The device's epoch in which the ID in @next was reserved.
  * @syncs: The fences of @next.
- * @user_data: The application's.
+ * @user_data: The application's own pointer.
  * @state: Changes under the device's lock, and may be read without.
  * @link: Its place in the device's table while in flight, or among the program's spares.
  * @id: Of the latest submission; changes under the device's lock.
@@ -122,6 +143,8 @@ struct npu_request {
 	struct npu_slot *slots;
 	struct drm_npu_binding *bindings;
 	struct drm_npu_request next;
+	unsigned int epoch;
+	unsigned int reserved_epoch;
 	struct drm_npu_sync syncs[DRM_NPU_MAX_SYNCS];
 	void *user_data;
 
@@ -152,9 +175,20 @@ int npu_device_check_model(const struct npu_device *device, const struct npu_mod
 /* npu_buffer_destroy() drops the reference. */
 struct npu_buffer *npu_buffer_get(struct npu_buffer *buffer);
 
-/* Give up the mapping of a buffer that no other thread knows. */
-void npu_buffer_unmap(struct npu_buffer *buffer);
+/* A buffer for weights or scratch, which comes back zeroed in a new epoch. */
+int npu_buffer_create_internal(struct npu_device *device, size_t size, struct npu_buffer **buffer);
 
+static inline bool npu_buffer_is_shared(const struct npu_buffer *buffer)
+{
+	return buffer->dmabuf.serial;
+}
+
+/* For GEM handles of the device file @fd. They set no message. */
+int npu_handle_map(int fd, uint32_t handle, size_t size, void **map);
+void npu_handle_close(int fd, uint32_t handle);
+
+/* Upload the weights and register the model, through the device file @fd. */
+int npu_program_install(struct npu_program *program, int fd);
 void npu_program_put(struct npu_program *program);
 
 /* 0, or -EBUSY with a message if the request is in flight. */
@@ -162,5 +196,25 @@ int npu_request_check_idle(const struct npu_request *request);
 
 /* See that the request is not in flight, by cancelling and collecting it if it is. */
 void npu_request_abandon(struct npu_request *request);
+
+/* The ID that is reserved for the next submission; 0 for none. */
+uint64_t npu_request_reserved_id(const struct npu_request *request);
+
+/* End the requests in flight as cancelled, without the driver. The device's lock is held. */
+void npu_device_write_off_all(struct npu_device *device);
+
+/* renew.c */
+
+/* A device is on the list that fork() goes through for as long as it exists. */
+void npu_device_enlist(struct npu_device *device);
+void npu_device_delist(struct npu_device *device);
+
+/* npu_device_fd() under the device's lock. Either opens the node if the process has no file. */
+int npu_device_fd_locked(struct npu_device *device);
+
+/* Bring an object into the device's epoch. @fd is from npu_device_fd_locked(), and may be an error. */
+int npu_buffer_renew_locked(struct npu_buffer *buffer, int fd);
+int npu_program_renew_locked(struct npu_program *program, int fd);
+int npu_request_renew_locked(struct npu_request *request, int fd);
 
 #endif /* LIBNPU_RUNTIME_PRIVATE_H */

@@ -52,6 +52,15 @@ static void write_off(struct npu_device *device, struct npu_request *request,
 	leave_flight(device, request, &result);
 }
 
+void npu_device_write_off_all(struct npu_device *device)
+{
+	for (size_t bucket = 0; bucket < NPU_FLIGHT_BUCKETS && device->nr_in_flight; bucket++) {
+		while (!LIST_EMPTY(&device->in_flight[bucket]))
+			write_off(device, LIST_FIRST(&device->in_flight[bucket]),
+				  DRM_NPU_STATUS_CANCELLED);
+	}
+}
+
 static int fail_submit(const struct npu_request *request, int err)
 {
 	if (err == -EBUSY)
@@ -89,11 +98,15 @@ static int submit_locked(struct npu_device *device, struct npu_request *const *r
 	struct drm_npu_request batch[CALL_SIZE];
 	struct drm_npu_submit args = { .requests = NPU_ARRAY(batch, 0) };
 	uint64_t range, step;
-	int err = 0;
+	int fd = npu_device_fd_locked(device), err = 0;
 
+	if (fd < 0)
+		return fd;
 	npu_annotation_context(&range, &step);
 	for (size_t i = 0; i < count; i++) {
 		err = check_submit(device, requests, i);
+		if (!err && requests[i]->epoch != device->epoch)
+			err = npu_request_renew_locked(requests[i], fd);
 		if (err)
 			break;
 		batch[i] = requests[i]->next;
@@ -104,7 +117,7 @@ static int submit_locked(struct npu_device *device, struct npu_request *const *r
 	if (!args.requests.count)
 		return err;
 
-	err = npu_ioctl(npu_device_fd(device), DRM_IOCTL_NPU_SUBMIT, &args);
+	err = npu_ioctl(fd, DRM_IOCTL_NPU_SUBMIT, &args);
 	if (err)
 		return fail_submit(requests[0], err);
 	for (uint32_t i = 0; i < args.submitted; i++)
@@ -198,6 +211,9 @@ static int collect_one(struct npu_request *request, int64_t timeout_ns)
 	};
 	int err = npu_ioctl(npu_device_fd(device), DRM_IOCTL_NPU_WAIT, &args);
 
+	/* It was written off if the device's file turned out to be lost. */
+	if (err && request->state != NPU_REQUEST_IN_FLIGHT)
+		return 0;
 	if (err == -ETIME)
 		return npu_fail(err, "request %" PRIu64 " has not ended yet", request->id);
 	if (err && err != -ENOENT && err != -ENODEV)

@@ -17,6 +17,8 @@
 #define DEVICE_FOLDER "/dev/accel"
 #define NODE_PREFIX   "accel"
 
+#define NODES_LIFETIME_NS 1000000000ULL
+
 /* Without sysfs, as in some containers, only opening a node can tell. */
 static bool may_be_ours(int index, char *name, size_t size)
 {
@@ -153,52 +155,84 @@ static int fail_no_profiler(void)
 				 "; pass it into this container");
 }
 
-int npu_profiler_visit(int (*fn)(int fd, void *context), void *context)
+/* Takes @fd over, which may be a negative errno. */
+static int add_file(struct npu_profiler *profiler, int fd)
 {
-	int fd = open(NPU_PROFILE_PATH, O_RDWR | O_CLOEXEC), open_err = -errno;
-	int indices[NPU_MAX_DEVICES], count, ret = NPU_NODE_NEXT;
-	bool opened = fd >= 0;
+	struct npu_descriptor *files;
+	int err;
 
-	if (opened) {
-		ret = fn(fd, context);
+	if (fd < 0)
+		return fd;
+	files = reallocarray(profiler->files, profiler->count + 1, sizeof(*files));
+	if (!files) {
 		close(fd);
+		return npu_fail_nomem();
 	}
-	count = opened ? 0 : npu_node_list(indices, NPU_MAX_DEVICES);
-	for (int i = 0; i < count && ret == NPU_NODE_NEXT; i++) {
-		fd = npu_node_open(indices[i]);
-		if (fd < 0)
-			continue;
-		opened = true;
-		ret = fn(fd, context);
-		close(fd);
-	}
-
-	if (opened)
-		return ret == NPU_NODE_NEXT ? 0 : ret;
-	if (!is_missing(open_err))
-		return fail_present(NPU_PROFILE_PATH, open_err);
-	return count > 0 ? fd : fail_no_profiler();
+	profiler->files = files;
+	err = npu_descriptor_adopt(&files[profiler->count], fd);
+	profiler->count += !err;
+	return err ? npu_fail(err, "cannot keep a device file: %s", strerror(-err)) : 0;
 }
 
-struct call {
-	unsigned long command;
-	void *arg;
-	int *result;
-};
-
-static int make_call(int fd, void *context)
+/* Open at most @max files. */
+static int open_files(struct npu_profiler *profiler, int max)
 {
-	const struct call *call = context;
+	int fd = open(NPU_PROFILE_PATH, O_RDWR | O_CLOEXEC), open_err = -errno;
+	int indices[NPU_MAX_DEVICES], count, err = 0;
 
-	*call->result = npu_ioctl(fd, call->command, call->arg);
+	profiler->expires_ns = fd >= 0 ? UINT64_MAX : npu_now_ns() + NODES_LIFETIME_NS;
+	if (fd >= 0)
+		return add_file(profiler, fd);
+
+	count = npu_node_list(indices, NPU_MAX_DEVICES);
+	for (int i = 0; i < count && profiler->count < max; i++)
+		err = add_file(profiler, npu_node_open(indices[i]));
+	if (profiler->count)
+		return 0;
+	if (!is_missing(open_err))
+		return fail_present(NPU_PROFILE_PATH, open_err);
+	return err ?: fail_no_profiler();
+}
+
+int npu_profiler_open(struct npu_profiler *profiler)
+{
+	struct npu_profiler fresh = {};
+	bool usable = profiler->count;
+	int err;
+
+	for (int i = 0; usable && i < profiler->count; i++)
+		usable = npu_descriptor_get_shared(&profiler->files[i]) >= 0;
+	if (usable && npu_now_ns() < profiler->expires_ns)
+		return 0;
+
+	err = open_files(&fresh, NPU_MAX_DEVICES);
+	if (err) {
+		profiler->expires_ns = npu_now_ns() + NODES_LIFETIME_NS;
+		npu_profiler_close(&fresh);
+		return usable ? 0 : err;
+	}
+	npu_profiler_close(profiler);
+	*profiler = fresh;
 	return 0;
+}
+
+void npu_profiler_close(struct npu_profiler *profiler)
+{
+	while (profiler->count)
+		npu_descriptor_close(&profiler->files[--profiler->count]);
+	free(profiler->files);
+	profiler->files = NULL;
 }
 
 int npu_profiler_call(const struct npu_device *device, unsigned long command, void *arg,
 		      int *result)
 {
-	int fd = device ? npu_descriptor_get(npu_device_file(device)) : -1;
-	struct call call = { command, arg, result };
+	int fd = device ? npu_descriptor_get(npu_device_file(device)) : -EBADF;
+	struct npu_profiler profiler = {};
+	int err = fd < 0 ? open_files(&profiler, 1) : 0;
 
-	return fd >= 0 ? make_call(fd, &call) : npu_profiler_visit(make_call, &call);
+	if (!err)
+		*result = npu_ioctl(fd < 0 ? profiler.files[0].number : fd, command, arg);
+	npu_profiler_close(&profiler);
+	return err;
 }

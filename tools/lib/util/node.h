@@ -15,13 +15,22 @@ int npu_node_list(int *indices, size_t max);
 /* Open /dev/accel/accel@index if it is the npu driver's. Returns the descriptor. */
 int npu_node_open(int index);
 
-/*
- * Call @fn with a file that takes the ioctls of npu_log.h. That is /dev/npu-profile; failing that,
- * as in a container that was given only a device, it is each of our accel nodes in turn, for as long
- * as @fn returns NPU_NODE_NEXT. Returns what @fn last did, with 0 for NPU_NODE_NEXT.
+/**
+ * struct npu_profiler - The files that take the ioctls of npu_log.h. Start from all zeroes.
+ * @files: /dev/npu-profile; or failing that, as in a container that was given only devices, each of
+ *	our accel nodes.
+ * @count: How many files there are.
+ * @expires_ns: When to look for the files again, since accel nodes come and go.
  */
-#define NPU_NODE_NEXT 1
-int npu_profiler_visit(int (*fn)(int fd, void *context), void *context);
+struct npu_profiler {
+	struct npu_descriptor *files;
+	int count;
+	uint64_t expires_ns;
+};
+
+/* Open the files unless they are open, and still ours. On success there is at least one. */
+int npu_profiler_open(struct npu_profiler *profiler);
+void npu_profiler_close(struct npu_profiler *profiler);
 
 /*
  * Make one ioctl of npu_log.h, and store 0 or its negative errno in @result. Fails only if there is

@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* npu info: the devices and their clients. */
-#include <npu/runtime.h>
+/* npu info: the devices, whatever drives them, and their clients. */
+#include <math.h>
+#include <string.h>
+#include <sys/param.h>
 
+#include "device.h"
+#include "fdinfo.h"
 #include "table.h"
 #include "text.h"
 
@@ -11,166 +15,340 @@ struct info_args {
 	enum format format;
 };
 
+/**
+ * struct device_report - All that is known of a device.
+ * @source: From the profiler if @followed. Otherwise it has what sysfs tells, at most one counter.
+ * @followed: It reports to the profiler.
+ * @view: From the npu driver. Where that is not known, the clients come from fdinfo.
+ */
 struct device_report {
-	struct drm_npu_info info;
-	struct drm_npu_totals totals;
-	struct drm_npu_client *clients;
-	int nr_clients;
+	struct drm_npu_source source;
+	bool followed;
+	struct driver_view view;
 };
 
-static const struct column device_columns[] = { { "device", NULL, COLUMN_ID, 0 },
-						{ "path", NULL, COLUMN_WORD, 0 },
-						{ "state", NULL, COLUMN_WORD, 0 },
-						{ "version", NULL, COLUMN_WORD, 0 },
-						{ "isa_version", NULL, COLUMN_ID, 0 },
-						{ "tops", NULL, COLUMN_REAL, 0 },
-						{ "active_requests", NULL, COLUMN_COUNT, 0 },
-						{ "resets", NULL, COLUMN_COUNT, 0 },
-						TABLE_TARGET_COLUMNS TABLE_COUNTER_COLUMNS };
-
-static const struct column client_columns[] = {
-	{ "device", NULL, COLUMN_ID, 0 },
-	{ "client_id", "CLIENT", COLUMN_ID, COLUMN_KEY },
-	{ "pid", "PID", COLUMN_ID, 0 },
-	{ "comm", "COMMAND", COLUMN_NAME, 0 },
-	{ "state", "STATE", COLUMN_WORD, 0 },
-	{ "total_requests", "REQUESTS", COLUMN_COUNT, 0 },
-	{ "active_requests", "ACTIVE", COLUMN_COUNT, 0 },
-	{ "bytes_allocated", "ALLOCATED", COLUMN_BYTES, 0 },
-	{ "bytes_freed", "FREED", COLUMN_BYTES, 0 },
+struct reports {
+	struct device_report of[NPU_MAX_DEVICES];
+	int count;
+	struct fdinfo_scan scan;
 };
 
-/* The client that this command opens is left out. */
-static int read_device(int index, struct device_report *report)
+#define for_each_report(report, reports)                       \
+	for (const struct device_report *report = (reports)->of; \
+	     report < (reports)->of + (reports)->count; report++)
+
+#define STATE_COLUMNS                                                                  \
+	{ "device", NULL, COLUMN_ID }, { "path", NULL, COLUMN_WORD },                  \
+		{ "state", NULL, COLUMN_WORD }, { "version", NULL, COLUMN_WORD },      \
+		{ "isa_version", NULL, COLUMN_ID }, { "tops", NULL, COLUMN_REAL },     \
+		{ "active_requests", NULL, COLUMN_COUNT }, { "resets", NULL, COLUMN_COUNT }, \
+		TABLE_TARGET_COLUMNS
+
+#define SOURCE_COLUMNS                                                              \
+	{ "driver", NULL, COLUMN_WORD }, { "name", NULL, COLUMN_WORD },             \
+		{ "followed", NULL, COLUMN_WORD }, { "time_kind", NULL, COLUMN_WORD }, \
+		{ "unrecorded_jobs", NULL, COLUMN_COUNT },
+
+/* @DRIVER and @FDINFO give a column a heading or none, by where a text table's clients are from. */
+#define CLIENT_COLUMNS(DRIVER, FDINFO)                                                          \
+	{ "device", NULL, COLUMN_ID }, { "client_id", "CLIENT", COLUMN_ID, COLUMN_KEY },        \
+		{ "pid", "PID", COLUMN_ID }, { "comm", "COMMAND", COLUMN_NAME },                \
+		{ "state", DRIVER("STATE"), COLUMN_WORD },                                      \
+		{ "total_requests", DRIVER("REQUESTS"), COLUMN_COUNT },                         \
+		{ "active_requests", DRIVER("ACTIVE"), COLUMN_COUNT },                          \
+		{ "bytes_allocated", DRIVER("ALLOCATED"), COLUMN_BYTES },                       \
+		{ "bytes_freed", DRIVER("FREED"), COLUMN_BYTES },                               \
+		{ "memory_bytes", FDINFO("MEMORY"), COLUMN_BYTES }
+#define SHOWN(heading)	heading
+#define HIDDEN(heading) NULL
+#define NR_DRIVER_COLUMNS 5
+
+static const struct column driver_client_columns[] = { CLIENT_COLUMNS(SHOWN, HIDDEN) };
+static const struct column fdinfo_client_columns[] = { CLIENT_COLUMNS(HIDDEN, SHOWN) };
+
+static void add_unfollowed(struct reports *reports, uint32_t index)
 {
-	struct npu_device *device;
-	int ret = npu_device_open(index, NULL, &device);
+	struct drm_npu_source *source = &reports->of[reports->count].source;
+	struct sysfs_device sysfs;
 
-	if (!ret)
-		ret = npu_device_info(device, &report->info, sizeof(report->info));
-	if (!ret)
-		ret = npu_device_totals(device, &report->totals, sizeof(report->totals));
-	if (!ret)
-		ret = npu_device_clients(device, &report->clients, sizeof(*report->clients));
-	npu_device_close(device);
+	if (!sysfs_device_read(&sysfs, index))
+		return;
+	reports->count++;
+	source->index = index;
+	memcpy(source->name, sysfs.name, sizeof(source->name));
+	memcpy(source->driver, sysfs.driver, sizeof(source->driver));
+	snprintf(source->node, sizeof(source->node), "accel/accel%u", index);
+	source->counter_mask = sysfs.has_busy_ns ? NPU_COUNTER_BIT(NPU_COUNTER_BUSY_NS) : 0;
+	source->totals.counters.v[NPU_COUNTER_BUSY_NS] = sysfs.busy_ns;
+}
 
-	for (int i = 0; i < ret; i++) {
-		if (report->clients[i].client_id != report->info.client_id)
-			report->clients[report->nr_clients++] = report->clients[i];
+static void add_followed(struct reports *reports, const struct drm_npu_source *source)
+{
+	struct device_report *report = &reports->of[reports->count++];
+
+	report->source = *source;
+	report->followed = true;
+	driver_view_read(&report->view, source);
+	fdinfo_add_source(&reports->scan, source);
+}
+
+/* Gives the exit status. */
+static int gather(struct reports *reports, int chosen)
+{
+	struct drm_npu_source *sources;
+	int count = npu_sources(0, &sources, sizeof(*sources)), next = 0;
+	char *unfollowed_note = device_explain_unfollowed(MIN(count, 0));
+	bool in_sysfs[NPU_MAX_DEVICES], all_followed = true, needs_fdinfo = false;
+
+	sysfs_find_others(in_sysfs);
+	for (uint32_t index = 0; index < NPU_MAX_DEVICES; index++) {
+		bool followed = next < count && sources[next].index == index;
+
+		if (device_is_chosen(chosen, index) && followed)
+			add_followed(reports, &sources[next]);
+		else if (device_is_chosen(chosen, index) && in_sysfs[index])
+			add_unfollowed(reports, index);
+		next += followed;
 	}
-	return ret < 0 ? cli_lib_error() : 0;
+	for_each_report(report, reports) {
+		all_followed &= report->followed;
+		needs_fdinfo |= !report->view.known;
+	}
+	if (needs_fdinfo && fdinfo_update(&reports->scan))
+		cli_warn("cannot list the processes in %s, so some clients are missing",
+			 reports->scan.proc);
+	index_sort(&reports->scan.clients, NULL);
+	if (!all_followed)
+		cli_warn("%s", unfollowed_note);
+	free(unfollowed_note);
+	free(sources);
+	return reports->count ? 0 : device_fail_none(chosen, MIN(count, 0));
 }
 
-static double tops_of(const struct drm_npu_info *info)
+static double tops_of(const struct device_report *report)
 {
-	return (double)info->ops_per_second / 1e12;
+	return report->view.known ? (double)report->view.info.ops_per_second / 1e12 : NAN;
 }
 
-static void add_device(struct table *table, const struct device_report *report)
+static void add_state(struct table *table, const struct device_report *report)
 {
-	const struct drm_npu_info *info = &report->info;
-	char text[32];
+	const struct drm_npu_source *source = &report->source;
+	char *path = device_path(source), version[32];
 
-	table_u64(table, info->index);
-	snprintf(text, sizeof(text), "/dev/accel/accel%u", info->index);
-	table_string(table, text);
-	table_string(table, npu_state_name(info->state));
-	snprintf(text, sizeof(text), "%u.%u", info->hw_version >> 16, info->hw_version & 0xffff);
-	table_string(table, text);
-	table_u64(table, info->isa_version);
-	table_double(table, tops_of(info));
-	table_u64(table, info->nr_active);
-	table_u64(table, report->totals.resets);
-	table_target(table, &info->target);
+	snprintf(version, sizeof(version), "%u.%u", source->hw_version >> 16,
+		 source->hw_version & 0xffff);
+	table_u64(table, source->index);
+	table_string(table, path);
+	table_string(table, report->view.known ? npu_state_name(report->view.info.state) : NULL);
+	table_string(table, source->hw_version ? version : NULL);
+	table_known(table, source->isa_version, source->isa_version);
+	table_double(table, tops_of(report));
+	table_known(table, report->followed, source->nr_active);
+	table_known(table, device_is_ours(source), source->totals.resets);
+	table_target(table, &source->target);
+	free(path);
 }
 
+static void add_source(struct table *table, const struct device_report *report)
+{
+	const struct drm_npu_source *source = &report->source;
+
+	table_string(table, source->driver);
+	table_string(table, source->name);
+	table_bool(table, report->followed);
+	table_string(table, report->followed ? npu_time_kind_name(source->time_kind) : NULL);
+	table_known(table, report->followed, source->nr_unrecorded);
+}
+
+static void add_driver_client(struct table *table, uint32_t device,
+			      const struct drm_npu_client *client)
+{
+	table_u64(table, device);
+	table_u64(table, client->client_id);
+	table_u64(table, client->pid);
+	table_string(table, client->comm);
+	table_string(table, npu_client_state_name(client->state));
+	table_u64(table, client->total_requests);
+	table_u64(table, client->active_requests);
+	table_u64(table, client->bytes_allocated);
+	table_u64(table, client->bytes_freed);
+	table_u64(table, client->bytes_allocated - client->bytes_freed);
+}
+
+static void add_fdinfo_client(struct table *table, const struct fdinfo_scan *scan,
+			      const struct fdinfo_client *client)
+{
+	char *comm = fdinfo_process_line(scan, client->pid, "comm", "");
+
+	table_u64(table, client->key.major);
+	table_known(table, !(client->key.minor & FDINFO_NO_CLIENT_ID), client->key.minor);
+	table_u64(table, client->pid);
+	table_string(table, comm);
+	for (int i = 0; i < NR_DRIVER_COLUMNS; i++)
+		table_none(table);
+	table_known(table, client->has_memory, client->memory);
+	free(comm);
+}
+
+/* Returns how many there are. With a NULL @table it only counts them. */
+static int add_clients(struct table *table, const struct reports *reports,
+		       const struct device_report *report)
+{
+	const struct fdinfo_client *client;
+	int count = report->view.nr_clients;
+
+	for (int i = 0; table && i < count; i++)
+		add_driver_client(table, report->source.index, &report->view.clients[i]);
+	index_for_each(client, &reports->scan.clients) {
+		if (report->view.known || client->key.major != report->source.index)
+			continue;
+		if (table)
+			add_fdinfo_client(table, &reports->scan, client);
+		count++;
+	}
+	return count;
+}
+
+/* Those of the device @only, or of all if that is NULL. */
 static void print_clients(enum format format, struct printer *printer,
-			  const struct device_report *reports, int count)
+			  const struct reports *reports, const struct device_report *only)
 {
-	struct table *table = table_begin(format, printer, "clients", client_columns,
-					  ARRAY_SIZE(client_columns));
+	struct table *table =
+		table_begin(format, printer, "clients",
+			    only && !only->view.known ? fdinfo_client_columns : driver_client_columns,
+			    ARRAY_SIZE(driver_client_columns));
 
-	for (const struct device_report *report = reports; report < reports + count; report++) {
-		for (int i = 0; i < report->nr_clients; i++) {
-			const struct drm_npu_client *client = &report->clients[i];
-
-			table_u64(table, report->info.index);
-			table_u64(table, client->client_id);
-			table_u64(table, client->pid);
-			table_string(table, client->comm);
-			table_string(table, npu_client_state_name(client->state));
-			table_u64(table, client->total_requests);
-			table_u64(table, client->active_requests);
-			table_u64(table, client->bytes_allocated);
-			table_u64(table, client->bytes_freed);
-		}
+	for_each_report(report, reports) {
+		if (!only || report == only)
+			add_clients(table, reports, report);
 	}
 	table_end(table);
 }
 
-static void print_facts(const struct device_report *report)
+static void print_counter_names(uint64_t mask)
 {
-	const struct drm_npu_info *info = &report->info;
-	const __u64 *v = report->totals.counters.v;
-	char *target = text_describe_target(&info->target);
+	char names[NPU_NR_COUNTERS * 24] = "";
+	size_t used = 0;
 
-	text_print_fact(stdout, "State", "%s, %u active requests", npu_state_name(info->state),
-			info->nr_active);
-	text_print_fact(stdout, "Version", "%u.%u, instruction set %u", info->hw_version >> 16,
-			info->hw_version & 0xffff, info->isa_version);
-	text_print_fact(stdout, "Peak", "%g TOPS", tops_of(info));
+	for (int i = 0; i < NPU_NR_COUNTERS && used < sizeof(names); i++) {
+		if (mask & NPU_COUNTER_BIT(i))
+			used += snprintf(names + used, sizeof(names) - used, "%s%s",
+					 used ? ", " : "", npu_counter_name(i));
+	}
+	text_print_fact(stdout, "Counters", "%s",
+			mask == NPU_ALL_COUNTER_MASK ? "all, down to layers and tasks" : names);
+}
+
+static void print_hardware(const struct device_report *report)
+{
+	const struct drm_npu_source *source = &report->source;
+	char *target;
+
+	if (source->isa_version)
+		text_print_fact(stdout, "Version", "%u.%u, instruction set %u",
+				source->hw_version >> 16, source->hw_version & 0xffff,
+				source->isa_version);
+	else if (source->hw_version)
+		text_print_fact(stdout, "Version", "%u.%u", source->hw_version >> 16,
+				source->hw_version & 0xffff);
+	if (report->view.known)
+		text_print_fact(stdout, "Peak", "%g TOPS", tops_of(report));
+	if (!source->target.clock_mhz)
+		return;
+	target = text_describe_target(&source->target);
 	text_print_fact(stdout, "Target", "%s", target);
-	text_print_fact(stdout, "Totals", "%s requests, %s errors, %s resets, busy for %s",
-			TEXT_COUNT(v[NPU_COUNTER_REQUESTS]), TEXT_COUNT(v[NPU_COUNTER_ERRORS]),
-			TEXT_COUNT(report->totals.resets), TEXT_NS(v[NPU_COUNTER_BUSY_NS]));
 	free(target);
 }
 
-static void print_text(const struct info_args *args, struct printer *printer,
-		       const struct device_report *reports, int count)
+static void print_facts(const struct device_report *report)
 {
-	for (int i = 0; i < count; i++) {
-		printf("%s", i ? "\n" : "");
-		text_print_fact(stdout, "Device", "/dev/accel/accel%u", reports[i].info.index);
+	const struct drm_npu_source *source = &report->source;
+	const __u64 *v = source->totals.counters.v;
+	char resets[TEXT_NUMBER_SIZE + sizeof(" resets, ")] = "";
+
+	text_print_fact(stdout, "Driver", "%s, on %s", source->driver, source->name);
+	if (!report->followed) {
+		if (source->counter_mask)
+			text_print_fact(stdout, "Totals", "busy for %s, according to sysfs",
+					TEXT_NS(v[NPU_COUNTER_BUSY_NS]));
+		return;
+	}
+
+	text_print_fact(stdout, "State", "%s%s%u active requests",
+			report->view.known ? npu_state_name(report->view.info.state) : "",
+			report->view.known ? ", " : "", source->nr_active);
+	print_hardware(report);
+	print_counter_names(source->counter_mask);
+	text_print_fact(stdout, "Time", "%s: %s", npu_time_kind_name(source->time_kind) ?: "unknown",
+			npu_time_kind_description(source->time_kind) ?: "upgrade npu");
+	if (device_is_ours(source))
+		snprintf(resets, sizeof(resets), "%s resets, ", TEXT_COUNT(source->totals.resets));
+	text_print_fact(stdout, "Totals", "%s requests, %s errors, %sbusy for %s",
+			TEXT_COUNT(v[NPU_COUNTER_REQUESTS]), TEXT_COUNT(v[NPU_COUNTER_ERRORS]),
+			resets, TEXT_NS(v[NPU_COUNTER_BUSY_NS]));
+	if (source->nr_unrecorded)
+		text_print_fact(stdout, "Missed",
+				"%s jobs are in no count, for want of memory to note them",
+				TEXT_COUNT(source->nr_unrecorded));
+}
+
+static void print_text(const struct info_args *args, struct printer *printer,
+		       const struct reports *reports)
+{
+	for_each_report(report, reports) {
+		const struct drm_npu_source *source = &report->source;
+		char *path = device_path(source);
+
+		printf("%s", report > reports->of ? "\n" : "");
+		if (device_is_accel(source))
+			text_print_fact(stdout, "Device", "%s", path);
+		else
+			text_print_fact(stdout, "Device", "%s, as device %u", path ?: source->name,
+					source->index);
+		free(path);
 		if (!args->clients_only)
-			print_facts(&reports[i]);
-		if (reports[i].nr_clients)
-			print_clients(FORMAT_TEXT, printer, &reports[i], 1);
+			print_facts(report);
+		if (add_clients(NULL, reports, report))
+			print_clients(FORMAT_TEXT, printer, reports, report);
 		else
 			text_print_fact(stdout, "Clients", "none that you may see");
 	}
 }
 
-static void print_csv(struct printer *printer, const struct device_report *reports, int count)
+/* The counters keep the places that they have had since the first release. */
+static void print_csv(struct printer *printer, const struct reports *reports)
 {
-	struct table *table = table_begin(FORMAT_CSV, printer, NULL, device_columns,
-					  ARRAY_SIZE(device_columns));
+	static const struct column columns[] = { STATE_COLUMNS TABLE_COUNTER_COLUMNS SOURCE_COLUMNS };
+	struct table *table = table_begin(FORMAT_CSV, printer, NULL, columns, ARRAY_SIZE(columns));
 
-	for (int i = 0; i < count; i++) {
-		add_device(table, &reports[i]);
-		table_counters(table, &reports[i].totals.counters, NPU_ALL_COUNTER_MASK);
+	for_each_report(report, reports) {
+		add_state(table, report);
+		table_counters(table, &report->source.totals.counters, report->source.counter_mask);
+		add_source(table, report);
 	}
 	table_end(table);
 }
 
-static void print_json_devices(struct printer *printer, const struct device_report *reports,
-			       int count)
+static void print_json_devices(struct printer *printer, const struct reports *reports)
 {
-	json_begin_array(printer, "devices");
-	for (int i = 0; i < count; i++) {
-		struct table *table = table_begin_summary(FORMAT_JSON, printer, device_columns,
-							  ARRAY_SIZE(device_columns));
+	static const struct column columns[] = { STATE_COLUMNS SOURCE_COLUMNS TABLE_COUNTER_COLUMNS };
 
-		add_device(table, &reports[i]);
-		table_end_summary(table, &reports[i].totals.counters, NPU_ALL_COUNTER_MASK);
-		print_clients(FORMAT_JSON, printer, &reports[i], 1);
+	json_begin_array(printer, "devices");
+	for_each_report(report, reports) {
+		struct table *table =
+			table_begin_summary(FORMAT_JSON, printer, columns, ARRAY_SIZE(columns));
+
+		add_state(table, report);
+		add_source(table, report);
+		table_end_summary(table, &report->source.totals.counters,
+				  report->source.counter_mask);
+		print_clients(FORMAT_JSON, printer, reports, report);
 		json_end_object(printer);
 	}
 	json_end_array(printer);
 }
 
-static void print_reports(const struct info_args *args, const struct device_report *reports,
-			  int count)
+static void print_reports(const struct info_args *args, const struct reports *reports)
 {
 	struct printer printer = { .out = stdout };
 
@@ -178,13 +356,13 @@ static void print_reports(const struct info_args *args, const struct device_repo
 		json_begin_object(&printer, NULL);
 
 	if (args->format == FORMAT_TEXT)
-		print_text(args, &printer, reports, count);
+		print_text(args, &printer, reports);
 	else if (args->clients_only)
-		print_clients(args->format, &printer, reports, count);
+		print_clients(args->format, &printer, reports, NULL);
 	else if (args->format == FORMAT_CSV)
-		print_csv(&printer, reports, count);
+		print_csv(&printer, reports);
 	else
-		print_json_devices(&printer, reports, count);
+		print_json_devices(&printer, reports);
 
 	if (args->format == FORMAT_JSON)
 		json_end_object(&printer);
@@ -210,7 +388,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 }
 
 static const struct argp_option options[] = {
-	{ "device", 'd', "N", 0, "Only /dev/accel/accelN", 0 },
+	{ "device", 'd', "N", 0, "Only device N, which for most is /dev/accel/accelN", 0 },
 	{ "clients", KEY_CLIENTS, NULL, 0, "Only the clients, which CSV otherwise leaves out", 0 },
 	CLI_FORMAT_OPTION,
 	{},
@@ -219,7 +397,7 @@ static const struct argp_option options[] = {
 static const struct argp argp = {
 	.options = options,
 	.parser = parse_option,
-	.doc = "Show each NPU's state, version, speed and totals, and the processes that have it open. "
+	.doc = "Show each NPU's driver, counters, kind of time and totals, and the processes that have it open. "
 	       "This does not wake a suspended device.\v"
 	       "Examples:\n"
 	       "  npu info\n"
@@ -230,25 +408,20 @@ static const struct argp argp = {
 static int cmd_info(int argc, char **argv)
 {
 	struct info_args args = { .device = NPU_DEVICE_ANY };
-	int indices[NPU_MAX_DEVICES], count = 1, nr_read = 0;
-	struct device_report *reports;
+	struct reports *reports;
+	int status;
 
 	cli_parse(&argp, argc, argv, &args);
-	indices[0] = args.device;
-	if (args.device == NPU_DEVICE_ANY)
-		count = npu_device_list(indices, NPU_MAX_DEVICES);
-	if (count < 0)
-		return cli_lib_error();
-
-	reports = cli_calloc(count, sizeof(*reports));
-	for (int i = 0; i < count; i++)
-		nr_read += !read_device(indices[i], &reports[nr_read]);
-	if (nr_read)
-		print_reports(&args, reports, nr_read);
-	for (int i = 0; i < nr_read; i++)
-		free(reports[i].clients);
+	reports = cli_calloc(1, sizeof(*reports));
+	reports->scan.proc = "/proc";
+	status = gather(reports, args.device);
+	if (!status)
+		print_reports(&args, reports);
+	for (int i = 0; i < reports->count; i++)
+		driver_view_free(&reports->of[i].view);
+	fdinfo_free(&reports->scan);
 	free(reports);
-	return nr_read == count ? EXIT_SUCCESS : EXIT_FAILURE;
+	return status;
 }
 
 COMMAND(info, COMMAND_RUN, cmd_info, "Show the devices and their clients");

@@ -9,15 +9,19 @@
 #include <sys/pidfd.h>
 #include <unistd.h>
 
-#include "monitor.h"
+#include <npu/cgroup.h>
+#include <npu/metrics.h>
+
+#include "clock.h"
+#include "device.h"
 #include "prometheus.h"
 #include "table.h"
 #include "text.h"
 
 #define NS_PER_SECOND 1000000000ULL
 #define MAX_METRICS   64
-#define MASK_BITS     64
-#define COUNTER_WIDTH 13
+#define COUNTER_WIDTH 14
+#define WIDE_MARK     "-- WHILE BUSY --"
 
 enum {
 	KEY_CGROUP = CLI_KEY_FIRST,
@@ -37,7 +41,7 @@ struct metrics_args {
 };
 
 struct stream {
-	int device;
+	char label[DRM_NPU_NAME_SIZE];
 	struct npu_collector *collector; /* NULL once it has ended */
 	struct npu_sample printed;
 };
@@ -56,11 +60,17 @@ static const struct heading {
 	const char *metric;
 	const char *text;
 	int width;
+	bool while_busy;
 } headings[] = {
-	{ "utilization", "UTIL", 6 },	{ "mac_utilization", "MAC USE", 7 },
-	{ "tops", "TOPS", 6 },		{ "dram_bandwidth", "DRAM/s", 10 },
-	{ "ops_per_byte", "OPS/B", 7 }, { "stall_share", "STALL", 6 },
-	{ "request_rate", "REQ/s", 8 },
+	{ "utilization", "UTIL", 6 },
+	{ "mac_utilization", "MAC%", 6 },
+	{ "tops", "TOPS", 5, true },
+	{ "dram_bandwidth", "DRAM/s", 10, true },
+	{ "ops_per_byte", "OPS/B", 5 },
+	{ "stall_share", "STALL", 6 },
+	{ "request_rate", "REQ/s", 6 },
+	{ "elapsed_tops", "TOPS", 5 },
+	{ "elapsed_dram_bandwidth", "DRAM/s", 10 },
 };
 
 static void choose_metric(struct metrics_args *args, const struct npu_metric *metric)
@@ -83,21 +93,27 @@ static void choose_group(struct metrics_args *args, const struct npu_metric_grou
 
 static void list_devices(const struct metrics_args *args, struct printer *printer)
 {
-	static const struct column columns[] = { { "device", "DEVICE", COLUMN_ID },
-						 { "path", "PATH", COLUMN_WORD } };
-	int indices[NPU_MAX_DEVICES], count = npu_device_list(indices, NPU_MAX_DEVICES);
+	static const struct column columns[] = {
+		{ "device", "DEVICE", COLUMN_ID },
+		{ "path", "PATH", COLUMN_WORD },
+		{ "driver", "DRIVER", COLUMN_WORD },
+	};
+	struct drm_npu_source *sources;
+	int count = npu_sources(0, &sources, sizeof(*sources));
 	struct table *table;
 
 	if (count < 0)
 		cli_warn("%s", npu_last_error());
 	table = table_begin(args->format, printer, "devices", columns, ARRAY_SIZE(columns));
 	for (int i = 0; i < count; i++) {
-		char path[32];
+		char *path = device_path(&sources[i]);
 
-		snprintf(path, sizeof(path), "/dev/accel/accel%d", indices[i]);
-		table_u64(table, indices[i]);
+		table_u64(table, sources[i].index);
 		table_string(table, path);
+		table_string(table, sources[i].driver);
+		free(path);
 	}
+	free(sources);
 	table_end(table);
 }
 
@@ -207,8 +223,43 @@ static const char *format_value(char buf[TEXT_NUMBER_SIZE], const struct npu_met
 	if (metric->kind == NPU_METRIC_SHARE)
 		snprintf(buf, TEXT_NUMBER_SIZE, "%.1f%%", 100 * value);
 	else
-		snprintf(buf, TEXT_NUMBER_SIZE, "%.*f", value < 10 ? 3 : 1, value);
+		snprintf(buf, TEXT_NUMBER_SIZE, "%.*f", value < 10 ? 3 : value < 1000, value);
 	return buf;
+}
+
+static bool shows_milliseconds(const struct metrics_args *args)
+{
+	return args->opts.period_ns % NS_PER_SECOND;
+}
+
+static int time_width(const struct metrics_args *args)
+{
+	return (int)strlen(shows_milliseconds(args) ? "12:34:56.789" : "12:34:56");
+}
+
+/* A line above the headings, which marks the rates that are not over elapsed time. */
+static void print_busy_heading(const struct metrics_args *args)
+{
+	int gap = time_width(args) + (int)strlen(" DEV"), marked = 0;
+	bool any = false;
+
+	for (size_t i = 0; i <= args->nr_metrics; i++) {
+		struct heading heading = i < args->nr_metrics ? heading_of(args->metrics[i]) :
+								(struct heading){};
+
+		if (heading.while_busy) {
+			marked += 1 + heading.width;
+			continue;
+		}
+		if (marked) {
+			printf("%*s", gap + marked, marked > (int)strlen(WIDE_MARK) ? WIDE_MARK : "BUSY");
+			gap = marked = 0;
+			any = true;
+		}
+		gap += 1 + heading.width;
+	}
+	if (any)
+		putchar('\n');
 }
 
 /* Without @sample, the headings. */
@@ -219,11 +270,11 @@ static void print_text_row(const struct metrics_args *args, const char *time,
 
 	if (sample)
 		snprintf(buf, sizeof(buf), "%d", sample->device);
-	printf("%-12s %3s", time, buf);
+	printf("%-*s %3s", time_width(args), time, buf);
 	for (size_t i = 0; i < args->nr_metrics; i++) {
 		struct heading heading = heading_of(args->metrics[i]);
 
-		printf("  %*s", heading.width,
+		printf(" %*s", heading.width,
 		       sample ? format_value(buf, args->metrics[i], sample) : heading.text);
 	}
 	if (sample && sample->missed_periods)
@@ -251,14 +302,14 @@ static void print_sample(struct streams *streams, struct stream *stream,
 {
 	const struct metrics_args *args = streams->args;
 	struct table *table = streams->table;
-	char time[MONITOR_TIME_SIZE];
+	char time[WALL_TIME_SIZE];
 
 	npu_sample_add(&stream->printed, sample);
 	if (!table) {
-		print_text_row(args, monitor_clock_time(time, sample->end_ns, true), sample);
+		print_text_row(args, wall_local_time(time, sample->end_ns, shows_milliseconds(args)), sample);
 		return;
 	}
-	table_string(table, monitor_utc_time(time, sample->end_ns));
+	table_string(table, wall_utc_time(time, sample->end_ns));
 	table_u64(table, sample->device);
 	table_u64(table, sample->start_ns);
 	table_u64(table, sample->end_ns);
@@ -269,7 +320,8 @@ static void print_sample(struct streams *streams, struct stream *stream,
 		const struct npu_metric *metric = args->metrics[i];
 
 		if (metric->kind == NPU_METRIC_COUNTER)
-			table_u64(table, sample->counters.v[metric->counter]);
+			table_counter(table, &sample->counters, npu_counter_mask(sample->counter_mask),
+				      metric->counter);
 		else
 			table_double(table, npu_metric_value(metric, sample));
 	}
@@ -312,7 +364,7 @@ static int print_period(struct streams *streams)
 		if (ret)
 			print_sample(streams, stream, &sample);
 		if (sample.flags & NPU_SAMPLE_REMOVED) {
-			cli_warn("accel%d has been removed", stream->device);
+			cli_warn("%s has been removed", stream->label);
 			npu_collector_destroy(stream->collector);
 			stream->collector = NULL;
 		}
@@ -358,29 +410,42 @@ static int print_streams(struct streams *streams)
 	return ret ? 0 : cli_error("no device is left to watch");
 }
 
-static int open_streams(struct streams *streams)
+static int add_stream(struct streams *streams, const struct drm_npu_source *source)
 {
 	struct npu_collector_opts opts = streams->args->opts;
-	int indices[NPU_MAX_DEVICES] = { streams->args->device }, count = 1;
+	struct stream *stream = &streams->of[streams->count];
 
-	if (indices[0] == NPU_DEVICE_ANY)
-		count = npu_device_list(indices, NPU_MAX_DEVICES);
-	if (count < 0)
+	opts.devices = device_mask((int)source->index);
+	if (!opts.devices)
+		return cli_error("cannot stream %s: the limit is device 63; choose one with --device",
+				 device_label(source));
+	snprintf(stream->label, sizeof(stream->label), "%s", device_label(source));
+	if (npu_collector_create(&opts, &stream->collector))
 		return cli_lib_error();
-	for (int i = 0; i < count; i++) {
-		if (indices[i] >= MASK_BITS)
-			return cli_error(
-				"cannot stream accel%d: the limit is accel%d; choose a device with --device",
-				indices[i], MASK_BITS - 1);
-		opts.devices = 1ULL << indices[i];
-		streams->of[i].device = indices[i];
-		if (npu_collector_create(&opts, &streams->of[streams->count++].collector))
-			return cli_lib_error();
+	streams->count++;
+	return 0;
+}
+
+static int open_streams(struct streams *streams)
+{
+	const struct metrics_args *args = streams->args;
+	const struct npu_collector_opts opts = args->opts;
+	struct drm_npu_source *sources;
+	int count = npu_sources(0, &sources, sizeof(*sources)), status = 0;
+
+	for (int i = 0; i < count && !status; i++) {
+		if (device_is_chosen(args->device, sources[i].index))
+			status = add_stream(streams, &sources[i]);
 	}
-	for (int i = 0; i < count; i++) {
+	free(sources);
+	if (status || !streams->count)
+		return status ?: device_fail_none(args->device, MIN(count, 0));
+	for (int i = 0; i < streams->count; i++) {
 		if (npu_collector_enable(streams->of[i].collector))
 			return cli_lib_error();
 	}
+	if (opts.cgroup && npu_cgroup_note())
+		cli_warn("%s", npu_cgroup_note());
 	if (opts.pid) {
 		streams->pidfd = pidfd_open(opts.pid, 0);
 		streams->process_exited = streams->pidfd < 0 && errno == ESRCH;
@@ -406,6 +471,7 @@ static int stream(const struct metrics_args *args)
 
 	status = open_streams(streams);
 	if (!status && args->format == FORMAT_TEXT) {
+		print_busy_heading(args);
 		print_text_row(args, "TIME", NULL);
 		status = print_streams(streams);
 	} else if (!status) {
@@ -509,7 +575,7 @@ static const struct argp_option options[] = {
 	{ "metric", 'm', "M[,M...]", 0, "These metrics", 0 },
 	{ "period", 'i', "T", 0, "The time that a sample covers (default 1s)", 0 },
 	{ "count", 'n', "N", 0, "Stop after N periods", 0 },
-	{ "device", 'd', "N", 0, "Only /dev/accel/accelN", 0 },
+	{ "device", 'd', "N", 0, "Only device N, as \"npu info\" numbers them", 0 },
 	{ "pid", 'p', "PID", 0, "Only this process and its descendants, until it exits", 0 },
 	{ "cgroup", KEY_CGROUP, "PATH", 0, "Only this cgroup and those below it", 0 },
 	{ "model", KEY_MODEL, "NAME", 0, "Only requests of this model", 0 },
@@ -522,7 +588,8 @@ static const struct argp_option options[] = {
 static const struct argp argp = {
 	.options = options,
 	.parser = parse_option,
-	.doc = "Print a line of metrics for each device and period, until Ctrl-C. Text has the derived "
+	.doc = "Print a line of metrics for each device and period, until Ctrl-C. A metric that a device "
+	       "lacks is left blank. Text has the derived "
 	       "metrics unless others are chosen; CSV and JSON lines have all. Looking into other users' "
 	       "work with --pid, --cgroup or --model needs CAP_PERFMON.\v"
 	       "Examples:\n"

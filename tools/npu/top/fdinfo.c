@@ -21,13 +21,12 @@
 #define ACCEL_MAJOR 261
 #define NODE_PREFIX "/dev/accel/accel"
 
-/* A driver that gives no ID has its files told apart by process alone. */
-#define NO_CLIENT_ID (1ULL << 63)
-
 /* One descriptor's fdinfo. drm-memory-* is an older name, which some drivers print as well. */
 struct parsed {
 	struct fdinfo_client client;
 	char driver[FDINFO_NAME_SIZE];
+	bool has_allocated;
+	uint64_t allocated;
 	bool has_total;
 	uint64_t total;
 	uint64_t resident;
@@ -88,6 +87,17 @@ static struct fdinfo_engine *get_engine(struct fdinfo_client *client, const char
 	return engine;
 }
 
+/*
+ * amdxdna's drm-total-memory counts a device buffer twice, once by itself and once in the heap that
+ * it is cut from. These two keys, which begin with its DRM driver's name, add up to the truth.
+ */
+static bool is_amdxdna_allocation(const char *key)
+{
+	const char *rest = after(key, "amdxdna") ? strchr(key, '-') : NULL;
+
+	return rest && (!strcmp(rest, "-internal-alloc") || !strcmp(rest, "-external-alloc"));
+}
+
 /* The longer of two prefixes that begin alike is tried first. */
 static void parse_pair(struct parsed *parsed, const char *key, const char *value)
 {
@@ -124,6 +134,9 @@ static void parse_pair(struct parsed *parsed, const char *key, const char *value
 	} else if (after(key, "drm-memory-")) {
 		client->has_memory = true;
 		parsed->legacy += amount;
+	} else if (is_amdxdna_allocation(key)) {
+		client->has_memory = parsed->has_allocated = true;
+		parsed->allocated += amount;
 	}
 }
 
@@ -138,7 +151,7 @@ static FILE *open_process_file(const char *proc, uint32_t pid, const char *name)
 
 static void add_client(struct fdinfo_scan *scan, uint32_t pid, long fd, long node)
 {
-	struct parsed parsed = { .client.key = { node, NO_CLIENT_ID | pid, parsed.driver },
+	struct parsed parsed = { .client.key = { node, FDINFO_NO_CLIENT_ID | pid, parsed.driver },
 				 .driver = "unknown" };
 	struct fdinfo_client *client;
 	char name[32], line[256];
@@ -165,11 +178,33 @@ static void add_client(struct fdinfo_scan *scan, uint32_t pid, long fd, long nod
 	parsed.client.key = client->key;
 	*client = parsed.client;
 	client->pid = pid;
-	client->memory = parsed.has_total ? parsed.total : MAX(parsed.resident, parsed.legacy);
+	if (parsed.has_allocated)
+		client->memory = parsed.allocated;
+	else
+		client->memory = parsed.has_total ? parsed.total : MAX(parsed.resident, parsed.legacy);
+}
+
+void fdinfo_add_source(struct fdinfo_scan *scan, const struct drm_npu_source *source)
+{
+	uint32_t place = source->index - DRM_NPU_FIRST_OTHER_INDEX;
+
+	if (place < FDINFO_OTHER_NODES)
+		memcpy(scan->other_nodes[place], source->node, sizeof(source->node));
+}
+
+static long other_node_of(const struct fdinfo_scan *scan, const char *path)
+{
+	const char *node = after(path, "/dev/");
+
+	for (int i = 0; node && *node && i < FDINFO_OTHER_NODES; i++) {
+		if (!strcmp(node, scan->other_nodes[i]))
+			return DRM_NPU_FIRST_OTHER_INDEX + i;
+	}
+	return -1;
 }
 
 /* A container may know a node by another number. Other files are spared the stat(), which can hang. */
-static long node_of(int folder, const char *name)
+static long node_of(const struct fdinfo_scan *scan, int folder, const char *name)
 {
 	char target[PATH_MAX];
 	ssize_t length = readlinkat(folder, name, target, sizeof(target) - 1);
@@ -181,7 +216,7 @@ static long node_of(int folder, const char *name)
 	target[length] = '\0';
 	number = after(target, NODE_PREFIX);
 	if (!number)
-		return -1;
+		return other_node_of(scan, target);
 	if (!fstatat(folder, name, &st, 0) && S_ISCHR(st.st_mode) &&
 	    major(st.st_rdev) == ACCEL_MAJOR)
 		return minor(st.st_rdev);
@@ -202,7 +237,7 @@ static void scan_process(struct fdinfo_scan *scan, uint32_t pid)
 	folder = dirfd(fds);
 	while (folder >= 0 && (entry = readdir(fds))) {
 		long fd = parse_index(entry->d_name),
-		     node = fd < 0 ? -1 : node_of(folder, entry->d_name);
+		     node = fd < 0 ? -1 : node_of(scan, folder, entry->d_name);
 
 		if (node >= 0)
 			add_client(scan, pid, fd, node);
@@ -261,7 +296,8 @@ int fdinfo_update(struct fdinfo_scan *scan)
 
 	if (!proc)
 		return -errno;
-	*scan = (struct fdinfo_scan){ .proc = before.proc };
+	scan->clients = (struct index){};
+	scan->nr_hidden = 0;
 	while ((entry = readdir(proc))) {
 		long pid = parse_index(entry->d_name);
 
@@ -269,6 +305,7 @@ int fdinfo_update(struct fdinfo_scan *scan)
 			scan_process(scan, pid);
 	}
 	closedir(proc);
+	memset(scan->other_nodes, 0, sizeof(scan->other_nodes));
 	scan->time_ns = npu_now_ns();
 
 	/* A client that is new has done all of its work since the scan before. */

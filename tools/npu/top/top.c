@@ -33,16 +33,16 @@ struct batch {
 
 static int wait_until(struct batch *batch, uint64_t due_ns)
 {
-	struct monitor *monitor = &batch->args->top->monitor;
+	struct top *top = batch->args->top;
 	struct pollfd logs[] = {
-		{ .fd = monitor_fd(monitor), .events = POLLIN },
+		{ .fd = top_log_fd(top), .events = POLLIN },
 		{ .fd = top_layers_fd(batch->layers), .events = POLLIN },
 	};
 	int err;
 
 	do {
-		poll(logs, ARRAY_SIZE(logs), monitor_timeout_ms(due_ns));
-		err = monitor_drain(monitor) ?: top_layers_drain(batch->layers);
+		poll(logs, ARRAY_SIZE(logs), period_timeout_ms(due_ns));
+		err = top_drain(top) ?: top_layers_drain(batch->layers);
 	} while (!err && !cli_interrupted() && npu_now_ns() < due_ns);
 	return err;
 }
@@ -97,7 +97,7 @@ static char *run_batch(const struct top_args *args, struct top_layers *layers)
 	if (args->format == FORMAT_CSV)
 		batch.csv = top_begin_csv(&batch.printer);
 	while (!error && !last && !ferror(stdout)) {
-		due_ns = monitor_next_due(due_ns, args->top->period_ns);
+		due_ns = period_next_due(due_ns, args->top->period_ns);
 		if (!cli_interrupted() && wait_until(&batch, due_ns))
 			error = cli_asprintf("%s", npu_last_error());
 		last = cli_interrupted() || ++done == args->count;
@@ -142,7 +142,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		args->count = cli_parse_u64(state, "--count", arg, 1, UINT64_MAX);
 		break;
 	case 'd':
-		args->top->monitor.only = cli_parse_device(state, arg);
+		args->top->chosen = cli_parse_device(state, arg);
 		break;
 	case 's':
 		args->top->order = cli_parse_choice(state, "--sort", arg, top_order_names);
@@ -168,7 +168,7 @@ static const struct argp_option options[] = {
 	  0 },
 	{ "period", 'i', "T", 0, "The time that a frame covers (default 1s)", 0 },
 	{ "count", 'n', "N", 0, "Stop after N frames", 0 },
-	{ "device", 'd', "N", 0, "Only /dev/accel/accelN", 0 },
+	{ "device", 'd', "N", 0, "Only device N, as \"npu info\" numbers them", 0 },
 	{ "sort", 's', "KIND", 0, "Order by share (the default), requests, queue, memory or pid",
 	  0 },
 	{ "layers", KEY_LAYERS, "PID", 0, "Show this process's costliest layers", 0 },
@@ -183,7 +183,7 @@ static const struct argp argp = {
 	.parser = parse_option,
 	.doc = "Show how busy each device is, and which processes keep it so. Select a process and "
 	       "press Enter for its costliest layers. Without CAP_PERFMON, other users' processes "
-	       "share one row. Clients of other /dev/accel drivers are listed from their fdinfo.\v"
+	       "share one row. Without the npu module it shows what sysfs and fdinfo have.\v"
 	       "Examples:\n"
 	       "  npu top\n"
 	       "  npu top --batch --count 1 --layers 4711\n"
@@ -199,14 +199,14 @@ static int cmd_top(int argc, char **argv)
 	char *error;
 
 	top->period_ns = DEFAULT_PERIOD_NS;
-	top->monitor.only = NPU_DEVICE_ANY;
+	top->chosen = NPU_DEVICE_ANY;
 	top->scan.proc = "/proc";
 	cli_parse(&argp, argc, argv, &args);
 	cli_catch_interrupts();
 
 	error = top_update(top);
 	if (!error && args.layers_pid &&
-	    top_layers_open(args.layers_pid, top->monitor.only, &layers))
+	    top_layers_open(args.layers_pid, top->chosen, &layers))
 		error = cli_asprintf("%s", npu_last_error());
 	if (!error && (args.batch || !isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO)))
 		error = run_batch(&args, layers);

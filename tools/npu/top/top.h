@@ -2,19 +2,22 @@
 /*
  * The parts of npu top.
  *
- * top_frame.c gathers a frame each period: the devices, and rows that share out each one's time.
- * top_print.c spells a frame, top_screen.c shows it in a terminal, and top_layers.c follows one
- * process down to its layers.
+ * top_frame.c gathers a frame each period: the devices, which top_devices.c lists, and rows that
+ * share out each one's time. top_print.c spells a frame, top_screen.c shows it in a terminal, and
+ * top_layers.c follows one process down to its layers.
  */
 #ifndef NPU_TOP_H
 #define NPU_TOP_H
 
+#include <npu/monitor.h>
+
+#include "clock.h"
+#include "device.h"
 #include "fdinfo.h"
-#include "monitor.h"
 #include "table.h"
 
 #define TOP_HISTORY   512
-#define TOP_MAX_NOTES 4
+#define TOP_MAX_NOTES 7
 
 enum top_row_kind {
 	TOP_PROCESS,
@@ -24,18 +27,28 @@ enum top_row_kind {
 
 /**
  * struct top_device - A device of any driver.
- * @key: N of /dev/accel/accelN, and its driver.
- * @npu: NULL if fdinfo is all that there is to go by.
+ * @key: Its index, and its driver.
+ * @source: NULL if the profiler does not follow it, so that sysfs and fdinfo are all there is.
+ * @period: What it did in the frame; NULL without @source.
+ * @view: What the npu driver tells of it.
+ * @sysfs: As last read, without @source.
+ * @has_sysfs_busy: Whether @sysfs_busy_ns is known.
+ * @sysfs_busy_ns: Its busy time in the frame, according to sysfs.
  * @present: It is in this frame.
  * @period_ns: The time that the frame covers.
  * @utilization: NaN if its driver does not tell.
  * @nr_frames: Frames so far; frame N is at N % TOP_HISTORY below.
- * @utilizations: The history.
- * @bandwidths: Likewise, as shares of the peak.
+ * @utilizations: The history of @utilization.
+ * @bandwidths: The history of DRAM traffic over elapsed time, as a share of the peak.
  */
 struct top_device {
 	struct key key;
-	const struct monitor_device *npu;
+	const struct drm_npu_source *source;
+	const struct npu_sample *period;
+	struct driver_view view;
+	struct sysfs_device sysfs;
+	bool has_sysfs_busy;
+	uint64_t sysfs_busy_ns;
 	bool present;
 	uint64_t period_ns;
 	double utilization;
@@ -52,14 +65,14 @@ struct top_device {
  * @comm: Its command.
  * @cgroup: Its cgroup, or NULL.
  * @state: "running", "queued", "idle" or "exited"; NULL if unknown.
- * @priority: Of its latest request; NULL before the first.
- * @model: Likewise; "" before the first.
+ * @priority: The priority of its latest request; NULL if unknown.
+ * @model: The model of its latest request; "" if unknown.
  * @is_client: It has the device open.
  * @in_flight: Its requests that have not retired.
  * @has_memory: Whether @memory is known.
  * @memory: Bytes in its buffers.
  * @held_ns: The part of the frame for which it held the device.
- * @share: The same as a share; NaN if unknown.
+ * @share: @held_ns as a share of the frame; NaN if unknown.
  * @counters: Of its requests that retired in the frame, in full.
  */
 struct top_row {
@@ -90,27 +103,37 @@ enum top_order {
 };
 
 /**
- * struct top - Set the first three fields, @scan's proc and @monitor's device; zero the rest.
+ * struct top - Set the first four fields and @scan's proc; zero the rest.
  * @period_ns: Between frames.
  * @order: Of @rows.
  * @fdinfo_only: Open no device.
- * @monitor: The NPUs.
+ * @chosen: The device to show, or NPU_DEVICE_ANY for all.
+ * @monitor: NULL for as long as the profiler does not open.
+ * @recalling: The monitor is handing over the requests from before the first frame.
+ * @sees_all: Whether the log shows all users' requests.
+ * @unfollowed_note: What to say of a device that is not among the monitor's.
+ * @gathered_lost: Requests that the frame to come misses.
  * @scan: All drivers' clients.
  * @gathering: The rows of the frame to come.
- * @starts_ns: When that began, for each NPU.
+ * @starts_ns: When that began, for each device.
  * @devices: Of &struct top_device.
  * @rows: Of the latest frame. They stay as they are until the next.
- * @nr_rows: How many.
+ * @nr_rows: How many rows there are.
  * @time_ns: When it ended.
  * @lost: The requests that it misses.
  * @notes: What else it misses, and what to do about it.
- * @nr_notes: How many.
+ * @nr_notes: How many notes there are.
  */
 struct top {
 	uint64_t period_ns;
 	enum top_order order;
 	bool fdinfo_only;
-	struct monitor monitor;
+	int chosen;
+	struct npu_monitor *monitor;
+	bool recalling;
+	bool sees_all;
+	char *unfollowed_note;
+	uint64_t gathered_lost;
 	struct fdinfo_scan scan;
 	struct index gathering;
 	uint64_t starts_ns[NPU_MAX_DEVICES];
@@ -131,7 +154,18 @@ void top_sort(struct top *top);
 void top_free(struct top *top);
 double top_request_rate(const struct top_row *row); /* these two give NaN if unknown */
 double top_mean_queue_ns(const struct top_row *row);
-double top_device_metric(const struct top_device *device, const char *name);
+int top_log_fd(const struct top *top); /* for poll(); -1 without a log */
+int top_drain(struct top *top);
+
+/* top_devices.c */
+void top_ask_driver(struct top *top); /* renews the view of each device of the latest frame */
+void top_list_devices(struct top *top);
+struct top_device *top_find_device(const struct top *top, uint64_t index);
+void top_release_device(void *device);
+double top_device_metric(const struct top_device *device, const char *name); /* NaN if unknown */
+double top_peak_bandwidth(const struct top_device *device); /* 0 if unknown */
+void top_extend_history(struct top_device *device);
+void top_write_notes(struct top *top);
 
 /* top_layers.c. Errors are libnpu's. */
 struct top_layers;
@@ -143,7 +177,7 @@ char *top_layers_describe(const struct top_layers *layers); /* a line, for free(
 void top_layers_print(struct top_layers *layers, enum format format, struct printer *printer,
 		      size_t max_rows);
 
-/* top_print.c. Lines are escaped, and for free(). Without @row, the headings. */
+/* top_print.c. Lines are escaped, and for free(). NULL gives the headings. */
 char *top_device_line(const struct top_device *device);
 char *top_row_line(const struct top_row *row, size_t width);
 void top_print_text(const struct top *top);

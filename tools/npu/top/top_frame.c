@@ -2,14 +2,12 @@
 /*
  * Sharing out each device's time among processes.
  *
- * An NPU's time comes from its totals, and a process's from the requests in the log, so neither
+ * A device's time comes from its totals, and a process's from the requests in the log, so neither
  * depends on a process being alive when /proc is read. A request's time is cut at the start of the
  * frame. What is left over was spent on requests that are unfinished or hidden, and gets a row too.
- * Of another driver's device there is only its clients' fdinfo.
+ * Of a device that the profiler does not follow there is only sysfs, and its clients' fdinfo.
  */
 #include <errno.h>
-#include <glob.h>
-#include <inttypes.h>
 #include <math.h>
 #include <signal.h>
 #include <string.h>
@@ -18,7 +16,7 @@
 
 #include "top.h"
 
-#define DRIVER_NAME "npu"
+#define LOG_LATENCY_MS 1000
 
 const char *const top_order_names[TOP_NR_ORDERS + 1] = { "share", "requests", "queue", "memory",
 							 "pid" };
@@ -40,7 +38,8 @@ static void release_row(void *row)
 
 static uint64_t held_since(const struct drm_npu_request_record *record, uint64_t start_ns)
 {
-	uint64_t busy_ns = record->result.counters.v[NPU_COUNTER_BUSY_NS], held_ns = 0;
+	uint64_t busy_ns = record->result.counters.v[NPU_COUNTER_BUSY_NS];
+	uint64_t held_ns = 0, ran_ns = 0;
 
 	if (record->result.start_ns >= start_ns)
 		return busy_ns;
@@ -48,24 +47,29 @@ static uint64_t held_since(const struct drm_npu_request_record *record, uint64_t
 		const struct drm_npu_run *run = npu_record_element(&record->header, &record->runs,
 								   i);
 
+		ran_ns += run->end_ns - run->start_ns;
 		if (run->end_ns > start_ns)
 			held_ns += run->end_ns - MAX(run->start_ns, start_ns);
 	}
+	/* Where jobs overlap, each has only a share of the time that it ran. */
+	if (!record->model_id && ran_ns > busy_ns)
+		held_ns = (double)held_ns * busy_ns / ran_ns;
 	return MIN(held_ns, busy_ns);
 }
 
-static void recall_request(void *context, const struct drm_npu_request_record *record)
+static void recall_request(struct top *top, const struct drm_npu_request_record *record)
 {
-	struct top_row *row = get_row(context, record->device, record->who.pid, record->who.comm);
+	struct top_row *row = get_row(top, record->device, record->who.pid, record->who.comm);
 
-	row->priority = npu_priority_name(record->priority);
+	/* A driver that knows no models has one priority, which tells nothing. */
+	if (record->model_id || record->priority != DRM_NPU_PRIORITY_NORMAL)
+		row->priority = npu_priority_name(record->priority);
 	memcpy(row->model, record->model_name, sizeof(row->model));
 }
 
-static void count_request(void *context, const struct drm_npu_request_record *record)
+static void count_request(struct top *top, const struct drm_npu_request_record *record)
 {
 	const char *cgroup = npu_record_text(&record->header, &record->cgroup);
-	struct top *top = context;
 	struct top_row *row = get_row(top, record->device, record->who.pid, record->who.comm);
 
 	row->held_ns += held_since(record, top->starts_ns[record->device % NPU_MAX_DEVICES]);
@@ -76,6 +80,21 @@ static void count_request(void *context, const struct drm_npu_request_record *re
 		free(row->cgroup);
 		row->cgroup = cli_nonnull(strdup(cgroup));
 	}
+}
+
+static void take_record(void *context, const struct drm_npu_record *record)
+{
+	const struct drm_npu_request_record *request = (const void *)record;
+	struct top *top = context;
+
+	if (record->type == DRM_NPU_RECORD_LOST && !top->recalling)
+		top->gathered_lost += ((const struct drm_npu_lost_record *)record)->requests;
+	if (record->type != DRM_NPU_RECORD_REQUEST || !device_is_chosen(top->chosen, request->device))
+		return;
+	if (top->recalling)
+		recall_request(top, request);
+	else
+		count_request(top, request);
 }
 
 static bool has_exited(uint32_t pid)
@@ -95,7 +114,7 @@ static const struct fdinfo_client *find_fdinfo(const struct top *top, int device
 }
 
 /* A file that several processes have belongs to the one that used it last, while that lives. */
-static void add_npu_client(struct top *top, int device, const struct drm_npu_client *client)
+static void add_driver_client(struct top *top, int device, const struct drm_npu_client *client)
 {
 	const struct fdinfo_client *fdinfo = find_fdinfo(top, device, client->client_id);
 	bool orphaned = fdinfo && has_exited(client->pid);
@@ -109,41 +128,14 @@ static void add_npu_client(struct top *top, int device, const struct drm_npu_cli
 	row->memory += fdinfo ? fdinfo->memory : client->bytes_allocated - client->bytes_freed;
 }
 
-static void add_npu_clients(struct top *top, int index)
-{
-	const struct monitor_device *npu = &top->monitor.devices[index];
-	struct drm_npu_client *clients = NULL;
-	int count = npu->handle ? npu_device_clients(npu->handle, &clients, sizeof(*clients)) : 0;
-
-	for (int i = 0; i < count; i++) {
-		if (clients[i].client_id != npu->info.client_id)
-			add_npu_client(top, index, &clients[i]);
-	}
-	free(clients);
-}
-
-static struct top_device *get_device(struct top *top, uint64_t index, const char *driver)
-{
-	struct key key = { .major = index, .text = driver };
-
-	return cli_nonnull(index_get(&top->devices, key, sizeof(struct top_device), NULL));
-}
-
 static void add_fdinfo_client(struct top *top, const struct fdinfo_client *client)
 {
-	const struct monitor *monitor = &top->monitor;
-	uint64_t index = client->key.major;
-	struct top_device *device;
+	const struct top_device *device = top_find_device(top, client->key.major);
 	struct top_row *row;
 
-	if (!top->fdinfo_only && client->pid == getpid())
+	if (!device || device->view.known || (!top->fdinfo_only && client->pid == getpid()))
 		return;
-	if ((monitor->only != NPU_DEVICE_ANY && index != monitor->only) ||
-	    (index < NPU_MAX_DEVICES && monitor->devices[index].handle))
-		return;
-	device = get_device(top, index, client->key.text);
-	device->present = true;
-	row = get_row(top, index, client->pid, NULL);
+	row = get_row(top, client->key.major, client->pid, NULL);
 	if (!row->is_client || isnan(row->share))
 		row->share = client->share;
 	else if (!isnan(client->share))
@@ -152,6 +144,19 @@ static void add_fdinfo_client(struct top *top, const struct fdinfo_client *clien
 	row->is_client = true;
 	row->has_memory |= client->has_memory;
 	row->memory += client->memory;
+}
+
+static void add_clients(struct top *top)
+{
+	const struct fdinfo_client *client;
+	const struct top_device *device;
+
+	index_for_each(device, &top->devices) {
+		for (int i = 0; i < device->view.nr_clients; i++)
+			add_driver_client(top, device->key.major, &device->view.clients[i]);
+	}
+	index_for_each(client, &top->scan.clients)
+		add_fdinfo_client(top, client);
 }
 
 static struct top_row *add_to_frame(struct top *top, const struct top_row *gathered)
@@ -170,7 +175,10 @@ static void describe_process(struct top *top, struct top_row *row)
 	char *comm;
 
 	if (!row->is_client) {
-		row->state = !pid || has_exited(pid) ? "exited" : "idle";
+		if (has_exited(pid))
+			row->state = "exited";
+		else if (pid && row->device->view.known)
+			row->state = "idle";
 		return;
 	}
 	if (!pid || row->counters.v[NPU_COUNTER_REQUESTS])
@@ -192,7 +200,8 @@ static void add_remainder(struct top *top, const struct top_device *device, stru
 				.device = device,
 				.comm = "(running)",
 				.held_ns = left_ns };
-	uint64_t requests = device->npu->period.counters.v[NPU_COUNTER_REQUESTS];
+	uint64_t requests = device->period->counters.v[NPU_COUNTER_REQUESTS];
+	bool others_ran = !device->source->nr_active;
 	struct top_row *active = NULL;
 	uint64_t in_flight = 0;
 	size_t nr_active = 0;
@@ -203,8 +212,10 @@ static void add_remainder(struct top *top, const struct top_device *device, stru
 		nr_active += row->in_flight > 0;
 		active = row->in_flight ? row : active;
 	}
-	if (top->lost || (!top->monitor.sees_all &&
-			  (requests || device->npu->info.nr_active > in_flight || !nr_active))) {
+	/* Only the npu driver tells whose the requests in flight are. */
+	if (device->view.known)
+		others_ran = device->source->nr_active > in_flight || !nr_active;
+	if (top->lost || (!top->sees_all && (requests || others_ran))) {
 		rest.kind = TOP_OTHERS;
 		rest.counters.v[NPU_COUNTER_REQUESTS] = requests;
 		strcpy(rest.comm, "(others)");
@@ -216,10 +227,10 @@ static void add_remainder(struct top *top, const struct top_device *device, stru
 		add_to_frame(top, &rest);
 }
 
-static void share_out_npu(struct top *top, struct top_device *device)
+static void share_out_followed(struct top *top, struct top_device *device)
 {
-	const struct npu_sample *period = &device->npu->period;
-	uint64_t left_ns = period->counters.v[NPU_COUNTER_BUSY_NS];
+	const struct npu_sample *period = device->period;
+	uint64_t left_ns = MIN(period->counters.v[NPU_COUNTER_BUSY_NS], period->available_ns);
 	struct top_row *first = top->rows + top->nr_rows, *row;
 
 	device->period_ns = period->available_ns;
@@ -240,7 +251,7 @@ static void share_out_npu(struct top *top, struct top_device *device)
 }
 
 /* Some drivers count a client as busy while it waits its turn, so the sum can pass the whole. */
-static void share_out_other(struct top *top, struct top_device *device, uint64_t period_ns)
+static void share_out_unfollowed(struct top *top, struct top_device *device, uint64_t period_ns)
 {
 	struct top_row *first = top->rows + top->nr_rows, *row;
 	bool known = false;
@@ -259,57 +270,9 @@ static void share_out_other(struct top *top, struct top_device *device, uint64_t
 		row->held_ns = isnan(row->share) ? 0 : row->share * period_ns;
 	}
 	device->period_ns = period_ns;
-	device->utilization = known ? fmin(sum, 1) : NAN;
-}
-
-static void extend_history(struct top_device *device)
-{
-	size_t place = device->nr_frames++ % TOP_HISTORY;
-
-	device->utilizations[place] = device->utilization;
-	device->bandwidths[place] = NAN;
-	if (device->npu) {
-		const struct npu_target *target = &device->npu->info.target;
-
-		device->bandwidths[place] =
-			top_device_metric(device, "dram_bandwidth") /
-			(1e6 * target->clock_mhz * target->dram_bytes_per_cycle);
-	}
-}
-
-static bool other_drivers_have_nodes(const struct top *top)
-{
-	int nr_npus = npu_device_list(NULL, 0);
-	size_t count = 0;
-	glob_t nodes;
-
-	if (!glob("/dev/accel/accel*", GLOB_NOSORT, NULL, &nodes)) {
-		count = nodes.gl_pathc;
-		globfree(&nodes);
-	}
-	return top->monitor.only == NPU_DEVICE_ANY && count > MAX(nr_npus, 0);
-}
-
-static void write_notes(struct top *top)
-{
-	const struct monitor *monitor = &top->monitor;
-	char **note = top->notes;
-
-	if (monitor->open_error && (monitor->open_error != -ENODEV || !top->nr_rows))
-		*note++ = cli_asprintf("%s", monitor->open_message);
-	if (monitor->nr_devices && !monitor->sees_all)
-		*note++ = cli_asprintf(
-			"other users' work is under (others); run as root or grant CAP_PERFMON to see it");
-	if (top->scan.nr_hidden && (top->fdinfo_only || other_drivers_have_nodes(top)))
-		*note++ = cli_asprintf(
-			"other drivers' figures miss %u processes; run as root to read their fdinfo",
-			top->scan.nr_hidden);
-	if (top->lost)
-		*note++ = cli_asprintf(
-			"%" PRIu64
-			" requests aged out unread and are under (others); raise log_size_kib",
-			top->lost);
-	top->nr_notes = note - top->notes;
+	if (device->has_sysfs_busy)
+		sum = (double)device->sysfs_busy_ns / period_ns;
+	device->utilization = known || device->has_sysfs_busy ? fmin(sum, 1) : NAN;
 }
 
 static void clear_frame(struct top *top)
@@ -322,12 +285,6 @@ static void clear_frame(struct top *top)
 		free(top->notes[--top->nr_notes]);
 }
 
-static int absent_last(const void *a, const void *b)
-{
-	return COMPARE(((const struct top_device *)b)->present,
-		       ((const struct top_device *)a)->present);
-}
-
 static int clients_first(const void *a, const void *b)
 {
 	return COMPARE(((const struct top_row *)b)->is_client,
@@ -337,6 +294,7 @@ static int clients_first(const void *a, const void *b)
 /* A client's row stays, to remember its model and priority. */
 static void begin_gathering(struct top *top)
 {
+	const struct top_device *device;
 	struct top_row *row;
 	size_t kept = 0;
 
@@ -351,84 +309,96 @@ static void begin_gathering(struct top *top)
 		row->in_flight = row->memory = row->held_ns = 0;
 		row->counters = (struct npu_counters){};
 	}
-	for (int i = 0; i < NPU_MAX_DEVICES; i++)
-		top->starts_ns[i] = top->monitor.devices[i].totals.time_ns;
+	index_for_each(device, &top->devices) {
+		if (!device->source)
+			continue;
+		top->starts_ns[device->key.major % NPU_MAX_DEVICES] = device->period->end_ns;
+		fdinfo_add_source(&top->scan, device->source);
+	}
 }
 
-static void list_devices(struct top *top)
+int top_log_fd(const struct top *top)
 {
-	const struct fdinfo_client *client;
+	return top->monitor ? npu_log_fd(npu_monitor_log(top->monitor)) : -1;
+}
+
+int top_drain(struct top *top)
+{
+	return top->monitor ? npu_monitor_drain(top->monitor) : 0;
+}
+
+/* The requests that the log still has give the model and priority of clients that are idle now. */
+static int open_monitor(struct top *top)
+{
+	NPU_OPTS(npu_log_opts, log, .flags = DRM_NPU_LOG_FROM_OLDEST, .latency_ms = LOG_LATENCY_MS);
+	NPU_OPTS(npu_monitor_opts, opts, .devices = device_mask(top->chosen), .log = &log,
+		 .record = take_record, .context = top);
+	struct drm_npu_reader_status status = {};
+	int err;
+
+	top->recalling = true;
+	err = npu_monitor_open(&opts, &top->monitor);
+	top->recalling = false;
+	if (!err)
+		npu_log_status(npu_monitor_log(top->monitor), &status);
+	top->sees_all = status.flags & DRM_NPU_READER_SEES_ALL;
+	free(top->unfollowed_note);
+	top->unfollowed_note = device_explain_unfollowed(err);
+	return err;
+}
+
+static void share_out(struct top *top, uint64_t scan_period_ns)
+{
 	struct top_device *device;
-	size_t kept = 0;
 
+	top->rows = cli_calloc(top->gathering.count + top->devices.count, sizeof(*top->rows));
 	index_for_each(device, &top->devices) {
-		device->present = false;
-		device->npu = NULL;
+		if (device->source)
+			share_out_followed(top, device);
+		else
+			share_out_unfollowed(top, device, scan_period_ns);
+		top_extend_history(device);
 	}
-	for (int i = 0; i < NPU_MAX_DEVICES; i++) {
-		if (!top->monitor.devices[i].handle)
-			continue;
-		device = get_device(top, i, DRIVER_NAME);
-		device->present = true;
-		device->npu = &top->monitor.devices[i];
-	}
-	index_for_each(client, &top->scan.clients)
-		add_fdinfo_client(top, client);
-
-	index_for_each(device, &top->devices)
-		kept += device->present;
-	index_sort(&top->devices, absent_last);
-	index_truncate(&top->devices, kept, NULL);
+	top_sort(top);
 }
 
 char *top_update(struct top *top)
 {
 	uint64_t scanned_ns = top->scan.time_ns;
-	struct monitor *monitor = &top->monitor;
-	struct top_device *device;
-	int err = fdinfo_update(&top->scan);
+	int err = fdinfo_update(&top->scan), open_err = 0;
 
 	if (err)
 		return cli_asprintf("cannot list the processes in %s: %s", top->scan.proc,
 				    strerror(-err));
-	monitor->count_request = count_request;
-	monitor->recall_request = recall_request;
-	monitor->context = top;
-	/* The first update opens the devices. After it, keep the clients close to the totals in time. */
-	err = scanned_ns || top->fdinfo_only ? monitor_drain(monitor) : monitor_update(monitor);
-	for (int i = 0; i < NPU_MAX_DEVICES; i++)
-		add_npu_clients(top, i);
-	if (err || (!top->fdinfo_only && monitor_update(monitor)))
-		return cli_asprintf("%s", npu_last_error());
+	if (top->monitor) {
+		/* Ask for the clients just before the totals, so that the two agree on who ran. */
+		err = top_drain(top);
+		top_ask_driver(top);
+		if (err || npu_monitor_update(top->monitor))
+			return cli_asprintf("%s", npu_last_error());
+	} else if (!top->fdinfo_only) {
+		/* The module may be loaded at any time. */
+		open_err = open_monitor(top);
+	}
 
 	clear_frame(top);
-	list_devices(top);
-	if (!scanned_ns && !top->devices.count && !top->fdinfo_only &&
-	    (monitor->open_error != -ENODEV || !other_drivers_have_nodes(top)))
-		return cli_asprintf("%s", monitor->open_message);
-
+	top_list_devices(top);
+	if (!scanned_ns && !top->devices.count && !top->fdinfo_only)
+		return device_explain_none(top->chosen, open_err);
+	add_clients(top);
 	top->time_ns = npu_now_ns();
-	top->lost = monitor->lost;
-	monitor->lost = 0;
-	top->rows = cli_calloc(top->gathering.count + top->devices.count, sizeof(*top->rows));
-	index_for_each(device, &top->devices) {
-		if (!scanned_ns)
-			continue;
-		if (device->npu)
-			share_out_npu(top, device);
-		else
-			share_out_other(top, device, top->scan.time_ns - scanned_ns);
-		extend_history(device);
-	}
-	write_notes(top);
-	top_sort(top);
+	top->lost = top->gathered_lost;
+	top->gathered_lost = 0;
+	if (scanned_ns)
+		share_out(top, top->scan.time_ns - scanned_ns);
+	top_write_notes(top);
 	begin_gathering(top);
 	return NULL;
 }
 
 double top_request_rate(const struct top_row *row)
 {
-	if (!row->device->npu || row->kind == TOP_UNFINISHED || !row->device->period_ns)
+	if (!row->device->source || row->kind == TOP_UNFINISHED || !row->device->period_ns)
 		return NAN;
 	return 1e9 * row->counters.v[NPU_COUNTER_REQUESTS] / row->device->period_ns;
 }
@@ -440,11 +410,6 @@ double top_mean_queue_ns(const struct top_row *row)
 	return row->kind == TOP_PROCESS && requests ?
 		       (double)row->counters.v[NPU_COUNTER_QUEUE_NS] / requests :
 		       NAN;
-}
-
-double top_device_metric(const struct top_device *device, const char *name)
-{
-	return device->npu ? npu_metric_value(npu_metric_find(name), &device->npu->period) : NAN;
 }
 
 /* Larger comes first, and unknown last. */
@@ -474,14 +439,16 @@ static int compare_rows(const void *a, const void *b, void *context)
 
 void top_sort(struct top *top)
 {
-	qsort_r(top->rows, top->nr_rows, sizeof(*top->rows), compare_rows, top);
+	if (top->nr_rows)
+		qsort_r(top->rows, top->nr_rows, sizeof(*top->rows), compare_rows, top);
 }
 
 void top_free(struct top *top)
 {
 	clear_frame(top);
 	index_free(&top->gathering, release_row);
-	index_free(&top->devices, NULL);
+	index_free(&top->devices, top_release_device);
 	fdinfo_free(&top->scan);
-	monitor_close(&top->monitor);
+	npu_monitor_close(top->monitor);
+	free(top->unfollowed_note);
 }

@@ -33,6 +33,7 @@ struct top_layers {
 	struct index models;
 	uint64_t requests;
 	uint64_t skipped; /* lost, or recorded without tasks */
+	uint64_t layerless; /* of a device whose driver gives no tasks */
 	uint64_t cycles;
 };
 
@@ -98,6 +99,10 @@ static int count_request(struct top_layers *layers, const struct drm_npu_request
 
 	if (layers->device != NPU_DEVICE_ANY && record->device != layers->device)
 		return 0;
+	if (!(npu_counter_mask(record->counter_mask) & NPU_COUNTER_BIT(NPU_COUNTER_TASKS))) {
+		layers->layerless++;
+		return 0;
+	}
 	if (record->flags & DRM_NPU_RECORD_NO_TASKS) {
 		layers->skipped++;
 		return 0;
@@ -140,6 +145,9 @@ char *top_layers_describe(const struct top_layers *layers)
 	if (layers->requests)
 		return cli_asprintf("Layers of process %u in %s requests", layers->pid,
 				    TEXT_COUNT(layers->requests));
+	if (layers->layerless)
+		return cli_asprintf("Process %u ran %s requests on a device whose driver gives no layers",
+				    layers->pid, TEXT_COUNT(layers->layerless));
 	return cli_asprintf("No request of process %u is in the log%s", layers->pid,
 			    layers->sees_all ? "" : "; another user's need CAP_PERFMON");
 }

@@ -14,6 +14,9 @@
 #define MAX_COMM_WIDTH	15
 #define MAX_MODEL_WIDTH 24
 
+/* What 80 columns leave for the name of a device. */
+#define DEVICE_WIDTH 17
+
 static const char *format_number(char buf[TEXT_NUMBER_SIZE], double value, int decimals,
 				 const char *unit)
 {
@@ -27,27 +30,48 @@ static const char *format_number(char buf[TEXT_NUMBER_SIZE], double value, int d
 	format_number((char[TEXT_NUMBER_SIZE]){}, value, decimals, unit)
 #define PERCENT(share) NUMBER(100 * (share), 1, "%")
 
+static const char *format_bytes(char buf[TEXT_NUMBER_SIZE], double bytes)
+{
+	return isnan(bytes) ? "-" : text_format_bytes(buf, bytes);
+}
+
+#define BYTES(bytes) format_bytes((char[TEXT_NUMBER_SIZE]){}, bytes)
+
+/* The state says more of our own devices, and the driver of others. */
+static char *name_device(const struct top_device *device)
+{
+	bool is_accel = !device->source || device_is_accel(device->source);
+	char *detail = text_escape(device->view.known ? npu_state_name(device->view.info.state) :
+							device->key.text);
+	char *name = cli_asprintf("%s%-2" PRIu64 " %s", is_accel ? "accel" : "dev", device->key.major,
+				  detail);
+
+	free(detail);
+	text_fit(name, DEVICE_WIDTH);
+	return name;
+}
+
 char *top_device_line(const struct top_device *device)
 {
-	const struct monitor_device *npu = device->npu;
-	double bandwidth = top_device_metric(device, "dram_bandwidth");
-	char *driver, *line;
+	static const char format[] = "%-*s %6s %6s %10s %5s %11s %9s %4s %4s";
+	const struct drm_npu_source *source;
+	char *name, *line;
 
-	if (npu)
-		return cli_asprintf(
-			"accel%-2" PRIu64
-			" %-9s %6s %10s%-2s %5s TOPS %6s req/s  %llu errors %llu resets",
-			device->key.major, npu_state_name(npu->info.state),
-			PERCENT(device->utilization),
-			isnan(bandwidth) ? "-" : TEXT_BYTES(bandwidth),
-			isnan(bandwidth) ? "" : "/s",
-			NUMBER(top_device_metric(device, "tops"), 2, ""),
-			NUMBER(top_device_metric(device, "request_rate"), 0, ""),
-			npu->totals.counters.v[NPU_COUNTER_ERRORS], npu->totals.resets);
-	driver = text_escape(device->key.text);
-	line = cli_asprintf("accel%-2" PRIu64 " %-9s %6s  from its clients' fdinfo",
-			    device->key.major, driver, PERCENT(device->utilization));
-	free(driver);
+	if (!device)
+		return cli_asprintf(format, DEVICE_WIDTH, "DEVICE", "UTIL", "REQ/s", "DRAM/s", "TOPS",
+				    "BUSY-DRAM/s", "BUSY-TOPS", "ERRS", "RSTS");
+	source = device->source;
+	name = name_device(device);
+	line = cli_asprintf(
+		format, DEVICE_WIDTH, name, PERCENT(device->utilization),
+		NUMBER(top_device_metric(device, "request_rate"), 0, ""),
+		BYTES(top_device_metric(device, "elapsed_dram_bandwidth")),
+		NUMBER(top_device_metric(device, "elapsed_tops"), 2, ""),
+		BYTES(top_device_metric(device, "dram_bandwidth")),
+		NUMBER(top_device_metric(device, "tops"), 2, ""),
+		NUMBER(source ? (double)source->totals.counters.v[NPU_COUNTER_ERRORS] : NAN, 0, ""),
+		NUMBER(source && device_is_ours(source) ? (double)source->totals.resets : NAN, 0, ""));
+	free(name);
 	return line;
 }
 
@@ -122,9 +146,10 @@ void top_print_text(const struct top *top)
 {
 	size_t width = text_terminal_width();
 	const struct top_device *device;
-	char time[MONITOR_TIME_SIZE];
+	char time[WALL_TIME_SIZE];
 
-	printf("npu top - %s\n", monitor_clock_time(time, top->time_ns, false));
+	printf("npu top - %s\n", wall_local_time(time, top->time_ns, false));
+	put_line(top_device_line(NULL));
 	index_for_each(device, &top->devices)
 		put_line(top_device_line(device));
 	put_line(top_row_line(NULL, width));
@@ -142,59 +167,57 @@ void top_print_text(const struct top *top)
 		{ "cgroup", NULL, COLUMN_NAME }, { "model", NULL, COLUMN_NAME },               \
 		TABLE_COUNTER_COLUMNS
 
-static void add_if_known(struct table *table, bool known, uint64_t value)
-{
-	if (known)
-		table_u64(table, value);
-	else
-		table_none(table);
-}
-
 static void add_row(struct table *table, const struct top_row *row, const char *kind)
 {
 	static const char *const kinds[] = {
 		[TOP_PROCESS] = "process", [TOP_UNFINISHED] = "in_flight", [TOP_OTHERS] = "others"
 	};
+	uint64_t mask = row->device->source ? row->device->source->counter_mask : 0;
 
 	table_string(table, kind ?: kinds[row->kind]);
 	table_u64(table, row->key.major);
 	table_string(table, row->device->key.text);
-	add_if_known(table, row->key.minor, row->key.minor);
+	table_known(table, row->key.minor, row->key.minor);
 	table_string(table, row->kind == TOP_PROCESS && *row->comm ? row->comm : NULL);
 	table_string(table, row->state);
 	table_double(table, row->share);
-	add_if_known(table, !isnan(row->share), row->held_ns);
+	table_known(table, !isnan(row->share), row->held_ns);
 	table_double(table, top_request_rate(row));
 	table_double(table, top_mean_queue_ns(row));
-	add_if_known(table, row->has_memory, row->memory);
+	table_known(table, row->has_memory, row->memory);
 	table_string(table, row->priority);
 	table_string(table, row->cgroup);
 	table_string(table, *row->model ? row->model : NULL);
-	for (int i = 0; i < NPU_NR_COUNTERS; i++) {
-		bool known = row->kind == TOP_PROCESS ||
-			     (row->kind == TOP_OTHERS && i == NPU_COUNTER_REQUESTS);
+	if (row->kind != TOP_PROCESS)
+		mask &= row->kind == TOP_OTHERS ? NPU_COUNTER_BIT(NPU_COUNTER_REQUESTS) : 0;
+	for (int i = 0; i < NPU_NR_COUNTERS; i++)
+		table_known(table, mask & NPU_COUNTER_BIT(i), row->counters.v[i]);
+}
 
-		add_if_known(table, row->device->npu && known, row->counters.v[i]);
-	}
+static const char *state_of(const struct top_device *device)
+{
+	return device->view.known ? npu_state_name(device->view.info.state) : NULL;
 }
 
 static void print_json_device(const struct top_device *device, struct printer *printer)
 {
 	const struct npu_metric_group *derived = npu_metric_group_find("derived");
+	const struct drm_npu_source *source = device->source;
 	const struct npu_metric *metric;
 
 	json_begin_object(printer, NULL);
 	json_put_u64(printer, "device", device->key.major);
 	json_put_string(printer, "driver", device->key.text);
 	json_put_u64(printer, "period_ns", device->period_ns);
-	if (device->npu) {
-		json_put_string(printer, "state", npu_state_name(device->npu->info.state));
-		json_put_u64(printer, "resets", device->npu->totals.resets);
+	if (source) {
+		json_put_string(printer, "state", state_of(device));
+		json_put_known(printer, "resets", device_is_ours(source), source->totals.resets);
+		json_put_string(printer, "time_kind", npu_time_kind_name(source->time_kind));
+		json_put_u64(printer, "unrecorded_jobs", device->period->lost_requests);
 		for (size_t i = 0; (metric = npu_metric_at(derived, i)); i++)
 			json_put_double(printer, metric->name,
-					npu_metric_value(metric, &device->npu->period));
-		json_put_counters(printer, "total", &device->npu->period.counters,
-				  NPU_ALL_COUNTER_MASK);
+					npu_metric_value(metric, device->period));
+		json_put_counters(printer, "total", &device->period->counters, source->counter_mask);
 	} else {
 		json_put_double(printer, "utilization", device->utilization);
 	}
@@ -205,10 +228,10 @@ void top_print_json(const struct top *top, struct printer *printer)
 {
 	static const struct column columns[] = { ROW_COLUMNS };
 	const struct top_device *device;
-	char time[MONITOR_TIME_SIZE];
+	char time[WALL_TIME_SIZE];
 	struct table *table;
 
-	json_put_string(printer, "time", monitor_utc_time(time, top->time_ns));
+	json_put_string(printer, "time", wall_utc_time(time, top->time_ns));
 	json_begin_array(printer, "devices");
 	index_for_each(device, &top->devices)
 		print_json_device(device, printer);
@@ -241,9 +264,9 @@ static struct top_row row_of_device(const struct top_device *device)
 			       .device = device,
 			       .share = device->utilization };
 
-	if (device->npu) {
-		row.state = npu_state_name(device->npu->info.state);
-		row.counters = device->npu->period.counters;
+	if (device->source) {
+		row.state = state_of(device);
+		row.counters = device->period->counters;
 		row.held_ns = row.counters.v[NPU_COUNTER_BUSY_NS];
 	} else if (!isnan(row.share)) {
 		row.held_ns = row.share * device->period_ns;
@@ -254,9 +277,9 @@ static struct top_row row_of_device(const struct top_device *device)
 void top_print_csv(const struct top *top, struct table *table)
 {
 	const struct top_device *device;
-	char time[MONITOR_TIME_SIZE];
+	char time[WALL_TIME_SIZE];
 
-	monitor_utc_time(time, top->time_ns);
+	wall_utc_time(time, top->time_ns);
 	index_for_each(device, &top->devices) {
 		struct top_row row = row_of_device(device);
 

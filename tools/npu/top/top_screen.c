@@ -134,7 +134,7 @@ static int draw_devices(const struct screen *screen, int y)
 		put_and_free(screen, y++, A_BOLD, top_device_line(device));
 		if (histories)
 			draw_history(screen, y++, COLOR_UTILIZATION, device);
-		if (histories && device->npu)
+		if (histories && top_peak_bandwidth(device))
 			draw_history(screen, y++, COLOR_BANDWIDTH, device);
 	}
 	return y;
@@ -216,19 +216,20 @@ static int draw_note(const struct screen *screen, int end, const char *note)
 static void draw(struct screen *screen)
 {
 	const struct top *top = screen->top;
-	char time[MONITOR_TIME_SIZE];
+	char time[WALL_TIME_SIZE];
 	int y, end = LINES - 1;
 
 	erase();
 	put_and_free(screen, 0, A_NORMAL,
 		     cli_asprintf("npu top - %s, every %s, by %s",
-				  monitor_clock_time(time, top->time_ns, false),
+				  wall_local_time(time, top->time_ns, false),
 				  TEXT_NS(top->period_ns), top_order_names[top->order]));
 	for (size_t i = top->nr_notes; i--;)
 		end = draw_note(screen, end, top->notes[i]);
 	end = draw_note(screen, end, screen->message);
 	if (screen->has_frame) {
-		y = draw_devices(screen, 1);
+		put_and_free(screen, 1, A_REVERSE, top_device_line(NULL));
+		y = draw_devices(screen, 2);
 		y += LINES >= 20;
 		if (screen->layers)
 			draw_layers(screen, y, end);
@@ -255,8 +256,9 @@ static void open_layers(struct screen *screen)
 
 	if (!screen->top->nr_rows)
 		return;
-	if (!row->device->npu)
-		why = "this device's driver tells nothing of layers";
+	if (!row->device->source ||
+	    !(row->device->source->counter_mask & NPU_COUNTER_BIT(NPU_COUNTER_TASKS)))
+		why = "this device's driver gives no layers";
 	else if (!row->key.minor)
 		why = "this row is not a process in your PID namespace";
 	else if (top_layers_open(row->key.minor, row->key.major, &screen->layers))
@@ -350,13 +352,13 @@ static char *handle_events(struct screen *screen, uint64_t due_ns)
 {
 	struct pollfd fds[] = {
 		{ .fd = STDIN_FILENO, .events = POLLIN },
-		{ .fd = monitor_fd(&screen->top->monitor), .events = POLLIN },
+		{ .fd = top_log_fd(screen->top), .events = POLLIN },
 		{ .fd = top_layers_fd(screen->layers), .events = POLLIN },
 	};
 	int key;
 
-	poll(fds, ARRAY_SIZE(fds), monitor_timeout_ms(due_ns));
-	if (monitor_drain(&screen->top->monitor) || top_layers_drain(screen->layers))
+	poll(fds, ARRAY_SIZE(fds), period_timeout_ms(due_ns));
+	if (top_drain(screen->top) || top_layers_drain(screen->layers))
 		return cli_asprintf("%s", npu_last_error());
 	screen->quit = fds[0].revents & (POLLHUP | POLLERR | POLLNVAL);
 	while (!screen->quit && (key = getch()) != ERR)
@@ -410,7 +412,7 @@ int top_screen_run(struct top *top, uint64_t count, struct top_layers *layers)
 		if (count && shown++ == count)
 			break;
 		error = next_frame(&screen);
-		due_ns = monitor_next_due(due_ns, top->period_ns);
+		due_ns = period_next_due(due_ns, top->period_ns);
 	}
 	if (terminal) {
 		endwin();

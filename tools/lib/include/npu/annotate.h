@@ -4,7 +4,8 @@
  *
  * While nobody records, a call here is one load and a branch. With no driver or
  * no permission it does nothing. None of the reporting calls can fail or
- * changes errno, any thread may make them, and they keep working after fork().
+ * changes errno, any thread may make them, and they keep working after fork()
+ * or closefrom().
  */
 #ifndef NPU_ANNOTATE_H
 #define NPU_ANNOTATE_H
@@ -28,6 +29,7 @@ enum npu_event_type {
 	NPU_EVENT_COPY,
 	NPU_EVENT_SUBMIT,
 	NPU_EVENT_WAIT,
+	NPU_EVENT_LOST, /* a point: its item counts annotations that had no file to go to */
 	/* Registered types have this number or a higher one. */
 	NPU_EVENT_FIRST_NAMED = 32,
 };

@@ -48,7 +48,10 @@ struct npu_log_opts {
 	size_t : 0;
 };
 
-/* The log covers all devices, so @device may be any, or NULL. A reader is for one thread at a time. */
+/*
+ * The log covers all devices, so @device may be any, or NULL. A reader is for one thread at a time.
+ * A child of fork() may close the readers that it inherits; any other call on them gives -ECHILD.
+ */
 NPU_API int npu_log_open(struct npu_device *device, const struct npu_log_opts *opts,
 			 struct npu_log **log);
 NPU_API void npu_log_close(struct npu_log *log);

@@ -2,12 +2,13 @@
 /*
  * Live metrics: what there is to measure, and collectors that measure it.
  *
- * Every sample holds every counter, so all groups are collected at once, and a derived metric is
- * computed from a sample on demand. npu_device_list() in <npu/runtime.h> lists the devices, and
- * they all have the same engines and metrics. Nothing here wakes a device.
+ * A sample holds every counter that its devices have, so all groups are collected at once, and a
+ * derived metric is computed from a sample on demand. npu_sources() in <npu/log.h> lists the
+ * devices, whatever drives them. Nothing here wakes a device.
  *
  * Any thread may use a collector. One thread of the library serves all that are enabled. A child
  * of fork() may destroy the collectors that it inherits; any other call on them gives -ECHILD.
+ * One whose reader the application has closed gives -EBADF until it is reset.
  */
 #ifndef LIBNPU_METRICS_H
 #define LIBNPU_METRICS_H
@@ -96,10 +97,11 @@ NPU_API const char *npu_metric_kind_name(enum npu_metric_kind kind);
  * @start_ns: Its beginning, on the clock of npu_now_ns(). A request begins as it is submitted.
  * @end_ns: Its end.
  * @flags: NPU_SAMPLE_*.
- * @device: N of /dev/accel/accelN, or NPU_SAMPLE_NO_DEVICE if it covers several.
+ * @device: The index of its device, or NPU_SAMPLE_NO_DEVICE if it covers several.
  * @missed_periods: Periods that ended without a sample. This one covers them too.
  * @merged_samples: Older samples that were added to this one because the buffer was full.
- * @lost_requests: Requests that aged out of the profile log unread, and are not counted.
+ * @lost_requests: Requests that are not counted: they aged out of the profile log unread, or the
+ *	module had no memory to follow them.
  * @unfinished_requests: At most this many were in flight as the collector was disabled, and are
  *	not counted in full.
  * @request_id: The request, if the sample is of just one; else 0.
@@ -108,7 +110,10 @@ NPU_API const char *npu_metric_kind_name(enum npu_metric_kind kind);
  * @available_ns: The time covered, multiplied by the number of devices.
  * @modelled_ns: busy_cycles as time, each at its own device's clock.
  * @peak_macs: What the arrays could have done in mac_cycles.
- * @counters: Every counter.
+ * @counters: Every counter. Those that @counter_mask lacks are 0 here, and mean nothing.
+ * @counter_mask: The counters that any of its devices has; see npu_counter_mask().
+ * @unclocked_ns: Stands in for @modelled_ns where a device counts its work and gives no clock: the
+ *	busy_ns of that work.
  * @reserved: Zero.
  */
 struct npu_sample {
@@ -127,10 +132,15 @@ struct npu_sample {
 	double modelled_ns;
 	double peak_macs;
 	struct npu_counters counters;
-	uint64_t reserved[8];
+	uint64_t counter_mask;
+	uint64_t unclocked_ns;
+	uint64_t reserved[6];
 };
 
-/* NaN where there is nothing to divide by. For a counter's exact value, see &npu_sample.counters. */
+/*
+ * NaN if the device lacks a counter for it, or there is nothing to divide by. For a counter's exact
+ * value, see &npu_sample.counters.
+ */
 NPU_API double npu_metric_value(const struct npu_metric *metric, const struct npu_sample *sample);
 
 /* Add to @sum, which starts as all zeroes. Its derived metrics are then those of the whole. */
@@ -172,7 +182,7 @@ enum npu_scope {
  *	added together, so that detail is lost and no count is.
  * @cgroup: The cgroup of NPU_SCOPE_CGROUP: its directory, or its path below /sys/fs/cgroup.
  * @model: Only requests of models with this name; NULL for all.
- * @devices: Only these devices, bit N for accelN; 0 for all that there are now.
+ * @devices: Only these devices, bit N for index N; 0 for all that there are now.
  * @period_ns: The period of NPU_COLLECT_PERIODS; a second by default.
  */
 struct npu_collector_opts {

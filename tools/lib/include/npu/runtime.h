@@ -10,6 +10,11 @@
  * but any thread may cancel it. An object keeps alive what it was made from, so objects may be
  * released in any order. Release functions accept NULL.
  *
+ * A child of fork() may go on using what it inherits, and never touches its parent's: it becomes a
+ * client of its own, with a copy of each buffer that is not a dma-buf. Requests that were in flight
+ * count as cancelled there, and fences start afresh. The same holds for a process that has closed
+ * libnpu's descriptors.
+ *
  * Timeouts are relative nanoseconds: 0 does not wait, and NPU_FOREVER has no limit. A timeout
  * gives -ETIME, and a signal never ends a wait.
  */
@@ -79,7 +84,10 @@ NPU_API void npu_device_close(struct npu_device *device);
 NPU_API int npu_device_index(const struct npu_device *device);
 NPU_API const struct npu_target *npu_device_target(const struct npu_device *device);
 
-/* Readable for poll() and epoll while a request waits to be collected. Do not close it. */
+/*
+ * Readable for poll() and epoll while a request waits to be collected. Do not close it, and ask
+ * again in a child of fork(), where opening it can fail.
+ */
 NPU_API int npu_device_fd(const struct npu_device *device);
 
 /* @size is the caller's sizeof() of one structure. None of these wakes the device. */
