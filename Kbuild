@@ -1,12 +1,23 @@
 # SPDX-License-Identifier: GPL-2.0-only
 
+npu-core := drivers/perf/npu
 npu-dir := drivers/accel/npu
+npu-objects = $(patsubst $(src)/%.c,%.o,$(sort $(wildcard $(addprefix $(src)/,$1))))
 
 obj-m := npu.o
-npu-y := $(patsubst $(src)/%.c,%.o,$(sort $(wildcard $(src)/drivers/*/npu/npu_*.c \
-						    $(src)/drivers/*/npu/*/npu_*.c)))
+ccflags-y := -I$(src)/uapi -I$(src)/$(npu-core)/include
 
-ccflags-y := -I$(src)/uapi -I$(src)/drivers/perf/npu -I$(obj)
+# Only the core's own files see its headers. A source, be it a follower, sees those of include/.
+npu-y := $(call npu-objects,$(npu-core)/*.c $(npu-core)/stock/*.c)
+CFLAGS_$(npu-core)/npu_trace.o := -I$(src)/$(npu-core)
+
+# The driver is left out where the kernel lacks what it needs, or with NPU_DRIVER=n.
+NPU_DRIVER ?= $(if $(and $(CONFIG_DRM_ACCEL),$(CONFIG_DRM_SCHED),$(CONFIG_DRM_GEM_SHMEM_HELPER), \
+			 $(CONFIG_PCI_MSI)),y,n)
+ifeq ($(NPU_DRIVER),y)
+npu-y += $(call npu-objects,$(npu-dir)/*.c $(npu-dir)/*/*.c)
+ccflags-y += -DNPU_WITH_DRIVER -I$(obj)
+endif
 
 # Each folder of the driver sees its own headers, those of include/ and those of the folders
 # that it uses. npu_regs.h is copied, as a path to it would open the whole top level.

@@ -13,13 +13,29 @@
 #include "npu_client.h"
 #include "npu_device.h"
 #include "npu_drv.h"
+#include "npu_isa.h"
 
 #define NPU_AUTOSUSPEND_MS	1000
 
-static void npu_device_sync(struct npu_pmu_device *pmu)
+#define NPU_FAULT_NAME(name, NAME, description) #name,
+
+static u64 npu_device_sync(struct npu_source *source)
 {
-	npu_rings_sync(&container_of(pmu, struct npu_device, jdev.observed.pmu)->rings);
+	return npu_rings_sync(&container_of(source, struct npu_device, jdev.source)->rings);
 }
+
+static const char *npu_fault_name(u32 code)
+{
+	static const char * const names[] = { NPU_FAULTS(NPU_FAULT_NAME) };
+
+	return code < ARRAY_SIZE(names) ? names[code] : "invalid";
+}
+
+static const struct npu_source_ops npu_source_ops = {
+	.sync = npu_device_sync,
+	.opcode_name = npu_opcode_name,
+	.fault_name = npu_fault_name,
+};
 
 static irqreturn_t npu_device_irq(int irq, void *data)
 {
@@ -47,22 +63,28 @@ static int npu_device_init_software(struct npu_device *ndev)
 		.rings = &ndev->rings,
 		.sched = jdev->sched,
 		.wq = jdev->wq,
-		.nr_unretired = &jdev->nr_unretired,
+		.source = &jdev->source,
 	});
 	return ndev->recovery ? 0 : -ENOMEM;
 }
 
-static void npu_device_observe(struct npu_device *ndev)
+static int npu_device_register_source(struct npu_device *ndev)
 {
 	const struct npu_identity *identity = &ndev->jdev.identity;
-	struct npu_observed_device *observed = &ndev->jdev.observed;
 
-	observed->pmu.index = ndev->drm.accel->index;
-	observed->pmu.sync = npu_device_sync;
-	observed->target = identity->target;
-	observed->hw_version = identity->hw_version;
-	observed->isa_version = identity->isa_version;
-	npu_observe_device_add(observed);
+	ndev->jdev.source = (struct npu_source) {
+		.dev = ndev->drm.dev,
+		.node = ndev->drm.accel->kdev,
+		.driver = KBUILD_MODNAME,
+		.ops = &npu_source_ops,
+		.flags = NPU_SOURCE_COLLECTS | NPU_SOURCE_PRIORITIES,
+		.counter_mask = NPU_ALL_COUNTER_MASK,
+		.time_kind = DRM_NPU_TIME_DEVICE,
+		.target = identity->target,
+		.hw_version = identity->hw_version,
+		.isa_version = identity->isa_version,
+	};
+	return npu_source_register(&ndev->jdev.source);
 }
 
 static int npu_device_init_hardware(struct npu_device *ndev, struct pci_dev *pdev)
@@ -109,7 +131,7 @@ static void npu_device_fini(struct npu_device *ndev)
 	npu_recovery_fini(ndev->recovery);
 	npu_clients_shut_down(ndev);
 	npu_memory_unmap_all(&ndev->jdev.memory);
-	npu_observe_device_remove(&ndev->jdev.observed);
+	npu_source_unregister(&ndev->jdev.source);
 }
 
 static int npu_pci_probe(struct pci_dev *pdev, const struct pci_device_id *id)
@@ -127,11 +149,10 @@ static int npu_pci_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 	if (ret)
 		return ret;
 
-	ret = npu_device_init_hardware(ndev, pdev);
+	ret = npu_device_init_hardware(ndev, pdev) ?: npu_device_register_source(ndev);
 	if (ret)
 		return ret;
 
-	npu_device_observe(ndev);
 	ret = npu_recovery_resume(ndev->recovery) ?: drm_dev_register(&ndev->drm, 0);
 	if (ret) {
 		npu_device_fini(ndev);

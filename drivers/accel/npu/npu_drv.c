@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The module, its DRM driver and the table of ioctls. */
+/* The DRM driver and its table of ioctls. */
 
 #include <linux/module.h>
 #include <linux/nospec.h>
@@ -10,6 +10,7 @@
 #include <drm/drm_gem.h>
 #include <drm/drm_ioctl.h>
 
+#include "npu_builtin.h"
 #include "npu_client.h"
 #include "npu_compat.h"
 #include "npu_device.h"
@@ -28,10 +29,17 @@ static const struct drm_ioctl_desc npu_ioctls[] = {
 	DRM_IOCTL_DEF_DRV(NPU_WAIT, npu_wait_ioctl, 0),
 	DRM_IOCTL_DEF_DRV(NPU_CANCEL, npu_cancel_ioctl, 0),
 	DRM_IOCTL_DEF_DRV(NPU_RESERVE, npu_reserve_ioctl, 0),
-	DRM_IOCTL_DEF_DRV(NPU_LOG_LOOKUP, npu_log_lookup_ioctl, 0),
-	DRM_IOCTL_DEF_DRV(NPU_LOG_OPEN, npu_log_open_ioctl, 0),
-	DRM_IOCTL_DEF_DRV(NPU_ANNOTATE_OPEN, npu_annotate_open_ioctl, 0),
 };
+
+/* A container may have been given this node, and not the profiler's own. */
+static long npu_forward_ioctl(struct drm_file *file, unsigned int cmd, void __user *arg)
+{
+	struct drm_device *drm = file->minor->dev;
+
+	if (drm_dev_is_unplugged(drm))
+		return -ENODEV;
+	return npu_profile_ioctl(&to_npu_device(drm)->jdev.source, cmd, arg);
+}
 
 /* DRM ignores the end of a longer structure, where a newer caller may be asking for more. */
 static long npu_ioctl(struct file *filp, unsigned int cmd, unsigned long arg)
@@ -39,6 +47,9 @@ static long npu_ioctl(struct file *filp, unsigned int cmd, unsigned long arg)
 	unsigned int nr = DRM_IOCTL_NR(cmd) - DRM_COMMAND_BASE;
 	size_t known;
 	int ret;
+
+	if (npu_profile_has_ioctl(cmd))
+		return npu_forward_ioctl(filp->private_data, cmd, (void __user *)arg);
 
 	if (DRM_IOCTL_TYPE(cmd) == DRM_IOCTL_BASE && nr < ARRAY_SIZE(npu_ioctls)) {
 		known = _IOC_SIZE(npu_ioctls[array_index_nospec(nr, ARRAY_SIZE(npu_ioctls))].cmd);
@@ -99,7 +110,7 @@ const struct drm_driver npu_drm_driver = {
 	.minor = 0,
 };
 
-static int __init npu_init(void)
+int npu_driver_init(void)
 {
 	int ret;
 
@@ -107,32 +118,16 @@ static int __init npu_init(void)
 	if (ret)
 		return ret;
 
-	ret = npu_observe_init();
-	if (ret)
-		goto err_cache_fini;
-
 	ret = pci_register_driver(&npu_pci_driver);
 	if (ret)
-		goto err_observe_exit;
-
-	return 0;
-
-err_observe_exit:
-	npu_observe_exit();
-err_cache_fini:
-	npu_request_cache_fini();
+		npu_request_cache_fini();
 	return ret;
 }
-module_init(npu_init);
 
-static void __exit npu_exit(void)
+void npu_driver_exit(void)
 {
 	pci_unregister_driver(&npu_pci_driver);
-	npu_observe_exit();
 	npu_request_cache_fini();
 }
-module_exit(npu_exit);
 
-MODULE_DESCRIPTION("Driver and PMU for an observable neural processing unit");
-MODULE_LICENSE("GPL");
 NPU_IMPORT_NS("DMA_BUF");

@@ -8,6 +8,7 @@
 #include <drm/drm_file.h>
 
 #include "npu_array.h"
+#include "npu_builtin.h"
 #include "npu_client.h"
 #include "npu_device.h"
 #include "npu_drv.h"
@@ -41,7 +42,7 @@ static int npu_query_info(struct npu_device *ndev, struct drm_npu_query *args, u
 				  HZ_PER_MHZ,
 		.client_id = client_id,
 		.nr_clients = READ_ONCE(ndev->clients.count),
-		.nr_active = atomic_read(&ndev->jdev.nr_unretired),
+		.nr_active = atomic_read(&ndev->jdev.source.nr_active),
 	};
 
 	return npu_query_reply(args, &info, sizeof(info), 1);
@@ -49,14 +50,9 @@ static int npu_query_info(struct npu_device *ndev, struct drm_npu_query *args, u
 
 static int npu_query_totals(struct npu_device *ndev, struct drm_npu_query *args)
 {
-	struct drm_npu_totals totals = { .resets = npu_recovery_resets(ndev->recovery) };
+	struct drm_npu_totals totals = { .resets = atomic64_read(&ndev->jdev.source.resets) };
 
-	/* Keep the time close to the counters, or utilisation would pass 100%. */
-	scoped_guard(irqsave) {
-		npu_observe_device_totals(&ndev->jdev.observed, &totals.counters);
-		totals.time_ns = npu_rings_synced_ns(&ndev->rings);
-	}
-
+	totals.time_ns = npu_source_totals(&ndev->jdev.source, &totals.counters);
 	return npu_query_reply(args, &totals, sizeof(totals), 1);
 }
 

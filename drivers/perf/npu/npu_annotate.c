@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
-#include <linux/anon_inodes.h>
 #include <linux/cred.h>
 #include <linux/fs.h>
 #include <linux/mm.h>
@@ -11,8 +10,8 @@
 #include <linux/uaccess.h>
 
 #include "npu_annotate.h"
+#include "npu_file.h"
 #include "npu_log_store.h"
-#include "npu_observe.h"
 #include "npu_trace.h"
 
 /**
@@ -31,7 +30,7 @@
  * @node: In npu_switches.
  * @uid: The user.
  * @files: Its open annotation files. Under npu_switches_lock.
- * @listeners: Its own readers that want annotations. Likewise.
+ * @listeners: Its own readers that want annotations. Under npu_switches_lock.
  * @page: What its processes map. Written under npu_switches_lock.
  * @wait: Woken as @page changes.
  * @paid_until: When its annotations so far will have been earned, at the allowed rate.
@@ -49,12 +48,10 @@ struct npu_switch {
 /**
  * struct npu_annotator - An open annotation file.
  * @sw: The switch of the user who opened it.
- * @owners: Who writes to it.
  * @generation: Of the switch, when it was last read.
  */
 struct npu_annotator {
 	struct npu_switch *sw;
-	struct npu_owner_cache owners;
 	u32 generation;
 };
 
@@ -280,7 +277,7 @@ static ssize_t npu_annotator_write(struct file *file, const char __user *from, s
 	if (!size)
 		return 0;
 
-	owner = npu_owner_get_current(&annotator->owners);
+	owner = npu_owner_get_current(GFP_KERNEL);
 	if (!owner)
 		return -ENOMEM;
 
@@ -332,6 +329,32 @@ static __poll_t npu_annotator_poll(struct file *file, poll_table *wait)
 	return npu_annotator_has_news(annotator) ? EPOLLIN | EPOLLRDNORM : 0;
 }
 
+static long npu_annotator_ioctl(struct file *file, unsigned int command, unsigned long arg)
+{
+	struct npu_switch *sw = ((struct npu_annotator *)file->private_data)->sw;
+	struct drm_npu_annotate_write write;
+	struct drm_npu_annotate_wait wait;
+
+	switch (command) {
+	case NPU_ANNOTATE_IOCTL_WRITE:
+		if (copy_from_user(&write, (void __user *)arg, sizeof(write)))
+			return -EFAULT;
+		if (write.flags)
+			return -EINVAL;
+		return min_t(ssize_t, 0, npu_annotator_write(file, u64_to_user_ptr(write.data),
+							     write.size, NULL));
+	case NPU_ANNOTATE_IOCTL_WAIT:
+		if (copy_from_user(&wait, (void __user *)arg, sizeof(wait)))
+			return -EFAULT;
+		if (wait.flags)
+			return -EINVAL;
+		return wait_event_interruptible(sw->wait,
+						READ_ONCE(sw->page->generation) != wait.generation);
+	default:
+		return -ENOTTY;
+	}
+}
+
 static int npu_annotator_mmap(struct file *file, struct vm_area_struct *vma)
 {
 	struct npu_annotator *annotator = file->private_data;
@@ -351,7 +374,6 @@ static void npu_annotator_destroy(struct npu_annotator *annotator)
 		annotator->sw->files--;
 		npu_switches_prune(ktime_get_ns());
 	}
-	npu_owner_cache_fini(&annotator->owners);
 	kfree(annotator);
 }
 
@@ -366,6 +388,8 @@ static const struct file_operations npu_annotator_fops = {
 	.read = npu_annotator_read,
 	.write = npu_annotator_write,
 	.poll = npu_annotator_poll,
+	.unlocked_ioctl = npu_annotator_ioctl,
+	.compat_ioctl = compat_ptr_ioctl,
 	.mmap = npu_annotator_mmap,
 	.release = npu_annotator_release,
 };
@@ -385,13 +409,11 @@ static struct npu_annotator *npu_annotator_create(void)
 	}
 	annotator->sw->files++;
 	annotator->generation = annotator->sw->page->generation;
-	npu_owner_cache_init(&annotator->owners);
 	return annotator;
 }
 
-int npu_annotate_open_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
+int npu_annotator_open(struct drm_npu_annotate_open *args)
 {
-	struct drm_npu_annotate_open *args = data;
 	struct npu_annotator *annotator;
 	int fd;
 
@@ -402,8 +424,8 @@ int npu_annotate_open_ioctl(struct drm_device *drm, void *data, struct drm_file 
 	if (!annotator)
 		return -ENOMEM;
 
-	fd = anon_inode_getfd("[npu_annotate]", &npu_annotator_fops, annotator,
-			      O_RDWR | O_CLOEXEC | O_NONBLOCK);
+	fd = npu_file_create("[npu_annotate]", &npu_annotator_fops, annotator,
+			     O_RDWR | O_CLOEXEC | O_NONBLOCK);
 	if (fd < 0) {
 		npu_annotator_destroy(annotator);
 		return fd;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
 #include <linux/cred.h>
+#include <linux/export.h>
 #include <linux/llist.h>
 #include <linux/mm.h>
 #include <linux/moduleparam.h>
@@ -14,7 +15,7 @@
 #include <linux/xarray.h>
 
 #include "npu_log_store.h"
-#include "npu_observe.h"
+#include "npu_sources.h"
 
 /**
  * DOC: The log's store
@@ -27,6 +28,12 @@
  * nothing up: eviction moves it on, and counts what it would have wanted. A reader
  * copies an entry out with a reference and without the lock.
  *
+ * Appending and evicting an entry happen with interrupts off, so they visit only
+ * its audience: the readers of its own user, and those who may see everybody's.
+ * Other users' readers cost it nothing, however many they open. Those find out
+ * for themselves that the entry they stood at has gone, and a worker wakes them
+ * before strangers' entries push out what they are waiting with.
+ *
  * Entries share their owner and model, which count against the budget once, for
  * as long as any entry holds them.
  */
@@ -36,6 +43,9 @@
 
 /* Entries to evict or skip before letting interrupts in. */
 #define NPU_LOG_BATCH		64
+
+/* The audience of a cursor that may see all users. */
+#define NPU_LOG_EVERYBODY	U64_MAX
 
 /* In the index, an ID that is reserved and has not been submitted. */
 #define NPU_LOG_RESERVED	xa_mk_value(0)
@@ -51,17 +61,21 @@ static struct {
 	struct xarray index;
 	u64 last_id;
 	struct list_head entries;
-	struct list_head cursors;
+	struct rb_root audiences;
 	u64 last_sequence;
+	u64 last_evicted;
 	u64 used;
 	u64 appended;
+	u64 appended_at_sweep;
 } npu_log = {
 	.index = XARRAY_INIT(npu_log.index, XA_FLAGS_LOCK_IRQ),
 	.entries = LIST_HEAD_INIT(npu_log.entries),
-	.cursors = LIST_HEAD_INIT(npu_log.cursors),
 };
 
 #define npu_log_lock (&npu_log.index.xa_lock)
+
+static LIST_HEAD(npu_log_cursors);
+static DEFINE_MUTEX(npu_log_cursors_lock);
 
 static LLIST_HEAD(npu_log_garbage);
 
@@ -111,7 +125,7 @@ void npu_log_entry_init(struct npu_log_entry *entry, enum drm_npu_record_type ty
 		.type = type,
 		.size = kmalloc_size_roundup(size) + sizeof(struct pid),
 		.owner = npu_owner_get(owner),
-		.thread = get_pid(task_pid(current)),
+		.thread = npu_owner_is_kernel(owner) ? NULL : get_pid(task_pid(current)),
 	};
 }
 
@@ -159,11 +173,9 @@ static bool npu_log_cursor_matches(const struct npu_log_cursor *cursor, struct n
 	if (entry->type == DRM_NPU_RECORD_ANNOTATION) {
 		if (!(cursor->args.flags & DRM_NPU_LOG_ANNOTATIONS))
 			return false;
-	} else if (cursor->args.devices) {
-		u32 device = to_npu_log_request(entry)->record.device;
-
-		if (device >= BITS_PER_LONG_LONG || !(cursor->args.devices & BIT_ULL(device)))
-			return false;
+	} else if (!npu_devices_include(cursor->args.devices,
+					to_npu_log_request(entry)->record.device)) {
+		return false;
 	}
 	return npu_log_cursor_matches_owner(cursor, entry->owner);
 }
@@ -173,14 +185,48 @@ static bool npu_log_cursor_is_live(const struct npu_log_cursor *cursor, u32 flag
 	return cursor->end == U64_MAX && (cursor->args.flags & flags) == flags;
 }
 
+#define to_npu_log_cursor(n) rb_entry_safe(n, struct npu_log_cursor, node)
+
+static int npu_log_audience_compare(const void *key, const struct rb_node *node)
+{
+	u64 audience = rb_entry(node, struct npu_log_cursor, node)->audience;
+
+	return *(const u64 *)key < audience ? -1 : *(const u64 *)key > audience;
+}
+
+static bool npu_log_audience_less(struct rb_node *a, const struct rb_node *b)
+{
+	return npu_log_audience_compare(&to_npu_log_cursor(a)->audience, b) < 0;
+}
+
+/* The first cursor that may see what @owner does, or the one after @cursor. */
+static struct npu_log_cursor *npu_log_audience_next(const struct npu_owner *owner,
+						    struct npu_log_cursor *cursor)
+{
+	u64 key = cursor ? cursor->audience : __kuid_val(owner->uid);
+	struct rb_node *node;
+
+	lockdep_assert_held(npu_log_lock);
+
+	node = cursor ? rb_next_match(&key, &cursor->node, npu_log_audience_compare) :
+			rb_find_first(&key, &npu_log.audiences, npu_log_audience_compare);
+	if (!node && key != NPU_LOG_EVERYBODY) {
+		key = NPU_LOG_EVERYBODY;
+		node = rb_find_first(&key, &npu_log.audiences, npu_log_audience_compare);
+	}
+	return to_npu_log_cursor(node);
+}
+
+#define npu_log_for_each_viewer(cursor, owner)						\
+	for (cursor = NULL; !RB_EMPTY_ROOT(&npu_log.audiences) &&			\
+			    (cursor = npu_log_audience_next(owner, cursor));)
+
 /* Whether a running reader with @flags would get @entry. */
 static bool npu_log_has_listener(struct npu_log_entry *entry, u32 flags)
 {
 	struct npu_log_cursor *cursor;
 
-	lockdep_assert_held(npu_log_lock);
-
-	list_for_each_entry(cursor, &npu_log.cursors, node)
+	npu_log_for_each_viewer(cursor, entry->owner)
 		if (npu_log_cursor_is_live(cursor, flags) && npu_log_cursor_matches(cursor, entry))
 			return true;
 	return false;
@@ -205,6 +251,47 @@ static void npu_log_cursor_timeout(struct timer_list *timer)
 		npu_log_cursor_wake(cursor);
 }
 
+static void npu_log_cursor_move(struct npu_log_cursor *cursor, struct npu_log_entry *entry)
+{
+	cursor->next = entry && entry->sequence < cursor->end ? entry : NULL;
+	if (cursor->next)
+		cursor->next_sequence = entry->sequence;
+}
+
+static struct npu_log_entry *npu_log_oldest(void)
+{
+	return list_first_entry_or_null(&npu_log.entries, struct npu_log_entry, node);
+}
+
+static struct npu_log_entry *npu_log_cursor_peek(struct npu_log_cursor *cursor)
+{
+	lockdep_assert_held(npu_log_lock);
+
+	if (cursor->next && cursor->next_sequence <= npu_log.last_evicted)
+		npu_log_cursor_move(cursor, npu_log_oldest());
+	return cursor->next;
+}
+
+static bool npu_log_cursor_is_behind(const struct npu_log_cursor *cursor)
+{
+	return cursor->next && npu_log.appended - cursor->since >= npu_log_size() / 4;
+}
+
+static void npu_log_sweep(struct work_struct *work)
+{
+	struct npu_log_cursor *cursor;
+
+	guard(mutex)(&npu_log_cursors_lock);
+	list_for_each_entry(cursor, &npu_log_cursors, link) {
+		scoped_guard(spinlock_irqsave, npu_log_lock)
+			if (npu_log_cursor_is_behind(cursor))
+				npu_log_cursor_wake(cursor);
+		cond_resched();
+	}
+}
+
+static DECLARE_WORK(npu_log_sweep_work, npu_log_sweep);
+
 static void npu_log_cursor_notify(struct npu_log_cursor *cursor, struct npu_log_entry *entry)
 {
 	u32 latency_ms = cursor->args.latency_ms;
@@ -212,27 +299,22 @@ static void npu_log_cursor_notify(struct npu_log_cursor *cursor, struct npu_log_
 	if (!cursor->next) {
 		if (!npu_log_cursor_is_live(cursor, 0) || !npu_log_cursor_matches(cursor, entry))
 			return;
-		cursor->next = entry;
+		npu_log_cursor_move(cursor, entry);
 		cursor->since = npu_log.appended - entry->size;
 		if (latency_ms)
 			mod_timer(&cursor->timer, jiffies + msecs_to_jiffies(latency_ms));
 	}
-	if (!latency_ms || npu_log.appended - cursor->since >= npu_log_size() / 4)
+	if (!latency_ms || npu_log_cursor_is_behind(cursor))
 		npu_log_cursor_wake(cursor);
 }
 
-/* Move past the next entry, and return it if it matches. */
-static struct npu_log_entry *npu_log_cursor_step(struct npu_log_cursor *cursor)
+/* Move past @entry, which is the next. Returns whether it matches. */
+static bool npu_log_cursor_step(struct npu_log_cursor *cursor, struct npu_log_entry *entry)
 {
-	struct npu_log_entry *entry = cursor->next;
+	bool is_last = list_is_last(&entry->node, &npu_log.entries);
 
-	lockdep_assert_held(npu_log_lock);
-
-	if (list_is_last(&entry->node, &npu_log.entries) || entry->sequence + 1 >= cursor->end)
-		cursor->next = NULL;
-	else
-		cursor->next = list_next_entry(entry, node);
-	return npu_log_cursor_matches(cursor, entry) ? entry : NULL;
+	npu_log_cursor_move(cursor, is_last ? NULL : list_next_entry(entry, node));
+	return npu_log_cursor_matches(cursor, entry);
 }
 
 /* Returns whether the log now holds too much. */
@@ -253,20 +335,25 @@ static bool npu_log_link(struct npu_log_entry *entry)
 	entry->sequence = ++npu_log.last_sequence;
 	list_add_tail(&entry->node, &npu_log.entries);
 
-	list_for_each_entry(cursor, &npu_log.cursors, node)
+	npu_log_for_each_viewer(cursor, entry->owner)
 		npu_log_cursor_notify(cursor, entry);
+	if (!RB_EMPTY_ROOT(&npu_log.audiences) &&
+	    npu_log.appended - npu_log.appended_at_sweep >= npu_log_size() / 8) {
+		npu_log.appended_at_sweep = npu_log.appended;
+		queue_work(system_highpri_wq, &npu_log_sweep_work);
+	}
 	return npu_log.used > npu_log_size();
 }
 
 static struct npu_log_entry *npu_log_evict_oldest(void)
 {
-	struct npu_log_entry *entry = list_first_entry(&npu_log.entries, typeof(*entry), node);
+	struct npu_log_entry *entry = npu_log_oldest();
 	bool is_request = entry->type == DRM_NPU_RECORD_REQUEST;
 	struct npu_meta *meta = npu_log_entry_meta(entry);
 	struct npu_log_cursor *cursor;
 
-	list_for_each_entry(cursor, &npu_log.cursors, node) {
-		if (cursor->next != entry || !npu_log_cursor_step(cursor))
+	npu_log_for_each_viewer(cursor, entry->owner) {
+		if (npu_log_cursor_peek(cursor) != entry || !npu_log_cursor_step(cursor, entry))
 			continue;
 		if (is_request)
 			cursor->lost.requests++;
@@ -278,6 +365,7 @@ static struct npu_log_entry *npu_log_evict_oldest(void)
 	if (is_request)
 		__xa_erase(&npu_log.index, to_npu_log_request(entry)->record.result.id);
 	list_del(&entry->node);
+	npu_log.last_evicted = entry->sequence;
 	npu_log.used -= entry->size;
 	if (!--entry->owner->log_users)
 		npu_log.used -= entry->owner->size;
@@ -319,31 +407,44 @@ bool npu_log_wants_tasks(struct npu_log_request *request)
 }
 
 /* Put @item in the index under *@id, or under a new ID if that is 0. */
-static int npu_log_index(u64 *id, void *item)
+static int npu_log_index(u64 *id, void *item, gfp_t gfp)
 {
-	guard(spinlock_irq)(npu_log_lock);
+	guard(spinlock_irqsave)(npu_log_lock);
 	if (!*id)
 		*id = ++npu_log.last_id;
-	return xa_err(__xa_store(&npu_log.index, *id, item, GFP_KERNEL));
+	return xa_err(__xa_store(&npu_log.index, *id, item, gfp));
 }
 
-int npu_log_reserve_id(u64 *id)
+/**
+ * npu_source_reserve_id() - Take a request's ID ahead of its submission.
+ * @id: Gets the ID.
+ *
+ * Context: Sleeps.
+ * Return: 0 or -ENOMEM.
+ */
+int npu_source_reserve_id(u64 *id)
 {
 	*id = 0;
-	return npu_log_index(id, NPU_LOG_RESERVED);
+	return npu_log_index(id, NPU_LOG_RESERVED, GFP_KERNEL);
 }
+EXPORT_SYMBOL_GPL(npu_source_reserve_id);
 
-void npu_log_unreserve_id(u64 id)
+/**
+ * npu_source_unreserve_id() - Give up an ID that no request has taken.
+ * @id: From npu_source_reserve_id().
+ */
+void npu_source_unreserve_id(u64 id)
 {
 	guard(spinlock_irqsave)(npu_log_lock);
 	__xa_cmpxchg(&npu_log.index, id, NPU_LOG_RESERVED, NULL, 0);
 }
+EXPORT_SYMBOL_GPL(npu_source_unreserve_id);
 
 /* Give @request its ID, under which it is "still running" until it is appended. */
-int npu_log_begin_request(struct npu_log_request *request, u64 reserved_id)
+int npu_log_begin_request(struct npu_log_request *request, u64 reserved_id, gfp_t gfp)
 {
 	request->record.result.id = reserved_id;
-	return npu_log_index(&request->record.result.id, request);
+	return npu_log_index(&request->record.result.id, request, gfp);
 }
 
 /* Undo npu_log_begin_request(). A reservation stays good. */
@@ -412,7 +513,7 @@ void npu_log_lose_annotations(const struct npu_owner *owner, unsigned int count)
 	struct npu_log_cursor *cursor;
 
 	guard(spinlock_irqsave)(npu_log_lock);
-	list_for_each_entry(cursor, &npu_log.cursors, node) {
+	npu_log_for_each_viewer(cursor, owner) {
 		if (npu_log_cursor_is_live(cursor, DRM_NPU_LOG_ANNOTATIONS) &&
 		    npu_log_cursor_matches_owner(cursor, owner)) {
 			cursor->lost.annotations += count;
@@ -426,20 +527,21 @@ static int npu_log_cursor_link(struct npu_log_cursor *cursor)
 	struct npu_log_cursor *other;
 	unsigned int count = 0;
 
-	guard(spinlock_irqsave)(npu_log_lock);
-	list_for_each_entry(other, &npu_log.cursors, node)
+	guard(mutex)(&npu_log_cursors_lock);
+	list_for_each_entry(other, &npu_log_cursors, link)
 		count += uid_eq(other->viewer.cred->euid, cursor->viewer.cred->euid);
 	if (count >= DRM_NPU_MAX_READERS)
 		return -ENOSPC;
+	list_add_tail(&cursor->link, &npu_log_cursors);
 
-	if (cursor->args.flags & DRM_NPU_LOG_FROM_OLDEST)
-		cursor->next = list_first_entry_or_null(&npu_log.entries, struct npu_log_entry,
-							node);
-	cursor->ready = cursor->next;
+	guard(spinlock_irqsave)(npu_log_lock);
 	cursor->end = U64_MAX;
 	if (cursor->args.flags & DRM_NPU_LOG_STOPPED)
 		cursor->end = npu_log.last_sequence + 1;
-	list_add_tail(&cursor->node, &npu_log.cursors);
+	if (cursor->args.flags & DRM_NPU_LOG_FROM_OLDEST)
+		npu_log_cursor_move(cursor, npu_log_oldest());
+	cursor->ready = cursor->next;
+	rb_add(&cursor->node, &npu_log.audiences, npu_log_audience_less);
 	return 0;
 }
 
@@ -465,6 +567,8 @@ int npu_log_cursor_open(struct npu_log_cursor *cursor, const struct drm_npu_log_
 
 	cursor->args = *args;
 	npu_viewer_init(&cursor->viewer);
+	cursor->audience = cursor->viewer.sees_all ? NPU_LOG_EVERYBODY :
+						     __kuid_val(cursor->viewer.cred->euid);
 	init_waitqueue_head(&cursor->wait);
 	timer_setup(&cursor->timer, npu_log_cursor_timeout, 0);
 
@@ -478,8 +582,10 @@ int npu_log_cursor_open(struct npu_log_cursor *cursor, const struct drm_npu_log_
 
 void npu_log_cursor_close(struct npu_log_cursor *cursor)
 {
+	scoped_guard(mutex, &npu_log_cursors_lock)
+		list_del(&cursor->link);
 	scoped_guard(spinlock_irqsave, npu_log_lock)
-		list_del(&cursor->node);
+		rb_erase(&cursor->node, &npu_log.audiences);
 	timer_shutdown_sync(&cursor->timer);
 	npu_viewer_fini(&cursor->viewer);
 	put_pid(cursor->pid);
@@ -501,12 +607,12 @@ struct npu_log_entry *npu_log_cursor_take(struct npu_log_cursor *cursor)
 	for (;;) {
 		scoped_guard(spinlock_irqsave, npu_log_lock) {
 			for (i = 0; i < NPU_LOG_BATCH; i++) {
-				if (!cursor->next) {
+				entry = npu_log_cursor_peek(cursor);
+				if (!entry) {
 					WRITE_ONCE(cursor->ready, false);
 					return NULL;
 				}
-				entry = npu_log_cursor_step(cursor);
-				if (entry) {
+				if (npu_log_cursor_step(cursor, entry)) {
 					refcount_inc(&entry->ref);
 					return entry;
 				}
@@ -528,6 +634,7 @@ void npu_log_exit(void)
 		cond_resched();
 	WARN_ON(!xa_empty(&npu_log.index));
 	xa_destroy(&npu_log.index);
+	flush_work(&npu_log_sweep_work);
 	flush_work(&npu_log_garbage_work);
 }
 

@@ -4,6 +4,7 @@
 
 #include <linux/list.h>
 #include <linux/mm.h>
+#include <linux/rbtree.h>
 #include <linux/refcount.h>
 #include <linux/slab.h>
 #include <linux/timer.h>
@@ -39,6 +40,7 @@ struct npu_log_entry {
  * @meta: Its model, or NULL if that is too large to keep.
  * @tasks: Its task records as the device wrote them, or NULL.
  * @nr_tasks: The length of its program.
+ * @limits: What @tasks are checked against.
  * @verdict: Whether @tasks add up, once somebody has looked.
  * @record: What readers get, but for the identity and the spans' places.
  * @runs: When it held the device.
@@ -47,6 +49,7 @@ struct npu_log_request {
 	struct npu_log_entry entry;
 	struct npu_meta *meta;
 	struct npu_task_record *tasks;
+	struct npu_task_limits limits;
 	u32 nr_tasks;
 	enum { NPU_TASKS_UNCHECKED, NPU_TASKS_GOOD, NPU_TASKS_BAD } verdict;
 	struct drm_npu_request_record record;
@@ -56,7 +59,7 @@ struct npu_log_request {
 /**
  * struct npu_log_annotations - The entry for one write() of annotations.
  * @entry: The common part.
- * @count: How many there are.
+ * @count: The number of annotations in @data.
  * @size: Bytes of @data.
  * @data: Each &struct drm_npu_annotation with its text, checked and stamped.
  */
@@ -84,8 +87,12 @@ struct npu_log_losses {
  * @pid: The process that @args names, or NULL if that had exited.
  * @wait: Woken as @ready is set.
  * @timer: Sets @ready when an entry has waited long enough.
- * @node: In the log's list. This and the fields below are under the log's lock.
+ * @link: In the list of all cursors, under that list's mutex.
+ * @audience: The user whose entries it may see, or NPU_LOG_EVERYBODY.
+ * @node: In the log's tree. This and the fields below are under the log's lock.
  * @next: The first entry that it has not looked at, or NULL if none can match.
+ *	The entry may have been evicted: use npu_log_cursor_peek().
+ * @next_sequence: The sequence number of @next.
  * @end: It sees no entry from this sequence number on; U64_MAX until it stops.
  * @since: The bytes that had ever been appended when @next stopped being NULL.
  * @ready: Its reader should read now.
@@ -97,9 +104,12 @@ struct npu_log_cursor {
 	struct pid *pid;
 	wait_queue_head_t wait;
 	struct timer_list timer;
+	struct list_head link;
+	u64 audience;
 
-	struct list_head node;
+	struct rb_node node;
 	struct npu_log_entry *next;
+	u64 next_sequence;
 	u64 end;
 	u64 since;
 	bool ready;
@@ -143,7 +153,7 @@ void npu_log_entry_init(struct npu_log_entry *entry, enum drm_npu_record_type ty
 void npu_log_entry_put(struct npu_log_entry *entry);
 
 bool npu_log_wants_tasks(struct npu_log_request *request);
-int npu_log_begin_request(struct npu_log_request *request, u64 reserved_id);
+int npu_log_begin_request(struct npu_log_request *request, u64 reserved_id, gfp_t gfp);
 void npu_log_cancel_request(struct npu_log_request *request, bool reserved);
 void npu_log_append_request(struct npu_log_request *request);
 void npu_log_note_collected(u64 id, u64 time_ns);

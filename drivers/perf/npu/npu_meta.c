@@ -2,76 +2,95 @@
 /* A model's name, layer table and task-to-layer map. */
 
 #include <linux/bsearch.h>
-#include <linux/mm.h>
+#include <linux/export.h>
 #include <linux/slab.h>
-#include <linux/uaccess.h>
 
 #include "npu_log_store.h"
 #include "npu_meta.h"
+#include "npu_text.h"
 #include "npu_trace.h"
 
 static atomic64_t npu_last_model_id;
 
-static void *npu_meta_span(const struct npu_meta *meta, const struct drm_npu_span *span)
+/**
+ * npu_source_model_alloc() - Make a model, whose tables the source then fills in.
+ * @shape: All but the tables and the ID.
+ *
+ * Context: Sleeps.
+ * Return: The model with zeroed tables, -E2BIG if one is too long, or -ENOMEM.
+ */
+struct npu_source_model *npu_source_model_alloc(const struct npu_source_model *shape)
 {
-	return (void *)&meta->record + span->offset;
+	struct drm_npu_model_record record = {
+		.header = NPU_RECORD_HEADER(MODEL, record),
+		.hash = shape->hash,
+		.nr_tasks = shape->nr_tasks,
+		.sram_bytes = shape->sram_bytes,
+	};
+	struct npu_meta *meta;
+	size_t size;
+	void *base;
+
+	if (shape->nr_tasks > DRM_NPU_MAX_TASKS || shape->nr_layers > DRM_NPU_MAX_LAYERS ||
+	    shape->nr_map_entries > DRM_NPU_MAX_MAP_ENTRIES ||
+	    shape->strings_size > DRM_NPU_MAX_STRINGS_SIZE)
+		return ERR_PTR(-E2BIG);
+
+	strscpy(record.name, shape->name, sizeof(record.name));
+	record.layers = npu_record_extend(&record.header, shape->nr_layers, sizeof(*shape->layers));
+	record.map = npu_record_extend(&record.header, shape->nr_map_entries, sizeof(*shape->map));
+	record.strings = npu_record_extend(&record.header, shape->strings_size, 1);
+
+	size = offsetof(struct npu_meta, record) + record.header.size +
+	       shape->nr_layers * sizeof(*shape->labels);
+	meta = kvzalloc(size, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	if (!meta)
+		return ERR_PTR(-ENOMEM);
+
+	kref_init(&meta->ref);
+	meta->size = npu_kvsize(meta, size);
+	meta->record = record;
+	npu_text_copy_printable(meta->printable_name, record.name, sizeof(meta->printable_name));
+
+	base = (void *)meta + offsetof(struct npu_meta, record);
+	meta->model = *shape;
+	meta->model.name = meta->record.name;
+	meta->model.layers = base + record.layers.offset;
+	meta->model.map = base + record.map.offset;
+	meta->model.strings = base + record.strings.offset;
+	meta->model.labels = base + record.header.size;
+	meta->model.id = 0;
+	return &meta->model;
 }
+EXPORT_SYMBOL_GPL(npu_source_model_alloc);
 
-const char *npu_meta_string(const struct npu_meta *meta, u32 offset)
+static bool npu_model_layers_valid(const struct npu_source_model *model)
 {
-	return npu_meta_span(meta, &meta->record.strings) + offset;
-}
-
-static int npu_meta_copy(struct npu_meta *meta, const struct drm_npu_span *span, u64 pointer,
-			 u32 stride)
-{
-	const void __user *from = u64_to_user_ptr(pointer);
-	void *to = npu_meta_span(meta, span);
-	int ret = 0;
-	u32 i;
-
-	if (!span->count)
-		return 0;
-	if (stride == span->stride)
-		return copy_from_user(to, from, (size_t)span->count * stride) ? -EFAULT : 0;
-	if (!stride)
-		return -EINVAL;
-	if (stride > DRM_NPU_MAX_STRIDE)
-		return -E2BIG;
-
-	for (i = 0; i < span->count && !ret; i++, from += stride, to += span->stride) {
-		ret = copy_struct_from_user(to, span->stride, from, stride);
-		cond_resched();
-	}
-	return ret;
-}
-
-static bool npu_meta_layers_valid(const struct npu_meta *meta)
-{
-	const struct drm_npu_layer *layer = npu_meta_span(meta, &meta->record.layers);
-	u32 i, size = meta->record.strings.count;
+	const struct drm_npu_layer *layer = model->layers;
+	u32 i, size = model->strings_size;
 	s32 last = -1;
 
-	if (size && *npu_meta_string(meta, size - 1))
+	if (size && model->strings[size - 1])
 		return false;
 
-	for (i = 0; i < meta->record.layers.count; i++, layer++) {
+	for (i = 0; i < model->nr_layers; i++, layer++) {
 		if (layer->id <= last || layer->status > DRM_NPU_LAYER_OPTIMIZED_OUT ||
 		    layer->name >= size || layer->op >= size || layer->input_shapes >= size ||
-		    layer->output_shapes >= size)
+		    layer->output_shapes >= size ||
+		    !memchr(model->labels[i], 0, DRM_NPU_LABEL_SIZE))
 			return false;
 		last = layer->id;
 	}
 	return true;
 }
 
-static int npu_meta_check_map(const struct npu_meta *meta)
+static int npu_model_check_map(const struct npu_source_model *model)
 {
-	const struct drm_npu_map_entry *entry = npu_meta_span(meta, &meta->record.map);
+	const struct drm_npu_map_entry *entry = model->map;
 	u32 i, task = 0, run = 0;
 
-	for (i = 0; i < meta->record.map.count; i++, entry++) {
-		if (entry->task < task || entry->task >= meta->record.nr_tasks || !entry->weight)
+	for (i = 0; i < model->nr_map_entries; i++, entry++) {
+		if (entry->task < task || entry->task >= model->nr_tasks || !entry->weight)
 			return -EINVAL;
 		run = entry->task == task ? run + 1 : 1;
 		if (run > DRM_NPU_MAX_TASK_LAYERS)
@@ -81,76 +100,38 @@ static int npu_meta_check_map(const struct npu_meta *meta)
 	return 0;
 }
 
-static struct npu_meta *npu_meta_alloc(const struct drm_npu_model_create *args, u64 hash)
+/**
+ * npu_source_model_register() - Check a model's tables, and give it an ID.
+ * @model: The model, which does not change from now on.
+ *
+ * Return: 0, -EINVAL if a table is malformed, or -E2BIG if a task has too many layers.
+ */
+int npu_source_model_register(struct npu_source_model *model)
 {
-	struct drm_npu_model_record record = {
-		.header = NPU_RECORD_HEADER(MODEL, record),
-		.hash = hash,
-		.nr_tasks = args->tasks.count,
-		.sram_bytes = args->sram_bytes,
-	};
-	struct npu_meta *meta;
-	size_t size;
+	int ret = npu_model_layers_valid(model) ? npu_model_check_map(model) : -EINVAL;
+	struct npu_meta *meta = to_npu_meta(model);
 
-	strscpy(record.name, args->name, sizeof(record.name));
-	record.layers = npu_record_extend(&record.header, args->layers.count,
-					  sizeof(struct drm_npu_layer));
-	record.map = npu_record_extend(&record.header, args->map.count,
-				       sizeof(struct drm_npu_map_entry));
-	record.strings = npu_record_extend(&record.header, args->strings_size, 1);
+	if (ret)
+		return ret;
 
-	size = offsetof(struct npu_meta, record) + record.header.size;
-	meta = kvzalloc(size, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
-	if (!meta)
-		return NULL;
-
-	kref_init(&meta->ref);
-	meta->size = npu_kvsize(meta, size);
-	meta->record = record;
-	return meta;
+	model->id = atomic64_inc_return(&npu_last_model_id);
+	meta->record.id = model->id;
+	trace_npu_model_create(meta);
+	return 0;
 }
+EXPORT_SYMBOL_GPL(npu_source_model_register);
 
-struct npu_meta *npu_meta_create(const struct drm_npu_model_create *args, u64 hash)
+/**
+ * npu_source_model_destroy() - Let go of a model, whether or not it was registered.
+ * @model: The model. Requests and the log keep what they need of it.
+ */
+void npu_source_model_destroy(struct npu_source_model *model)
 {
-	struct npu_meta *meta;
-	int ret;
-
-	if (strnlen(args->name, sizeof(args->name)) == sizeof(args->name))
-		return ERR_PTR(-EINVAL);
-	if (args->layers.count > DRM_NPU_MAX_LAYERS || args->map.count > DRM_NPU_MAX_MAP_ENTRIES ||
-	    args->strings_size > DRM_NPU_MAX_STRINGS_SIZE)
-		return ERR_PTR(-E2BIG);
-
-	meta = npu_meta_alloc(args, hash);
-	if (!meta)
-		return ERR_PTR(-ENOMEM);
-
-	ret = npu_meta_copy(meta, &meta->record.layers, args->layers.pointer,
-			    args->layers.stride) ?:
-	      npu_meta_copy(meta, &meta->record.map, args->map.pointer, args->map.stride) ?:
-	      npu_meta_copy(meta, &meta->record.strings, args->strings, 1) ?:
-	      (npu_meta_layers_valid(meta) ? npu_meta_check_map(meta) : -EINVAL);
-	if (ret) {
-		kvfree(meta);
-		return ERR_PTR(ret);
-	}
-
-	meta->record.id = atomic64_inc_return(&npu_last_model_id);
-	trace_npu_model_create(&meta->record);
-	return meta;
+	if (model->id)
+		trace_npu_model_destroy(to_npu_meta(model));
+	npu_meta_put(to_npu_meta(model));
 }
-
-void npu_meta_destroy(struct npu_meta *meta)
-{
-	trace_npu_model_destroy(&meta->record);
-	npu_meta_put(meta);
-}
-
-struct npu_meta *npu_meta_get(struct npu_meta *meta)
-{
-	kref_get(&meta->ref);
-	return meta;
-}
+EXPORT_SYMBOL_GPL(npu_source_model_destroy);
 
 static void npu_meta_release(struct kref *ref)
 {
@@ -177,18 +158,28 @@ static int npu_compare_layer(const void *key, const void *element)
 	return *(const s32 *)key < layer->id ? -1 : *(const s32 *)key > layer->id;
 }
 
-/* Returns NULL if the task has no layer, or one that the table lacks. */
-const struct drm_npu_layer *npu_meta_main_layer(const struct npu_meta *meta, u32 task)
+/* Returns how many entries of the map @task has, from *@first on. */
+u32 npu_model_task_entries(const struct npu_source_model *model, u32 task,
+			   const struct drm_npu_map_entry **first)
 {
-	const struct drm_npu_map_entry *map = npu_meta_span(meta, &meta->record.map);
-	const struct drm_npu_map_entry *entry;
+	const struct drm_npu_map_entry *entry, *end = model->map + model->nr_map_entries;
 
-	entry = bsearch(&task, map, meta->record.map.count, sizeof(*map), npu_compare_task);
+	entry = bsearch(&task, model->map, model->nr_map_entries, sizeof(*entry), npu_compare_task);
 	if (!entry)
-		return NULL;
-	while (entry > map && entry[-1].task == task)
-		entry--;
+		return 0;
 
-	return bsearch(&entry->layer, npu_meta_span(meta, &meta->record.layers),
-		       meta->record.layers.count, sizeof(struct drm_npu_layer), npu_compare_layer);
+	for (*first = entry; *first > model->map && (*first)[-1].task == task;)
+		--*first;
+	while (entry < end && entry->task == task)
+		entry++;
+	return entry - *first;
+}
+
+/* Returns the place of layer @id in the table, or the table's length if it is not there. */
+u32 npu_model_layer_row(const struct npu_source_model *model, s32 id)
+{
+	const struct drm_npu_layer *layer;
+
+	layer = bsearch(&id, model->layers, model->nr_layers, sizeof(*layer), npu_compare_layer);
+	return layer ? layer - model->layers : model->nr_layers;
 }

@@ -3,33 +3,38 @@
 #define NPU_META_H
 
 #include <linux/kref.h>
-#include <linux/types.h>
-
-#include "npu_log.h"
+#include <linux/npu_source.h>
 
 /**
- * struct npu_meta - What explains a model's requests; it outlives the model.
- * @ref: Held by the model, by its requests and by their log entries.
+ * struct npu_meta - What explains a model's requests; it outlives the source's model.
+ * @ref: Held by the source, by requests and by their log entries.
  * @size: The memory that it takes.
- * @log_users: Log entries that hold it. Under the log's lock.
- * @record: The model's record with the tables behind it, as readers get it. Constant.
+ * @log_users: Log entries that hold it. Under the log's lock; all else is constant.
+ * @model: The source's view of @record.
+ * @printable_name: Its name, for tracepoints.
+ * @record: What readers get, with its tables behind it, and then the labels.
  */
 struct npu_meta {
 	struct kref ref;
 	size_t size;
 	unsigned int log_users;
+	struct npu_source_model model;
+	char printable_name[DRM_NPU_NAME_SIZE];
 	struct drm_npu_model_record record;
 };
 
-/* Copy and check the name, layers, map and strings of @args, and give the model its ID. */
-struct npu_meta *npu_meta_create(const struct drm_npu_model_create *args, u64 hash);
-/* Trace the model's end, and drop the reference that npu_meta_create() gave. */
-void npu_meta_destroy(struct npu_meta *meta);
+#define to_npu_meta(m) container_of(m, struct npu_meta, model)
 
-struct npu_meta *npu_meta_get(struct npu_meta *meta);
+static inline struct npu_meta *npu_meta_get(struct npu_meta *meta)
+{
+	kref_get(&meta->ref);
+	return meta;
+}
+
 void npu_meta_put(struct npu_meta *meta);
 
-const struct drm_npu_layer *npu_meta_main_layer(const struct npu_meta *meta, u32 task);
-const char *npu_meta_string(const struct npu_meta *meta, u32 offset);
+u32 npu_model_task_entries(const struct npu_source_model *model, u32 task,
+			   const struct drm_npu_map_entry **first);
+u32 npu_model_layer_row(const struct npu_source_model *model, s32 id);
 
 #endif /* NPU_META_H */

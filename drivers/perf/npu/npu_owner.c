@@ -10,7 +10,18 @@
 #include <linux/slab.h>
 #include <linux/user_namespace.h>
 
+#include "npu_builtin.h"
 #include "npu_owner.h"
+#include "npu_text.h"
+
+#define NPU_NR_RECENT_OWNERS	1024
+
+/* The last owner to be made for each remainder of a process ID, and most likely the next. */
+static struct npu_owner *npu_recent_owners[NPU_NR_RECENT_OWNERS];
+static DEFINE_SPINLOCK(npu_recent_owners_lock);
+
+/* Owns what kernel threads and interrupts submit. */
+static struct npu_owner *npu_kernel_owner;
 
 void npu_owner_put(struct npu_owner *owner)
 {
@@ -38,18 +49,19 @@ static struct cgroup *npu_get_current_cgroup(void)
 	return cgrp;
 }
 
-static int npu_owner_copy_cgroup(struct npu_owner *owner, struct cgroup *cgrp)
+static int npu_owner_copy_cgroup(struct npu_owner *owner, struct cgroup *cgrp, gfp_t gfp)
 {
-	char *path __free(kfree) = kzalloc(PATH_MAX, GFP_KERNEL);
+	char *path __free(kfree) = kmalloc(PATH_MAX, gfp);
 	int level;
 
 	if (!path)
 		return -ENOMEM;
 
 	/* A path that is too long is cut short; the IDs still tell cgroups apart. */
+	*path = 0;
 	cgroup_path(cgrp, path, PATH_MAX);
-	owner->cgroup_path = kstrdup(path, GFP_KERNEL);
-	owner->cgroup_ids = kcalloc(cgrp->level + 1, sizeof(u64), GFP_KERNEL | __GFP_NOWARN);
+	owner->cgroup_path = kstrdup(path, gfp);
+	owner->cgroup_ids = kcalloc(cgrp->level + 1, sizeof(u64), gfp | __GFP_NOWARN);
 	if (!owner->cgroup_path || !owner->cgroup_ids)
 		return -ENOMEM;
 
@@ -74,32 +86,40 @@ static unsigned int npu_current_lineage(struct pid **pids, unsigned int room)
 	return count;
 }
 
-static struct npu_owner *npu_owner_create(void)
+static struct npu_owner *npu_owner_alloc(const char *comm, struct cgroup *cgrp,
+					 unsigned int nr_pids, gfp_t gfp)
 {
-	unsigned int room = npu_current_lineage(NULL, DRM_NPU_MAX_ANCESTORS + 1);
-	struct npu_owner *owner;
-	struct cgroup *cgrp;
-	int ret;
+	struct npu_owner *owner = kzalloc(struct_size(owner, pids, nr_pids), gfp);
 
-	owner = kzalloc(struct_size(owner, pids, room), GFP_KERNEL);
 	if (!owner)
 		return NULL;
 
 	refcount_set(&owner->ref, 1);
-	owner->uid = current_euid();
-	strscpy_pad(owner->comm, current->group_leader->comm, sizeof(owner->comm));
-	owner->nr_pids = npu_current_lineage(owner->pids, room);
-
-	cgrp = npu_get_current_cgroup();
-	ret = npu_owner_copy_cgroup(owner, cgrp);
-	cgroup_put(cgrp);
-	if (ret) {
+	strscpy_pad(owner->comm, comm, sizeof(owner->comm));
+	npu_text_copy_printable(owner->printable_comm, owner->comm, sizeof(owner->comm));
+	owner->nr_pids = nr_pids;
+	if (npu_owner_copy_cgroup(owner, cgrp, gfp)) {
 		npu_owner_put(owner);
 		return NULL;
 	}
 
 	owner->size = ksize(owner) + ksize(owner->cgroup_ids) + ksize(owner->cgroup_path) +
-		      owner->nr_pids * sizeof(struct pid);
+		      nr_pids * sizeof(struct pid);
+	return owner;
+}
+
+static struct npu_owner *npu_owner_create(gfp_t gfp)
+{
+	unsigned int room = npu_current_lineage(NULL, DRM_NPU_MAX_ANCESTORS + 1);
+	struct cgroup *cgrp = npu_get_current_cgroup();
+	struct npu_owner *owner;
+
+	owner = npu_owner_alloc(current->group_leader->comm, cgrp, room, gfp);
+	cgroup_put(cgrp);
+	if (owner) {
+		owner->uid = current_euid();
+		owner->nr_pids = npu_current_lineage(owner->pids, room);
+	}
 	return owner;
 }
 
@@ -121,35 +141,43 @@ bool npu_owner_in_cgroup(const struct npu_owner *owner, u64 cgroup_id)
 	return false;
 }
 
-void npu_owner_cache_init(struct npu_owner_cache *cache)
-{
-	spin_lock_init(&cache->lock);
-	cache->owner = NULL;
-}
-
-void npu_owner_cache_fini(struct npu_owner_cache *cache)
-{
-	npu_owner_put(cache->owner);
-}
-
 /* Returns a reference to the calling process as it is now, or NULL without memory. */
-struct npu_owner *npu_owner_get_current(struct npu_owner_cache *cache)
+struct npu_owner *npu_owner_get_current(gfp_t gfp)
 {
+	struct npu_owner **slot = &npu_recent_owners[current->tgid % NPU_NR_RECENT_OWNERS];
 	struct npu_owner *owner, *old;
 
-	scoped_guard(spinlock, &cache->lock)
-		if (cache->owner && npu_owner_is_current(cache->owner))
-			return npu_owner_get(cache->owner);
+	if (!in_task() || current->flags & PF_KTHREAD || !pid_alive(current))
+		return npu_owner_get(npu_kernel_owner);
 
-	owner = npu_owner_create();
+	scoped_guard(spinlock_irqsave, &npu_recent_owners_lock)
+		if (*slot && npu_owner_is_current(*slot))
+			return npu_owner_get(*slot);
+
+	owner = npu_owner_create(gfp);
 	if (!owner)
 		return NULL;
 
 	old = npu_owner_get(owner);
-	scoped_guard(spinlock, &cache->lock)
-		swap(old, cache->owner);
+	scoped_guard(spinlock_irqsave, &npu_recent_owners_lock)
+		swap(old, *slot);
 	npu_owner_put(old);
 	return owner;
+}
+
+int npu_owners_init(void)
+{
+	npu_kernel_owner = npu_owner_alloc("[kernel]", &cgrp_dfl_root.cgrp, 1, GFP_KERNEL);
+	return npu_kernel_owner ? 0 : -ENOMEM;
+}
+
+void npu_owners_exit(void)
+{
+	unsigned int i;
+
+	for (i = 0; i < NPU_NR_RECENT_OWNERS; i++)
+		npu_owner_put(npu_recent_owners[i]);
+	npu_owner_put(npu_kernel_owner);
 }
 
 /* perfmon_capable(), without an audit record for each ordinary user who looks. */
@@ -200,13 +228,14 @@ void npu_viewer_identify(const struct npu_viewer *viewer, const struct npu_owner
 	memcpy(who->comm, owner->comm, sizeof(who->comm));
 }
 
+/* The names of cgroups outside the viewer's namespace are not its to know. */
 const char *npu_viewer_cgroup_path(const struct npu_viewer *viewer, const struct npu_owner *owner)
 {
 	const char *path = owner->cgroup_path;
 	unsigned int level = viewer->cgroup_level;
 
 	if (level > owner->cgroup_level || owner->cgroup_ids[level] != viewer->cgroup_id)
-		return path;
+		return "/..";
 
 	for (; level && *path; level--)
 		path = strchrnul(path + 1, '/');

@@ -4,23 +4,23 @@
 
 #include <linux/refcount.h>
 #include <linux/sched.h>
-#include <linux/spinlock.h>
 #include <linux/uidgid.h>
 
 #include "npu_log.h"
 
 /**
  * struct npu_owner - A process as it was when it submitted or annotated.
- * @ref: Held by caches, requests and log entries.
+ * @ref: Held by the cache, requests and log entries.
  * @log_users: Log entries that hold it. Under the log's lock; all else is constant.
  * @size: The memory that it keeps in use.
  * @uid: Its effective user.
  * @comm: Its command name.
+ * @printable_comm: That name, for tracepoints.
  * @cgroup_level: Depth of its cgroup; the root's is 0.
  * @cgroup_ids: The IDs of its cgroup's ancestors by level, and then of the cgroup.
  * @cgroup_path: From the root of the hierarchy.
  * @nr_pids: Length of @pids.
- * @pids: The process, its parent, and so on up.
+ * @pids: The process, its parent, and so on up. The kernel has one, which is NULL.
  *
  * It copies what it needs of the cgroup, so that the log keeps no dead one alive.
  */
@@ -30,21 +30,12 @@ struct npu_owner {
 	size_t size;
 	kuid_t uid;
 	char comm[TASK_COMM_LEN];
+	char printable_comm[TASK_COMM_LEN];
 	unsigned int cgroup_level;
 	u64 *cgroup_ids;
 	char *cgroup_path;
 	unsigned int nr_pids;
 	struct pid *pids[];
-};
-
-/**
- * struct npu_owner_cache - The last process to use a file, and most likely the next.
- * @lock: Covers @owner.
- * @owner: May be NULL.
- */
-struct npu_owner_cache {
-	spinlock_t lock;
-	struct npu_owner *owner;
 };
 
 /**
@@ -74,12 +65,17 @@ static inline struct npu_owner *npu_owner_get(struct npu_owner *owner)
 	return owner;
 }
 
+static inline bool npu_owner_is_kernel(const struct npu_owner *owner)
+{
+	return !owner->pids[0];
+}
+
+int npu_owners_init(void);
+void npu_owners_exit(void);
+
+struct npu_owner *npu_owner_get_current(gfp_t gfp);
 void npu_owner_put(struct npu_owner *owner);
 bool npu_owner_in_cgroup(const struct npu_owner *owner, u64 cgroup_id);
-
-void npu_owner_cache_init(struct npu_owner_cache *cache);
-void npu_owner_cache_fini(struct npu_owner_cache *cache);
-struct npu_owner *npu_owner_get_current(struct npu_owner_cache *cache);
 
 void npu_viewer_init(struct npu_viewer *viewer);
 void npu_viewer_fini(struct npu_viewer *viewer);
@@ -87,8 +83,5 @@ bool npu_viewer_may_see(const struct npu_viewer *viewer, const struct npu_owner 
 void npu_viewer_identify(const struct npu_viewer *viewer, const struct npu_owner *owner,
 			 struct pid *thread, struct drm_npu_identity *who);
 const char *npu_viewer_cgroup_path(const struct npu_viewer *viewer, const struct npu_owner *owner);
-
-/* Whether the calling task may see what process @pid did as effective user @uid. */
-bool npu_current_may_see(kuid_t uid, struct pid *pid);
 
 #endif /* NPU_OWNER_H */

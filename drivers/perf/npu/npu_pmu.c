@@ -1,16 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 
 #include <linux/bitfield.h>
+#include <linux/cpuhotplug.h>
 #include <linux/hashtable.h>
-#include <linux/math64.h>
 #include <linux/module.h>
-#include <linux/perf_event.h>
-#include <linux/rculist.h>
-#include <linux/refcount.h>
-#include <linux/sched/task_stack.h>
 #include <linux/slab.h>
 
+#include "npu_owner.h"
 #include "npu_pmu.h"
+#include "npu_pmu_sink.h"
 #include "npu_pmu_sysfs.h"
 
 /**
@@ -22,149 +20,102 @@
  * The request takes a reference to the sink of each, and adds its cost to them
  * as it retires. A sink outlives its event for as long as requests hold it.
  *
- * CPU-wide counting events need no sink. The one on the first CPU reads running
- * totals, which include the progress of unfinished requests, and those on other
- * CPUs stay at zero, so that perf's sum over CPUs is the device's count.
+ * CPU-wide counting events take no part in that. The one on the first CPU reads
+ * running totals, which include the progress of unfinished requests, and those on
+ * other CPUs stay at zero, so that perf's sum over CPUs is the device's count.
  *
- * There is no overflow interrupt, and its stack would belong to a stranger. A
- * sample is taken when a task collects a result, with that task's registers.
- *
- * Nothing here knows the device: a request is a vector of counter values.
+ * perf drops a CPU's events for good as it goes offline, but they can still be
+ * read. So their sinks become orphans, which are charged without perf's help: a
+ * CPU-wide one with all work, and a cgroup's with what its tasks submit on that CPU.
  */
 
 /* A row of totals for each bit of the devices filter, and one for devices past it. */
-#define NR_FILTER_DEVICES	64
+#define NR_FILTER_DEVICES	BITS_PER_LONG_LONG
 #define NR_DEVICE_ROWS		(NR_FILTER_DEVICES + 1)
 
-/**
- * struct npu_pmu_sink - Where the counts of an event and its inherited copies go.
- * @ref: Held by the event and by requests.
- * @event: NULL once the event is gone. Under the PMU's lock.
- * @counter: What it counts.
- * @priorities: Its filter on priorities, as a mask.
- * @devices: Its filter on devices, as a mask; 0 for all.
- * @model: Its filter on the model; 0 for all.
- * @sampler: If it takes samples, the ID of the process that opened it; else 0.
- * @missed: What has gone unsampled, short of a period. Under the PMU's lock.
- * @by_model: In the PMU's table, if it is CPU-wide and has a @model.
- * @model_total: Then, its running total. Under the PMU's lock.
- * @time_disabled: If it is CPU-wide: see npu_pmu_cpu_event_add().
- */
-struct npu_pmu_sink {
-	refcount_t ref;
-	struct perf_event *event;
-	unsigned int counter;
-	unsigned int priorities;
-	u64 devices;
-	u64 model;
-	pid_t sampler;
-	u64 missed;
-	struct hlist_node by_model;
-	u64 model_total;
-	u64 time_disabled;
-};
+DEFINE_RAW_SPINLOCK(npu_pmu_lock);
+DEFINE_PER_CPU(struct list_head, npu_pmu_active);
 
-/**
- * struct npu_pmu - The PMU of all the devices of a driver.
- * @base: perf's part.
- * @nr_counters: How many events it offers.
- * @cpu: The CPU whose CPU-wide events count.
- * @active: The task, cgroup and sampling events that are scheduled in on each
- *	CPU. Used only on that CPU, with interrupts off.
- * @devices_lock: Held to change @devices.
- * @devices: Read under RCU.
- * @sysfs: Its files, and the drops that they show.
- * @lock: Covers the fields below, the sinks and the devices' totals. A leaf.
- * @nr_rows: The rows of @totals in use.
- * @totals: Since the PMU was registered.
- * @by_model: Sinks of CPU-wide events that filter on a model.
- */
-struct npu_pmu {
-	struct pmu base;
-	unsigned int nr_counters;
-	int cpu;
-	struct list_head __percpu *active;
-	struct mutex devices_lock; /* serialises changes to the list */
-	struct list_head devices;
-	struct npu_pmu_sysfs sysfs;
-
-	raw_spinlock_t lock;
-	unsigned int nr_rows;
-	u64 totals[NR_DEVICE_ROWS][NPU_PMU_PRIORITIES][NPU_PMU_MAX_COUNTERS];
+/* Written under npu_pmu_lock. The totals are read without it, since an NMI may ask. */
+static struct {
+	struct list_head on_cpus;
+	struct list_head orphans;
 	DECLARE_HASHTABLE(by_model, 6);
+	unsigned int nr_rows;
+	atomic64_t totals[NR_DEVICE_ROWS][DRM_NPU_NR_PRIORITIES][NPU_NR_COUNTERS];
+} npu_counts = {
+	.on_cpus = LIST_HEAD_INIT(npu_counts.on_cpus),
+	.orphans = LIST_HEAD_INIT(npu_counts.orphans),
 };
 
-static struct npu_pmu *to_npu_pmu(struct pmu *base)
-{
-	return container_of(base, struct npu_pmu, base);
-}
-
-static unsigned int npu_pmu_device_row(const struct npu_pmu_device *device)
-{
-	return min_t(unsigned int, device->index, NR_FILTER_DEVICES);
-}
-
-static bool npu_pmu_sink_covers(const struct npu_pmu_sink *sink, unsigned int row,
-				unsigned int priority)
-{
-	if (!(sink->priorities & BIT(priority)))
-		return false;
-	return !sink->devices || (row < NR_FILTER_DEVICES && sink->devices & BIT_ULL(row));
-}
-
-static bool npu_pmu_sink_matches(const struct npu_pmu_sink *sink, const struct npu_pmu_work *work)
-{
-	return (!sink->model || sink->model == work->model) &&
-	       npu_pmu_sink_covers(sink, npu_pmu_device_row(work->device), work->priority);
-}
-
-static void npu_pmu_sink_put(struct npu_pmu_sink *sink)
-{
-	if (refcount_dec_and_test(&sink->ref))
-		kfree(sink);
-}
+static enum cpuhp_state npu_pmu_hotplug_state;
 
 /* Not known in event_init(): perf attaches the cgroup after it. */
-static bool npu_pmu_event_is_cpu_wide(struct perf_event *event)
+static struct cgroup *npu_pmu_event_cgroup(struct perf_event *event)
 {
 #ifdef CONFIG_CGROUP_PERF
-	if (event->cgrp)
-		return false;
+	struct perf_cgroup *cgrp = READ_ONCE(event->cgrp);
+
+	if (cgrp)
+		return cgrp->css.cgroup;
 #endif
-	return !(event->attach_state & PERF_ATTACH_TASK) && !is_sampling_event(event);
+	return NULL;
 }
 
-static u64 npu_pmu_total(struct npu_pmu *pmu, const struct npu_pmu_sink *sink)
+static bool npu_pmu_event_sees_all_tasks(struct perf_event *event)
 {
-	struct npu_pmu_device *device;
+	return !(event->attach_state & PERF_ATTACH_TASK) && !npu_pmu_event_cgroup(event);
+}
+
+static bool npu_pmu_event_is_cpu_wide(struct perf_event *event)
+{
+	const struct npu_pmu_sink *sink = event->pmu_private;
+
+	return npu_pmu_event_sees_all_tasks(event) && !sink->sampler && !sink->counts_as_sampled;
+}
+
+static bool npu_pmu_event_reads_totals(struct perf_event *event)
+{
+	const struct npu_pmu_sink *sink = event->pmu_private;
+
+	return sink->on_first_cpu && !sink->orphan && npu_pmu_event_is_cpu_wide(event);
+}
+
+static u64 npu_pmu_total(const struct npu_pmu_sink *sink)
+{
 	unsigned int row, priority;
 	u64 total = 0;
 
-	rcu_read_lock();
-	list_for_each_entry_rcu(device, &pmu->devices, node)
-		device->sync(device);
-	rcu_read_unlock();
-
-	guard(raw_spinlock_irqsave)(&pmu->lock);
 	if (sink->model)
-		return sink->model_total;
-	for (row = 0; row < pmu->nr_rows; row++)
-		for (priority = 0; priority < NPU_PMU_PRIORITIES; priority++)
+		return atomic64_read(&sink->model_total);
+
+	for (row = 0; row < READ_ONCE(npu_counts.nr_rows); row++)
+		for (priority = 0; priority < DRM_NPU_NR_PRIORITIES; priority++)
 			if (npu_pmu_sink_covers(sink, row, priority))
-				total += pmu->totals[row][priority][sink->counter];
+				total += atomic64_read(&npu_counts.totals[row][priority][sink->counter]);
 	return total;
 }
 
+static void npu_pmu_catch_up(struct perf_event *event)
+{
+	s64 total, previous = local64_read(&event->hw.prev_count);
+
+	do {
+		total = npu_pmu_total(event->pmu_private);
+	} while (!local64_try_cmpxchg(&event->hw.prev_count, &previous, total));
+	local64_add(total - previous, &event->count);
+}
+
+/* Another PMU's sample may come from anywhere, even from under a source's lock. */
 static void npu_pmu_event_read(struct perf_event *event)
 {
-	struct npu_pmu *pmu = to_npu_pmu(event->pmu);
-	u64 total;
+	const struct npu_pmu_sink *sink = event->pmu_private;
 
-	if (!npu_pmu_event_is_cpu_wide(event) || event->cpu != pmu->cpu)
+	if (!npu_pmu_event_reads_totals(event))
 		return;
-
-	total = npu_pmu_total(pmu, event->pmu_private);
-	local64_add(total - local64_xchg(&event->hw.prev_count, total), &event->count);
+	if (!sink->read_by_samples && !in_nmi())
+		npu_sources_sync();
+	npu_pmu_catch_up(event);
 }
 
 /*
@@ -174,7 +125,7 @@ static void npu_pmu_event_read(struct perf_event *event)
  * does not say which it is, but only then has its clock run ahead of the time
  * for which the event was enabled.
  */
-static void npu_pmu_cpu_event_add(struct npu_pmu *pmu, struct perf_event *event)
+static void npu_pmu_cpu_event_add(struct perf_event *event)
 {
 	u64 time_disabled = event->tstamp - event->total_time_enabled;
 	struct npu_pmu_sink *sink = event->pmu_private;
@@ -184,20 +135,19 @@ static void npu_pmu_cpu_event_add(struct npu_pmu *pmu, struct perf_event *event)
 	sink->time_disabled = time_disabled;
 
 	if (sink->model && hlist_unhashed(&sink->by_model)) {
-		guard(raw_spinlock_irqsave)(&pmu->lock);
-		hash_add(pmu->by_model, &sink->by_model, sink->model);
+		guard(raw_spinlock_irqsave)(&npu_pmu_lock);
+		hash_add(npu_counts.by_model, &sink->by_model, sink->model);
 	}
-	local64_set(&event->hw.prev_count, npu_pmu_total(pmu, sink));
+	npu_sources_sync();
+	local64_set(&event->hw.prev_count, npu_pmu_total(sink));
 }
 
 static int npu_pmu_event_add(struct perf_event *event, int flags)
 {
-	struct npu_pmu *pmu = to_npu_pmu(event->pmu);
-
 	if (!npu_pmu_event_is_cpu_wide(event))
-		list_add_tail(&event->active_entry, this_cpu_ptr(pmu->active));
-	else if (event->cpu == pmu->cpu)
-		npu_pmu_cpu_event_add(pmu, event);
+		list_add_tail(&event->active_entry, this_cpu_ptr(&npu_pmu_active));
+	else if (npu_pmu_event_reads_totals(event))
+		npu_pmu_cpu_event_add(event);
 	return 0;
 }
 
@@ -218,23 +168,30 @@ static void npu_pmu_event_destroy(struct perf_event *event)
 {
 	struct npu_pmu_sink *sink = event->pmu_private;
 
-	scoped_guard(raw_spinlock_irqsave, &to_npu_pmu(event->pmu)->lock) {
-		sink->event = NULL;
+	scoped_guard(raw_spinlock_irqsave, &npu_pmu_lock) {
+		WRITE_ONCE(sink->event, NULL);
+		list_del(&sink->node);
 		hash_del(&sink->by_model);
 	}
 	npu_pmu_sink_put(sink);
 }
 
-static int npu_pmu_event_init(struct perf_event *event)
+/* The event whose samples show the count of @event, or NULL. */
+static struct perf_event *npu_pmu_event_reader(struct perf_event *event)
+{
+	struct perf_event *reader = is_sampling_event(event) ? event : event->group_leader;
+
+	return is_sampling_event(reader) && reader->attr.sample_type & PERF_SAMPLE_READ ? reader :
+											  NULL;
+}
+
+static int npu_pmu_check_attr(struct perf_event *event)
 {
 	const struct perf_event_attr *attr = &event->attr;
-	struct npu_pmu *pmu = to_npu_pmu(event->pmu);
-	struct npu_pmu_sink *sink;
+	unsigned int counter = FIELD_GET(NPU_PMU_CONFIG_EVENT, attr->config);
 
-	if (attr->type != pmu->base.type)
-		return -ENOENT;
 	if (attr->config & ~(NPU_PMU_CONFIG_EVENT | NPU_PMU_CONFIG_PRIORITIES) || attr->config3 ||
-	    FIELD_GET(NPU_PMU_CONFIG_EVENT, attr->config) >= pmu->nr_counters)
+	    counter >= NPU_NR_COUNTERS)
 		return -EINVAL;
 	/* All work is submitted from user mode, and no instruction is to blame. */
 	if (attr->exclude_user || attr->sigtrap || attr->precise_ip)
@@ -242,377 +199,372 @@ static int npu_pmu_event_init(struct perf_event *event)
 	if (has_branch_stack(event))
 		return -EOPNOTSUPP;
 
-	/* A parent outlives its copies, and keeps what retires after they are gone. */
+	return npu_sources_lack(attr->config1, counter) ? -ENOENT : 0;
+}
+
+static void npu_pmu_sink_init(struct npu_pmu_sink *sink, struct perf_event *event)
+{
+	struct perf_event *reader = npu_pmu_event_reader(event);
+	const struct perf_event_attr *attr = &event->attr;
+
+	refcount_set(&sink->ref, 1);
+	sink->event = event;
+	sink->counter = FIELD_GET(NPU_PMU_CONFIG_EVENT, attr->config);
+	/* All work is the host's, so a guest's event matches none. */
+	if (!attr->exclude_host)
+		sink->priorities = FIELD_GET(NPU_PMU_CONFIG_PRIORITIES, attr->config) ?: UINT_MAX;
+	sink->devices = attr->config1;
+	sink->model = attr->config2;
+	sink->read_by_samples = reader;
+	sink->counts_as_sampled = reader && reader->pmu == event->pmu;
+	sink->on_first_cpu = event->cpu == cpumask_first(cpu_online_mask);
+	sink->time_disabled = U64_MAX;
+	INIT_LIST_HEAD(&sink->node);
+
 	if (event->parent) {
-		event->pmu_private = event->parent->pmu_private;
-		return 0;
+		sink->parent = event->parent->pmu_private;
+		sink->sampler = sink->parent->sampler;
+		refcount_inc(&sink->parent->ref);
+	} else if (is_sampling_event(event)) {
+		sink->sampler = task_tgid_nr(current) ?: 1;
+	} else if (!(event->attach_state & PERF_ATTACH_TASK) && !reader) {
+		guard(raw_spinlock_irqsave)(&npu_pmu_lock);
+		list_add(&sink->node, &npu_counts.on_cpus);
+	}
+}
+
+static int npu_pmu_event_init(struct perf_event *event)
+{
+	struct npu_pmu_sink *sink;
+	int ret;
+
+	if (event->attr.type != event->pmu->type)
+		return -ENOENT;
+
+	if (event->parent) {
+		/* A parent outlives its copies, and keeps what retires after they are gone. */
+		sink = event->parent->pmu_private;
+		event->pmu_private = sink;
+		if (!sink->read_by_samples)
+			return 0;
+	} else {
+		ret = npu_pmu_check_attr(event);
+		if (ret)
+			return ret;
 	}
 
 	sink = kzalloc(sizeof(*sink), GFP_KERNEL_ACCOUNT);
 	if (!sink)
 		return -ENOMEM;
 
-	refcount_set(&sink->ref, 1);
-	sink->event = event;
-	sink->counter = FIELD_GET(NPU_PMU_CONFIG_EVENT, attr->config);
-	sink->priorities = FIELD_GET(NPU_PMU_CONFIG_PRIORITIES, attr->config) ?: UINT_MAX;
-	sink->devices = attr->config1;
-	sink->model = attr->config2;
-	sink->sampler = is_sampling_event(event) ? task_tgid_nr(current) : 0;
-	sink->time_disabled = U64_MAX;
 	event->pmu_private = sink;
 	event->destroy = npu_pmu_event_destroy;
+	npu_pmu_sink_init(sink, event);
 	return 0;
 }
 
-/* Take the sinks that should see @work, if @room holds them all. Returns their number. */
-static unsigned int npu_pmu_take_sinks(struct npu_pmu *pmu, struct npu_pmu_work *work,
-				       unsigned int room)
+/* Runs on @cpu, before perf drops its events. */
+static int npu_pmu_cpu_offline(unsigned int cpu)
 {
+	struct npu_pmu_sink *sink, *next;
+
+	guard(irqsave)();
+	npu_sources_sync();
+
+	guard(raw_spinlock)(&npu_pmu_lock);
+	list_for_each_entry_safe(sink, next, &npu_counts.on_cpus, node) {
+		struct perf_event *event = sink->event;
+
+		if (event->cpu != cpu || event->state < PERF_EVENT_STATE_INACTIVE ||
+		    event->group_leader->state < PERF_EVENT_STATE_INACTIVE)
+			continue;
+
+		if (npu_pmu_event_cgroup(event))
+			sink->on_first_cpu = false;
+		else if (sink->on_first_cpu && event->state == PERF_EVENT_STATE_ACTIVE)
+			npu_pmu_catch_up(event);
+		else
+			continue;
+		sink->orphan = true;
+		list_move(&sink->node, &npu_counts.orphans);
+	}
+	return 0;
+}
+
+static bool npu_pmu_orphan_watches_current(const struct npu_pmu_sink *sink)
+{
+#ifdef CONFIG_CGROUP_PERF
+	struct cgroup *cgrp = npu_pmu_event_cgroup(sink->event);
+
+	guard(rcu)();
+	return cgrp && sink->event->cpu == smp_processor_id() &&
+	       cgroup_is_descendant(perf_cgroup_from_task(current, NULL)->css.cgroup, cgrp);
+#else
+	return false;
+#endif
+}
+
+/* Take @sink if it matches and there is @room. Returns how many it would have taken. */
+static unsigned int npu_pmu_take_sink(struct npu_source_request *req, struct npu_pmu_sink *sink,
+				      unsigned int room)
+{
+	if (!npu_pmu_sink_matches(sink, &req->key) || (sink->counts_as_sampled && !sink->sampler))
+		return 0;
+
+	if (req->nr_sinks < room) {
+		refcount_inc(&sink->ref);
+		req->sinks[req->nr_sinks++] = sink;
+	}
+	return 1;
+}
+
+/* Take the sinks that should see @req, as far as there is @room. Returns their number. */
+static unsigned int npu_pmu_take_sinks(struct npu_source_request *req, unsigned int room, int *cpu)
+{
+	bool has_task = !npu_owner_is_kernel(req->owner);
+	struct npu_pmu_sink *sink;
 	struct perf_event *event;
 	unsigned int count = 0;
 
 	guard(irqsave)();
-	list_for_each_entry(event, this_cpu_ptr(pmu->active), active_entry) {
-		if (!npu_pmu_sink_matches(event->pmu_private, work))
-			continue;
-		if (count < room)
-			work->sinks[count] = event->pmu_private;
-		count++;
+	*cpu = smp_processor_id();
+	list_for_each_entry(event, this_cpu_ptr(&npu_pmu_active), active_entry) {
+		sink = event->pmu_private;
+		if (!sink->orphan && (has_task || npu_pmu_event_sees_all_tasks(event)))
+			count += npu_pmu_take_sink(req, sink, room);
 	}
-	if (count <= room)
-		for (; work->nr_sinks < count; work->nr_sinks++)
-			refcount_inc(&work->sinks[work->nr_sinks]->ref);
+
+	if (has_task && !list_empty(&npu_counts.orphans)) {
+		guard(raw_spinlock)(&npu_pmu_lock);
+		list_for_each_entry(sink, &npu_counts.orphans, node)
+			if (npu_pmu_orphan_watches_current(sink))
+				count += npu_pmu_take_sink(req, sink, room);
+	}
 	return count;
 }
 
-/**
- * npu_pmu_work_init() - Tie a request to the events that watch the calling task.
- * @pmu: The PMU.
- * @work: Zeroed but for its device, model and priority.
- *
- * Context: The submitting task. May sleep.
- * Return: 0 or -ENOMEM.
- */
-int npu_pmu_work_init(struct npu_pmu *pmu, struct npu_pmu_work *work)
+/* Tie a request to the events that watch the calling task. Returns 0 or -ENOMEM. */
+int npu_pmu_prepare(struct npu_source_request *req, gfp_t gfp)
 {
-	unsigned int room = ARRAY_SIZE(work->inline_sinks);
-	unsigned int count;
+	unsigned int count, room = ARRAY_SIZE(req->inline_sinks);
+	int cpu;
 
-	work->sinks = work->inline_sinks;
-	while ((count = npu_pmu_take_sinks(pmu, work, room)) > room) {
-		npu_pmu_work_fini(work);
+	req->sinks = req->inline_sinks;
+	while ((count = npu_pmu_take_sinks(req, room, &cpu)) > room) {
+		npu_pmu_release(req);
 		room = count;
-		work->sinks = kcalloc(room, sizeof(*work->sinks), GFP_KERNEL_ACCOUNT);
-		if (!work->sinks)
+		req->sinks = kcalloc(room, sizeof(*req->sinks), gfp | __GFP_ACCOUNT);
+		if (!req->sinks)
 			return -ENOMEM;
 	}
+
+	if (count && !(req->source->flags & NPU_SOURCE_COLLECTS))
+		npu_pmu_note_origin(req, cpu, gfp);
 	return 0;
 }
 
-/**
- * npu_pmu_work_fini() - Let go of a request's events.
- * @work: The request.
- */
-void npu_pmu_work_fini(struct npu_pmu_work *work)
+void npu_pmu_release(struct npu_source_request *req)
 {
-	while (work->nr_sinks)
-		npu_pmu_sink_put(work->sinks[--work->nr_sinks]);
-	if (work->sinks != work->inline_sinks)
-		kfree(work->sinks);
-	work->sinks = NULL;
-}
+	while (req->nr_sinks)
+		npu_pmu_sink_put(req->sinks[--req->nr_sinks]);
+	if (req->sinks != req->inline_sinks)
+		kfree(req->sinks);
+	req->sinks = NULL;
 
-static void npu_pmu_add_to_totals(struct npu_pmu *pmu, struct npu_pmu_work *work, const u64 *values)
-{
-	unsigned int row = npu_pmu_device_row(work->device);
-	u64 *totals = pmu->totals[row][work->priority];
-	struct npu_pmu_sink *sink;
-	unsigned int i;
-
-	lockdep_assert_held(&pmu->lock);
-
-	hash_for_each_possible(pmu->by_model, sink, by_model, work->model) {
-		i = sink->counter;
-		if (npu_pmu_sink_matches(sink, work) && values[i] > work->counted[i])
-			sink->model_total += values[i] - work->counted[i];
-	}
-
-	for (i = 0; i < pmu->nr_counters; i++) {
-		if (values[i] <= work->counted[i])
-			continue;
-		totals[i] += values[i] - work->counted[i];
-		work->device->totals[i] += values[i] - work->counted[i];
-		work->counted[i] = values[i];
-	}
-}
-
-/**
- * npu_pmu_work_advance() - Show CPU-wide events the progress of a request.
- * @pmu: The PMU.
- * @work: The request.
- * @values: Its cost so far. A value below an earlier one is ignored.
- */
-void npu_pmu_work_advance(struct npu_pmu *pmu, struct npu_pmu_work *work, const u64 *values)
-{
-	guard(raw_spinlock_irqsave)(&pmu->lock);
-	npu_pmu_add_to_totals(pmu, work, values);
-}
-
-/**
- * npu_pmu_work_retire() - Charge a finished request to all its events.
- * @pmu: The PMU.
- * @work: The request.
- * @values: Its whole cost.
- *
- * perf never asks the PMU about the events of a sleeping task, so this adds to
- * their counts itself. The lock makes it their only writer.
- */
-void npu_pmu_work_retire(struct npu_pmu *pmu, struct npu_pmu_work *work, const u64 *values)
-{
-	unsigned int i;
-
-	guard(raw_spinlock_irqsave)(&pmu->lock);
-	npu_pmu_add_to_totals(pmu, work, values);
-	for (i = 0; i < work->nr_sinks; i++) {
-		struct npu_pmu_sink *sink = work->sinks[i];
-
-		if (sink->event)
-			local64_add(values[sink->counter], &sink->event->count);
-	}
-}
-
-static void npu_pmu_lose_samples(struct npu_pmu *pmu, struct perf_event *event, u64 count)
-{
-	atomic64_add(count, &(event->parent ?: event)->lost_samples);
-	atomic64_add(count, &pmu->sysfs.lost_samples);
+	if (req->origin)
+		npu_pmu_origin_free(req->origin);
+	req->origin = NULL;
 }
 
 /*
- * With a frequency, one sample carries the whole cost as its period. With a fixed
- * period there is one for each, and what is left over goes to the next request.
+ * "perf stat -I" leaves out an interval in which an event's clock stood still, as
+ * it does while the target sleeps. One nanosecond is enough to move it. Running
+ * time goes first, so that no reader sees less of it and scales the count up.
  */
-static void npu_pmu_sample(struct npu_pmu *pmu, struct perf_event *event, u64 value)
+static void npu_pmu_tick(struct perf_event *event)
 {
-	perf_overflow_handler_t handler = READ_ONCE(event->overflow_handler);
-	u64 period = value, count = !!value, rest;
-	struct perf_sample_data data;
-
-	if (!event->attr.freq) {
-		period = event->hw.sample_period;
-		count = div64_u64_rem(local64_read(&event->hw.prev_count) + value, period, &rest);
-		local64_set(&event->hw.prev_count, rest);
-	}
-	if (count > NPU_PMU_MAX_SAMPLES) {
-		npu_pmu_lose_samples(pmu, event, count - NPU_PMU_MAX_SAMPLES);
-		count = NPU_PMU_MAX_SAMPLES;
-	}
-
-	/* perf_event_overflow() is not exported. The cap stands in for its throttling. */
-	while (count--) {
-		perf_sample_data_init(&data, 0, period);
-		handler(event, &data, task_pt_regs(current));
-	}
+	atomic64_inc_return_release(&event->child_total_time_running);
+	atomic64_inc_return_release(&event->child_total_time_enabled);
 }
 
-/* A profiler has an event for each CPU and thread, and any of them may take the sample. */
-static bool npu_pmu_is_sampling_here(struct npu_pmu *pmu, const struct npu_pmu_sink *sink,
-				     const struct npu_pmu_work *work)
+/* perf never asks about an event that is not scheduled in, so the lock's holder adds to it. */
+static void npu_pmu_charge(struct perf_event *event, u64 value)
+{
+	struct perf_event *leader = READ_ONCE(event->group_leader);
+
+	lockdep_assert_held(&npu_pmu_lock);
+
+	npu_pmu_tick(event);
+	if (leader != event)
+		npu_pmu_tick(leader);
+	local64_add(value, &event->count);
+}
+
+/*
+ * Charge the one thread's copy of an inherited event. Once the thread is exiting,
+ * perf may have folded that count into the parent's, so the cost goes there too.
+ */
+static void npu_pmu_charge_copy(struct npu_pmu_sink *sink, u64 value)
 {
 	struct perf_event *event;
 
-	lockdep_assert_irqs_disabled();
-
-	list_for_each_entry(event, this_cpu_ptr(pmu->active), active_entry) {
-		const struct npu_pmu_sink *other = event->pmu_private;
-
-		if (other->sampler == sink->sampler && other->counter == sink->counter &&
-		    npu_pmu_sink_matches(other, work))
-			return true;
+	guard(rcu)();
+	event = READ_ONCE(sink->event);
+	if (event) {
+		guard(raw_spinlock_irqsave)(&event->ctx->lock);
+		if (event->attach_state & PERF_ATTACH_CHILD &&
+		    !(event->hw.target->flags & PF_EXITING)) {
+			local64_add(value, &event->count);
+			return;
+		}
 	}
-	return false;
+
+	event = READ_ONCE(sink->parent->event);
+	if (event)
+		atomic64_add(value, &event->child_count);
 }
 
-/* Count the samples that a request owed to an event which watched its submission. */
-static void npu_pmu_miss(struct npu_pmu *pmu, struct npu_pmu_sink *sink, u64 value)
+static u64 npu_pmu_uncounted(const struct npu_source_request *req, const u64 *cost,
+			     unsigned int counter)
 {
-	u64 count = !!value;
+	return cost[counter] - min(cost[counter], req->counted[counter]);
+}
 
-	guard(raw_spinlock_irqsave)(&pmu->lock);
-	if (!sink->event)
-		return;
-	if (!sink->event->attr.freq)
-		count = div64_u64_rem(sink->missed + value, sink->event->hw.sample_period,
-				      &sink->missed);
-	npu_pmu_lose_samples(pmu, sink->event, count);
+/* The lock makes this the only writer, so no locked instruction is needed. */
+static void npu_pmu_total_add(atomic64_t *total, u64 value)
+{
+	atomic64_set(total, atomic64_read(total) + value);
+}
+
+static void npu_pmu_add_to_totals(struct npu_source_request *req, const u64 *cost)
+{
+	unsigned int i, row = min_t(unsigned int, req->key.device, NR_FILTER_DEVICES);
+	atomic64_t *totals = npu_counts.totals[row][req->key.priority];
+	u64 *device_totals = req->source->totals;
+	struct npu_pmu_sink *sink;
+
+	lockdep_assert_held(&npu_pmu_lock);
+
+	hash_for_each_possible(npu_counts.by_model, sink, by_model, req->key.model)
+		if (npu_pmu_sink_matches(sink, &req->key))
+			npu_pmu_total_add(&sink->model_total,
+					  npu_pmu_uncounted(req, cost, sink->counter));
+
+	list_for_each_entry(sink, &npu_counts.orphans, node)
+		if (sink->on_first_cpu && npu_pmu_sink_matches(sink, &req->key))
+			npu_pmu_charge(sink->event, npu_pmu_uncounted(req, cost, sink->counter));
+
+	if (row >= npu_counts.nr_rows)
+		WRITE_ONCE(npu_counts.nr_rows, row + 1);
+	for (i = 0; i < NPU_NR_COUNTERS; i++) {
+		if (cost[i] <= req->counted[i])
+			continue;
+		npu_pmu_total_add(&totals[i], cost[i] - req->counted[i]);
+		device_totals[i] += cost[i] - req->counted[i];
+		req->counted[i] = cost[i];
+	}
 }
 
 /**
- * npu_pmu_work_collect() - Sample the task that collects a request's result.
- * @pmu: The PMU.
- * @work: The request, retired.
- * @values: Its whole cost.
- *
- * A ring buffer takes samples only from its own CPU, so they go to the events
- * that are scheduled in now, not to those of the submission.
- *
- * Context: The collecting task, in a system call.
+ * npu_source_progress() - Show system-wide counts the progress of a request.
+ * @req: A request that has been submitted and has not retired.
+ * @so_far: Its whole cost until now. No counter may pass what it retires with.
  */
-void npu_pmu_work_collect(struct npu_pmu *pmu, struct npu_pmu_work *work, const u64 *values)
+void npu_source_progress(struct npu_source_request *req, const struct npu_counters *so_far)
 {
-	struct perf_event *event;
-	unsigned int i;
+	guard(raw_spinlock_irqsave)(&npu_pmu_lock);
+	npu_pmu_add_to_totals(req, so_far->v);
+}
+EXPORT_SYMBOL_GPL(npu_source_progress);
 
+/* Charge a finished request's whole @cost to all its events. */
+void npu_pmu_retire(struct npu_source_request *req, const u64 *cost)
+{
+	struct npu_pmu_sink **sink, **end = req->sinks + req->nr_sinks;
+	bool has_copies = false;
+
+	scoped_guard(raw_spinlock_irqsave, &npu_pmu_lock) {
+		npu_pmu_add_to_totals(req, cost);
+		for (sink = req->sinks; sink < end; sink++) {
+			if ((*sink)->parent)
+				has_copies = true;
+			else if ((*sink)->event && !(*sink)->counts_as_sampled)
+				npu_pmu_charge((*sink)->event, cost[(*sink)->counter]);
+		}
+	}
+
+	/* A context's lock nests outside the PMU's. */
+	for (sink = req->sinks; has_copies && sink < end; sink++)
+		if ((*sink)->parent && !(*sink)->counts_as_sampled)
+			npu_pmu_charge_copy(*sink, cost[(*sink)->counter]);
+
+	if (req->nr_sinks && !(req->source->flags & NPU_SOURCE_COLLECTS))
+		npu_pmu_sample_origin(req);
+}
+
+/**
+ * npu_source_totals() - Get what a device has counted, with its unfinished work.
+ * @source: A registered device.
+ * @totals: Gets the counters.
+ *
+ * Return: The time at which they held.
+ */
+u64 npu_source_totals(struct npu_source *source, struct npu_counters *totals)
+{
+	u64 time_ns;
+
+	memset(totals, 0, sizeof(*totals));
+
+	/* Keep the time close to the counters, or utilisation would pass 100%. */
 	guard(irqsave)();
-	list_for_each_entry(event, this_cpu_ptr(pmu->active), active_entry) {
-		struct npu_pmu_sink *sink = event->pmu_private;
+	time_ns = source->ops->sync ? source->ops->sync(source) : ktime_get_ns();
 
-		if (sink->sampler && npu_pmu_sink_matches(sink, work))
-			npu_pmu_sample(pmu, event, values[sink->counter]);
-	}
-
-	for (i = 0; i < work->nr_sinks; i++) {
-		struct npu_pmu_sink *sink = work->sinks[i];
-
-		if (sink->sampler && !npu_pmu_is_sampling_here(pmu, sink, work))
-			npu_pmu_miss(pmu, sink, values[sink->counter]);
-	}
+	guard(raw_spinlock)(&npu_pmu_lock);
+	memcpy(totals->v, source->totals, sizeof(source->totals));
+	return time_ns;
 }
+EXPORT_SYMBOL_GPL(npu_source_totals);
 
-/**
- * npu_pmu_work_abandon() - Count a request that nobody will collect.
- * @pmu: The PMU.
- * @work: The request, retired.
+static struct pmu npu_pmu = {
+	.module = THIS_MODULE,
+	.task_ctx_nr = perf_sw_context,
+	.attr_groups = npu_pmu_attr_groups,
+	.event_init = npu_pmu_event_init,
+	.add = npu_pmu_event_add,
+	.del = npu_pmu_event_del,
+	.start = npu_pmu_event_start_stop,
+	.stop = npu_pmu_event_start_stop,
+	.read = npu_pmu_event_read,
+};
+
+/*
+ * The PMU belongs to the module, not to a device. Open events pin the module,
+ * and on Linux 6.12 nothing else keeps perf from freeing a PMU under them.
  */
-void npu_pmu_work_abandon(struct npu_pmu *pmu, struct npu_pmu_work *work)
+int npu_pmu_init(void)
 {
-	unsigned int i;
+	int cpu, ret;
 
-	atomic64_inc(&pmu->sysfs.uncollected);
-	for (i = 0; i < work->nr_sinks; i++) {
-		struct npu_pmu_sink *sink = work->sinks[i];
-
-		if (sink->sampler)
-			npu_pmu_miss(pmu, sink, work->counted[sink->counter]);
-	}
-}
-
-/**
- * npu_pmu_device_add() - Let a device feed the PMU.
- * @pmu: The PMU.
- * @device: Zeroed but for its index and callback.
- */
-void npu_pmu_device_add(struct npu_pmu *pmu, struct npu_pmu_device *device)
-{
-	scoped_guard(raw_spinlock_irqsave, &pmu->lock)
-		pmu->nr_rows = max(pmu->nr_rows, npu_pmu_device_row(device) + 1);
-
-	guard(mutex)(&pmu->devices_lock);
-	list_add_tail_rcu(&device->node, &pmu->devices);
-}
-
-/**
- * npu_pmu_device_remove() - Stop asking a device for progress. Its counts stay.
- * @pmu: The PMU.
- * @device: The device.
- */
-void npu_pmu_device_remove(struct npu_pmu *pmu, struct npu_pmu_device *device)
-{
-	scoped_guard(mutex, &pmu->devices_lock)
-		list_del_rcu(&device->node);
-	synchronize_rcu();
-}
-
-/**
- * npu_pmu_device_read() - Get a device's live totals.
- * @pmu: The PMU.
- * @device: The device.
- * @values: Gets one for each counter.
- */
-void npu_pmu_device_read(struct npu_pmu *pmu, struct npu_pmu_device *device, u64 *values)
-{
-	device->sync(device);
-
-	guard(raw_spinlock_irqsave)(&pmu->lock);
-	memcpy(values, device->totals, pmu->nr_counters * sizeof(*values));
-}
-
-static void npu_pmu_free(struct npu_pmu *pmu)
-{
-	npu_pmu_sysfs_fini(&pmu->sysfs);
-	free_percpu(pmu->active);
-	mutex_destroy(&pmu->devices_lock);
-	kvfree(pmu);
-}
-
-static int npu_pmu_register(struct npu_pmu *pmu, const char *name)
-{
-	int cpu;
-
-	pmu->active = alloc_percpu(struct list_head);
-	if (!pmu->active)
-		return -ENOMEM;
 	for_each_possible_cpu(cpu)
-		INIT_LIST_HEAD(per_cpu_ptr(pmu->active, cpu));
+		INIT_LIST_HEAD(per_cpu_ptr(&npu_pmu_active, cpu));
 
-	pmu->base = (struct pmu) {
-		.module = THIS_MODULE,
-		.task_ctx_nr = perf_sw_context,
-		.attr_groups = pmu->sysfs.groups,
-		.event_init = npu_pmu_event_init,
-		.add = npu_pmu_event_add,
-		.del = npu_pmu_event_del,
-		.start = npu_pmu_event_start_stop,
-		.stop = npu_pmu_event_start_stop,
-		.read = npu_pmu_event_read,
-	};
-	return perf_pmu_register(&pmu->base, name, -1);
+	ret = cpuhp_setup_state_nocalls(CPUHP_AP_ONLINE_DYN, "perf/npu:online", NULL,
+					npu_pmu_cpu_offline);
+	if (ret < 0)
+		return ret;
+	npu_pmu_hotplug_state = ret;
+
+	ret = perf_pmu_register(&npu_pmu, "npu", -1);
+	if (ret)
+		cpuhp_remove_state_nocalls(npu_pmu_hotplug_state);
+	return ret;
 }
 
-/**
- * npu_pmu_create() - Register a PMU.
- * @name: Its name in perf.
- * @counters: Its events, by number. The units must outlive it.
- * @nr_counters: At most NPU_PMU_MAX_COUNTERS.
- *
- * Call this as the module loads, not for a device. Open events pin the module,
- * and nothing else keeps perf from freeing a PMU under them.
- *
- * Return: The PMU, or an error pointer.
- */
-struct npu_pmu *npu_pmu_create(const char *name, const struct npu_pmu_counter *counters,
-			       unsigned int nr_counters)
+/* No request is left, but the samples of the last may still be on their way to a CPU. */
+void npu_pmu_exit(void)
 {
-	struct npu_pmu *pmu;
-	int ret;
-
-	if (WARN_ON(nr_counters > NPU_PMU_MAX_COUNTERS))
-		return ERR_PTR(-EINVAL);
-
-	pmu = kvzalloc(sizeof(*pmu), GFP_KERNEL);
-	if (!pmu)
-		return ERR_PTR(-ENOMEM);
-
-	pmu->nr_counters = nr_counters;
-	pmu->cpu = cpumask_first(cpu_online_mask);
-	mutex_init(&pmu->devices_lock);
-	INIT_LIST_HEAD(&pmu->devices);
-	raw_spin_lock_init(&pmu->lock);
-
-	ret = npu_pmu_sysfs_init(&pmu->sysfs, counters, nr_counters) ?: npu_pmu_register(pmu, name);
-	if (ret) {
-		npu_pmu_free(pmu);
-		return ERR_PTR(ret);
-	}
-	return pmu;
-}
-
-/**
- * npu_pmu_destroy() - Unregister a PMU that has no devices or requests left.
- * @pmu: The PMU.
- */
-void npu_pmu_destroy(struct npu_pmu *pmu)
-{
-	perf_pmu_unregister(&pmu->base);
-	npu_pmu_free(pmu);
+	perf_pmu_unregister(&npu_pmu);
+	cpuhp_remove_state_nocalls(npu_pmu_hotplug_state);
+	kick_all_cpus_sync();
+	synchronize_rcu();
 }

@@ -2,8 +2,9 @@
 /* The PMU's folder in sysfs, from which perf learns its events and terms. */
 
 #include <linux/device.h>
-#include <linux/slab.h>
+#include <linux/perf_event.h>
 
+#include "npu_counters.h"
 #include "npu_pmu_sysfs.h"
 
 PMU_FORMAT_ATTR(event, "config:0-7");
@@ -24,23 +25,19 @@ static const struct attribute_group npu_pmu_format_group = {
 	.attrs = npu_pmu_format_attrs,
 };
 
-static struct npu_pmu_sysfs *to_npu_pmu_sysfs(struct device *dev)
-{
-	struct pmu *pmu = dev_get_drvdata(dev);
-
-	return container_of(pmu->attr_groups, struct npu_pmu_sysfs, groups[0]);
-}
+atomic64_t npu_pmu_lost_samples;
+atomic64_t npu_pmu_uncollected;
 
 static ssize_t lost_samples_show(struct device *dev, struct device_attribute *attr, char *buf)
 {
-	return sysfs_emit(buf, "%lld\n", atomic64_read(&to_npu_pmu_sysfs(dev)->lost_samples));
+	return sysfs_emit(buf, "%lld\n", atomic64_read(&npu_pmu_lost_samples));
 }
 static DEVICE_ATTR_RO(lost_samples);
 
 static ssize_t uncollected_requests_show(struct device *dev, struct device_attribute *attr,
 					 char *buf)
 {
-	return sysfs_emit(buf, "%lld\n", atomic64_read(&to_npu_pmu_sysfs(dev)->uncollected));
+	return sysfs_emit(buf, "%lld\n", atomic64_read(&npu_pmu_uncollected));
 }
 static DEVICE_ATTR_RO(uncollected_requests);
 
@@ -64,40 +61,31 @@ static ssize_t npu_pmu_event_show(struct device *dev, struct device_attribute *a
 }
 
 /* Each counter has two files: its encoding, and its unit. */
-int npu_pmu_sysfs_init(struct npu_pmu_sysfs *sysfs, const struct npu_pmu_counter *counters,
-		       unsigned int nr_counters)
-{
-	unsigned int i;
+#define NPU_PMU_EVENT_FILE(file, number, text)						\
+	(&(struct perf_pmu_events_attr) {						\
+		.attr = { .attr = { .name = file, .mode = 0444 }, .show = npu_pmu_event_show },	\
+		.id = number,								\
+		.event_str = text,							\
+	}.attr.attr)
+#define NPU_PMU_EVENT(name, NAME, unit, description) \
+	NPU_PMU_EVENT_FILE(#name, NPU_COUNTER_##NAME, NULL),
+#define NPU_PMU_UNIT(name, NAME, unit, description) \
+	NPU_PMU_EVENT_FILE(#name ".unit", 0, unit),
 
-	for (i = 0; i < 2 * nr_counters; i++) {
-		const struct npu_pmu_counter *counter = &counters[i / 2];
-		struct perf_pmu_events_attr *event = &sysfs->attrs[i];
-		struct attribute *attr = &event->attr.attr;
-		bool is_unit = i % 2;
+static struct attribute *npu_pmu_event_attrs[] = {
+	NPU_COUNTERS(NPU_PMU_EVENT)
+	NPU_COUNTERS(NPU_PMU_UNIT)
+	NULL
+};
 
-		sysfs_attr_init(attr);
-		attr->name = kasprintf(GFP_KERNEL, "%s%s", counter->name, is_unit ? ".unit" : "");
-		if (!attr->name)
-			return -ENOMEM;
-		attr->mode = 0444;
-		event->attr.show = npu_pmu_event_show;
-		event->id = i / 2;
-		event->event_str = is_unit ? counter->unit : NULL;
-		sysfs->attr_list[i] = attr;
-	}
+static const struct attribute_group npu_pmu_event_group = {
+	.name = "events",
+	.attrs = npu_pmu_event_attrs,
+};
 
-	sysfs->events.name = "events";
-	sysfs->events.attrs = sysfs->attr_list;
-	sysfs->groups[0] = &npu_pmu_format_group;
-	sysfs->groups[1] = &npu_pmu_drop_group;
-	sysfs->groups[2] = &sysfs->events;
-	return 0;
-}
-
-void npu_pmu_sysfs_fini(struct npu_pmu_sysfs *sysfs)
-{
-	struct attribute **attr;
-
-	for (attr = sysfs->attr_list; *attr; attr++)
-		kfree((*attr)->name);
-}
+const struct attribute_group *npu_pmu_attr_groups[] = {
+	&npu_pmu_format_group,
+	&npu_pmu_drop_group,
+	&npu_pmu_event_group,
+	NULL
+};

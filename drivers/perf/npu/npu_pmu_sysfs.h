@@ -2,36 +2,18 @@
 #ifndef NPU_PMU_SYSFS_H
 #define NPU_PMU_SYSFS_H
 
+#include <linux/atomic.h>
 #include <linux/bits.h>
-#include <linux/perf_event.h>
+#include <linux/sysfs.h>
 
-#include "npu_pmu.h"
-
-/* The fields of an event's config, as the format files describe them. */
+/* The terms in an event's config. */
 #define NPU_PMU_CONFIG_EVENT		GENMASK_ULL(7, 0)
 #define NPU_PMU_CONFIG_PRIORITIES	GENMASK_ULL(10, 8)
 
-/**
- * struct npu_pmu_sysfs - A PMU's files.
- * @lost_samples: Samples that events were due and did not get.
- * @uncollected: Requests that nobody collected.
- * @groups: All the attributes, for &pmu.attr_groups.
- * @events: The events directory.
- * @attrs: Each event's encoding and unit.
- * @attr_list: Points to them.
- */
-struct npu_pmu_sysfs {
-	atomic64_t lost_samples;
-	atomic64_t uncollected;
-	const struct attribute_group *groups[4];
-	struct attribute_group events;
-	struct perf_pmu_events_attr attrs[2 * NPU_PMU_MAX_COUNTERS];
-	struct attribute *attr_list[2 * NPU_PMU_MAX_COUNTERS + 1];
-};
+extern const struct attribute_group *npu_pmu_attr_groups[];
 
-/* @sysfs is zeroed, and needs npu_pmu_sysfs_fini() even after a failure. */
-int npu_pmu_sysfs_init(struct npu_pmu_sysfs *sysfs, const struct npu_pmu_counter *counters,
-		       unsigned int nr_counters);
-void npu_pmu_sysfs_fini(struct npu_pmu_sysfs *sysfs);
+/* Since the module was loaded. */
+extern atomic64_t npu_pmu_lost_samples;
+extern atomic64_t npu_pmu_uncollected;
 
 #endif /* NPU_PMU_SYSFS_H */

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The file through which a process streams the log. */
 
-#include <linux/anon_inodes.h>
 #include <linux/fs.h>
 #include <linux/module.h>
 #include <linux/poll.h>
@@ -11,8 +10,9 @@
 #include <linux/xarray.h>
 
 #include "npu_annotate.h"
-#include "npu_log_record.h"
-#include "npu_observe.h"
+#include "npu_file.h"
+#include "npu_log_output.h"
+#include "npu_reader.h"
 
 #define NPU_READER_FLAGS	(DRM_NPU_LOG_TASKS | DRM_NPU_LOG_MODELS |		\
 				 DRM_NPU_LOG_ANNOTATIONS | DRM_NPU_LOG_FROM_OLDEST |	\
@@ -29,7 +29,7 @@
  * @entry: Taken from the log and not yet wholly read, or NULL.
  * @offset: In @entry, of the next annotation.
  * @models: The IDs of the models that it has been sent.
- * @nr_models: Their number.
+ * @nr_models: Entries of @models.
  * @reported: The losses that it has been told of.
  * @status: Its totals.
  */
@@ -298,9 +298,8 @@ static struct npu_reader *npu_reader_create(const struct drm_npu_log_open *args)
 	return reader;
 }
 
-int npu_log_open_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
+int npu_reader_open(struct drm_npu_log_open *args)
 {
-	struct drm_npu_log_open *args = data;
 	int flags = O_RDONLY | O_CLOEXEC;
 	struct npu_reader *reader;
 	int fd;
@@ -315,7 +314,7 @@ int npu_log_open_ioctl(struct drm_device *drm, void *data, struct drm_file *file
 	if (IS_ERR(reader))
 		return PTR_ERR(reader);
 
-	fd = anon_inode_getfd("[npu_log]", &npu_reader_fops, reader, flags);
+	fd = npu_file_create("[npu_log]", &npu_reader_fops, reader, flags);
 	if (fd < 0) {
 		npu_reader_destroy(reader);
 		return fd;

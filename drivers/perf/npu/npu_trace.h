@@ -2,6 +2,7 @@
 /*
  * The fields of these events are an interface: add to the end, and change none.
  * Text is in fixed arrays, zero-padded, which BPF can read and use as map keys.
+ * What comes from users is made printable.
  */
 #undef TRACE_SYSTEM
 #define TRACE_SYSTEM npu
@@ -13,11 +14,14 @@
 #include <linux/string.h>
 #include <linux/tracepoint.h>
 
-#include "npu_observe.h"
+#include "npu_builtin.h"
+#include "npu_meta.h"
+#include "npu_owner.h"
+#include "npu_text.h"
 
-#define NPU_TRACE_TEXT(field, text) strscpy_pad(__entry->field, text, sizeof(__entry->field))
-#define NPU_TRACE_NAME(field, names, value) \
-	NPU_TRACE_TEXT(field, npu_trace_name(names, ARRAY_SIZE(names), value))
+#define NPU_TRACE_NAME(field, name) strscpy_pad(__entry->field, name, sizeof(__entry->field))
+#define NPU_TRACE_TEXT(field, text) \
+	npu_text_copy_printable(__entry->field, text, sizeof(__entry->field))
 
 /* Most events fire in another's context, so each says whose request it is about. */
 #define NPU_REQUEST_FIELDS					\
@@ -35,14 +39,15 @@
 #define NPU_REQUEST_ASSIGN() do {						\
 	__entry->id = req->id;							\
 	__entry->cgroup_id = npu_owner_cgroup_id(req->owner);			\
-	__entry->model_id = req->meta->record.id;				\
-	__entry->model_hash = req->meta->record.hash;				\
+	__entry->model_id = req->key.model;					\
+	__entry->model_hash = req->meta ? req->meta->record.hash : 0;		\
 	__entry->pid = pid_nr(req->owner->pids[0]);				\
 	__entry->uid = __kuid_val(req->owner->uid);				\
-	__entry->device = req->work.device->index;				\
-	__entry->priority = req->work.priority;					\
-	memcpy(__entry->comm, req->owner->comm, sizeof(__entry->comm));		\
-	memcpy(__entry->model, req->meta->record.name, sizeof(__entry->model));	\
+	__entry->device = req->key.device;					\
+	__entry->priority = req->key.priority;					\
+	memcpy(__entry->comm, req->owner->printable_comm, sizeof(__entry->comm));	\
+	memcpy(__entry->model, req->meta ? req->meta->printable_name : npu_no_model,	\
+	       sizeof(__entry->model));						\
 } while (0)
 
 #define NPU_REQUEST_FORMAT \
@@ -59,7 +64,7 @@
 	, __entry->name
 
 TRACE_EVENT(npu_request_submit,
-	TP_PROTO(const struct npu_observed_request *req,
+	TP_PROTO(const struct npu_source_request *req,
 		 const struct drm_npu_request_record *record),
 	TP_ARGS(req, record),
 	TP_STRUCT__entry(
@@ -74,7 +79,7 @@ TRACE_EVENT(npu_request_submit,
 		__entry->client_id = record->client_id;
 		__entry->range = record->range;
 		__entry->step = record->step;
-		__entry->nr_tasks = req->meta->record.nr_tasks;
+		__entry->nr_tasks = req->meta ? req->meta->record.nr_tasks : 0;
 	),
 	TP_printk(NPU_REQUEST_FORMAT " client_id=%llu range=%llu step=%llu nr_tasks=%u",
 		  NPU_REQUEST_VALUES, __entry->client_id, __entry->range, __entry->step,
@@ -82,7 +87,7 @@ TRACE_EVENT(npu_request_submit,
 );
 
 DECLARE_EVENT_CLASS(npu_request_switch,
-	TP_PROTO(const struct npu_observed_request *req, u64 time_ns),
+	TP_PROTO(const struct npu_source_request *req, u64 time_ns),
 	TP_ARGS(req, time_ns),
 	TP_STRUCT__entry(
 		NPU_REQUEST_FIELDS
@@ -96,18 +101,18 @@ DECLARE_EVENT_CLASS(npu_request_switch,
 );
 
 DEFINE_EVENT(npu_request_switch, npu_request_start,
-	TP_PROTO(const struct npu_observed_request *req, u64 time_ns),
+	TP_PROTO(const struct npu_source_request *req, u64 time_ns),
 	TP_ARGS(req, time_ns)
 );
 
 DEFINE_EVENT(npu_request_switch, npu_request_resume,
-	TP_PROTO(const struct npu_observed_request *req, u64 time_ns),
+	TP_PROTO(const struct npu_source_request *req, u64 time_ns),
 	TP_ARGS(req, time_ns)
 );
 
 /* The end of a run repeats its start, since BPF may have missed that event. */
 TRACE_EVENT(npu_request_preempt,
-	TP_PROTO(const struct npu_observed_request *req, u64 time_ns),
+	TP_PROTO(const struct npu_source_request *req, u64 time_ns),
 	TP_ARGS(req, time_ns),
 	TP_STRUCT__entry(
 		NPU_REQUEST_FIELDS
@@ -124,7 +129,7 @@ TRACE_EVENT(npu_request_preempt,
 );
 
 TRACE_EVENT(npu_request_done,
-	TP_PROTO(const struct npu_observed_request *req, const struct drm_npu_result *result),
+	TP_PROTO(const struct npu_source_request *req, const struct drm_npu_result *result),
 	TP_ARGS(req, result),
 	TP_STRUCT__entry(
 		NPU_REQUEST_FIELDS
@@ -135,30 +140,31 @@ TRACE_EVENT(npu_request_done,
 		__field(u64, end_ns)
 		__field(u64, run_start_ns)
 		NPU_COUNTERS(NPU_COUNTER_FIELD)
+		__field(u64, counter_mask)
 	),
 	TP_fast_assign(
 		const u64 *v = result->counters.v;
 
 		NPU_REQUEST_ASSIGN();
-		NPU_TRACE_NAME(status, npu_status_names, result->status);
+		NPU_TRACE_NAME(status, npu_status_name(result->status));
 		__entry->submit_ns = result->submit_ns;
 		__entry->queued_ns = result->queued_ns;
 		__entry->start_ns = result->start_ns;
 		__entry->end_ns = result->end_ns;
 		__entry->run_start_ns = req->run_start_ns;
 		NPU_COUNTERS(NPU_COUNTER_ASSIGN)
+		__entry->counter_mask = req->source->counter_mask;
 	),
 	TP_printk(NPU_REQUEST_FORMAT " model_hash=%016llx status=%s run_start_ns=%llu"
-		  NPU_COUNTERS(NPU_COUNTER_FORMAT),
+		  NPU_COUNTERS(NPU_COUNTER_FORMAT) " counter_mask=0x%llx",
 		  NPU_REQUEST_VALUES, __entry->model_hash, __entry->status,
-		  __entry->run_start_ns NPU_COUNTERS(NPU_COUNTER_VALUE))
+		  __entry->run_start_ns NPU_COUNTERS(NPU_COUNTER_VALUE), __entry->counter_mask)
 );
 
 /* A class of its own, since __perf_count() does not compile in TRACE_EVENT(). */
 DECLARE_EVENT_CLASS(npu_request_collect,
-	TP_PROTO(const struct npu_observed_request *req, const struct drm_npu_result *result,
-		 u64 time_ns, u64 busy_cycles),
-	TP_ARGS(req, result, time_ns, __perf_count(busy_cycles)),
+	TP_PROTO(const struct npu_source_request *req, u64 time_ns, u64 busy_cycles),
+	TP_ARGS(req, time_ns, __perf_count(busy_cycles)),
 	TP_STRUCT__entry(
 		NPU_REQUEST_FIELDS
 		__field(u64, time_ns)
@@ -168,7 +174,7 @@ DECLARE_EVENT_CLASS(npu_request_collect,
 	TP_fast_assign(
 		NPU_REQUEST_ASSIGN();
 		__entry->time_ns = time_ns;
-		__entry->wakeup_ns = time_ns - min(time_ns, result->end_ns);
+		__entry->wakeup_ns = time_ns - min(time_ns, req->end_ns);
 		__entry->busy_cycles = busy_cycles;
 	),
 	TP_printk(NPU_REQUEST_FORMAT " wakeup_ns=%llu busy_cycles=%llu",
@@ -176,15 +182,14 @@ DECLARE_EVENT_CLASS(npu_request_collect,
 );
 
 DEFINE_EVENT(npu_request_collect, npu_request_collect,
-	TP_PROTO(const struct npu_observed_request *req, const struct drm_npu_result *result,
-		 u64 time_ns, u64 busy_cycles),
-	TP_ARGS(req, result, time_ns, busy_cycles)
+	TP_PROTO(const struct npu_source_request *req, u64 time_ns, u64 busy_cycles),
+	TP_ARGS(req, time_ns, busy_cycles)
 );
 
+/* @row is the place of its main layer in the model's table. */
 TRACE_EVENT(npu_task_done,
-	TP_PROTO(const struct npu_observed_request *req, const struct npu_task_record *task,
-		 const struct drm_npu_layer *layer),
-	TP_ARGS(req, task, layer),
+	TP_PROTO(const struct npu_source_request *req, const struct npu_task_record *task, u32 row),
+	TP_ARGS(req, task, row),
 	TP_STRUCT__entry(
 		NPU_REQUEST_FIELDS
 		__field(u32, index)
@@ -198,18 +203,19 @@ TRACE_EVENT(npu_task_done,
 		NPU_TASK_COUNTERS(NPU_COUNTER_FIELD)
 	),
 	TP_fast_assign(
-		u64 v[NPU_NR_TASK_COUNTERS] = {};
+		const struct npu_source_model *model = &req->meta->model;
+		u64 v[NPU_NR_COUNTERS] = {};
 
 		npu_task_record_add(task, v);
 		NPU_REQUEST_ASSIGN();
 		__entry->index = task->index;
-		__entry->layer_id = layer ? layer->id : -1;
+		__entry->layer_id = npu_layer_id(model, row);
 		__entry->start_cycle = task->start;
 		__entry->end_cycle = task->start + task->cycles;
-		NPU_TRACE_NAME(engine, npu_engine_names, task->engine);
-		NPU_TRACE_TEXT(opcode, npu_opcode_name(task->opcode));
-		NPU_TRACE_TEXT(op, layer ? npu_meta_string(req->meta, layer->op) : "");
-		NPU_TRACE_TEXT(layer, layer ? npu_meta_string(req->meta, layer->name) : "Unknown");
+		NPU_TRACE_NAME(engine, npu_engine_names[task->engine]);
+		NPU_TRACE_NAME(opcode, npu_name_of(req->source->ops->opcode_name, task->opcode));
+		NPU_TRACE_TEXT(op, npu_layer_op(model, row));
+		NPU_TRACE_TEXT(layer, npu_layer_name(model, row));
 		NPU_TASK_COUNTERS(NPU_COUNTER_ASSIGN)
 	),
 	TP_printk(NPU_REQUEST_FORMAT " index=%u engine=%s opcode=%s layer_id=%d layer=%s"
@@ -218,9 +224,34 @@ TRACE_EVENT(npu_task_done,
 		  __entry->layer_id, __entry->layer NPU_TASK_COUNTERS(NPU_COUNTER_VALUE))
 );
 
+TRACE_EVENT(npu_layer_done,
+	TP_PROTO(const struct npu_source_request *req, u32 row, const u64 *v),
+	TP_ARGS(req, row, v),
+	TP_STRUCT__entry(
+		NPU_REQUEST_FIELDS
+		__field(s32, layer_id)
+		__array(char, op, 32)
+		__array(char, label, 64)
+		NPU_TASK_COUNTERS(NPU_COUNTER_FIELD)
+	),
+	TP_fast_assign(
+		const struct npu_source_model *model = &req->meta->model;
+
+		NPU_REQUEST_ASSIGN();
+		__entry->layer_id = npu_layer_id(model, row);
+		NPU_TRACE_TEXT(op, npu_layer_op(model, row));
+		NPU_TRACE_TEXT(label, npu_layer_label(model, row));
+		NPU_TASK_COUNTERS(NPU_COUNTER_ASSIGN)
+	),
+	TP_printk(NPU_REQUEST_FORMAT " layer_id=%d op=%s label=%s"
+		  NPU_TASK_COUNTERS(NPU_COUNTER_FORMAT),
+		  NPU_REQUEST_VALUES, __entry->layer_id, __entry->op,
+		  __entry->label NPU_TASK_COUNTERS(NPU_COUNTER_VALUE))
+);
+
 TRACE_EVENT(npu_fault,
-	TP_PROTO(const struct npu_observed_request *req, const struct drm_npu_result *result),
-	TP_ARGS(req, result),
+	TP_PROTO(const struct npu_source_request *req, const struct npu_source_fault *fault),
+	TP_ARGS(req, fault),
 	TP_STRUCT__entry(
 		NPU_REQUEST_FIELDS
 		__array(char, fault, 16)
@@ -230,34 +261,18 @@ TRACE_EVENT(npu_fault,
 	),
 	TP_fast_assign(
 		NPU_REQUEST_ASSIGN();
-		NPU_TRACE_NAME(fault, npu_fault_names, result->fault);
-		__entry->address = result->fault_address;
-		__entry->task = result->fault_task;
-		__entry->slot = result->fault_slot;
+		NPU_TRACE_NAME(fault, npu_name_of(req->source->ops->fault_name, fault->code));
+		__entry->address = fault->address;
+		__entry->task = fault->task;
+		__entry->slot = fault->slot;
 	),
 	TP_printk(NPU_REQUEST_FORMAT " fault=%s task=%d slot=%d address=0x%llx", NPU_REQUEST_VALUES,
 		  __entry->fault, __entry->task, __entry->slot, __entry->address)
 );
 
-TRACE_EVENT(npu_reset,
-	TP_PROTO(u32 device, u64 id, u32 status),
-	TP_ARGS(device, id, status),
-	TP_STRUCT__entry(
-		__field(u64, id)
-		__field(u32, device)
-		__array(char, status, 16)
-	),
-	TP_fast_assign(
-		__entry->id = id;
-		__entry->device = device;
-		NPU_TRACE_NAME(status, npu_status_names, status);
-	),
-	TP_printk("device=%u id=%llu status=%s", __entry->device, __entry->id, __entry->status)
-);
-
 DECLARE_EVENT_CLASS(npu_model,
-	TP_PROTO(const struct drm_npu_model_record *record),
-	TP_ARGS(record),
+	TP_PROTO(const struct npu_meta *meta),
+	TP_ARGS(meta),
 	TP_STRUCT__entry(
 		__field(u64, model_id)
 		__field(u64, model_hash)
@@ -267,12 +282,12 @@ DECLARE_EVENT_CLASS(npu_model,
 		__array(char, model, 64)
 	),
 	TP_fast_assign(
-		__entry->model_id = record->id;
-		__entry->model_hash = record->hash;
-		__entry->nr_tasks = record->nr_tasks;
-		__entry->nr_layers = record->layers.count;
-		__entry->sram_bytes = record->sram_bytes;
-		memcpy(__entry->model, record->name, sizeof(__entry->model));
+		__entry->model_id = meta->model.id;
+		__entry->model_hash = meta->model.hash;
+		__entry->nr_tasks = meta->model.nr_tasks;
+		__entry->nr_layers = meta->model.nr_layers;
+		__entry->sram_bytes = meta->model.sram_bytes;
+		memcpy(__entry->model, meta->printable_name, sizeof(__entry->model));
 	),
 	TP_printk("model=%s model_id=%llu model_hash=%016llx nr_tasks=%u nr_layers=%u sram_bytes=%u",
 		  __entry->model, __entry->model_id, __entry->model_hash, __entry->nr_tasks,
@@ -280,44 +295,13 @@ DECLARE_EVENT_CLASS(npu_model,
 );
 
 DEFINE_EVENT(npu_model, npu_model_create,
-	TP_PROTO(const struct drm_npu_model_record *record),
-	TP_ARGS(record)
+	TP_PROTO(const struct npu_meta *meta),
+	TP_ARGS(meta)
 );
 
 DEFINE_EVENT(npu_model, npu_model_destroy,
-	TP_PROTO(const struct drm_npu_model_record *record),
-	TP_ARGS(record)
-);
-
-DECLARE_EVENT_CLASS(npu_buffer,
-	TP_PROTO(u32 device, u64 client_id, u64 buffer_id, u64 size, bool imported),
-	TP_ARGS(device, client_id, buffer_id, size, imported),
-	TP_STRUCT__entry(
-		__field(u64, client_id)
-		__field(u64, buffer_id)
-		__field(u64, size)
-		__field(u32, device)
-		__field(u32, imported)
-	),
-	TP_fast_assign(
-		__entry->client_id = client_id;
-		__entry->buffer_id = buffer_id;
-		__entry->size = size;
-		__entry->device = device;
-		__entry->imported = imported;
-	),
-	TP_printk("device=%u client_id=%llu buffer_id=%llu size=%llu imported=%u", __entry->device,
-		  __entry->client_id, __entry->buffer_id, __entry->size, __entry->imported)
-);
-
-DEFINE_EVENT(npu_buffer, npu_buffer_create,
-	TP_PROTO(u32 device, u64 client_id, u64 buffer_id, u64 size, bool imported),
-	TP_ARGS(device, client_id, buffer_id, size, imported)
-);
-
-DEFINE_EVENT(npu_buffer, npu_buffer_destroy,
-	TP_PROTO(u32 device, u64 client_id, u64 buffer_id, u64 size, bool imported),
-	TP_ARGS(device, client_id, buffer_id, size, imported)
+	TP_PROTO(const struct npu_meta *meta),
+	TP_ARGS(meta)
 );
 
 TRACE_EVENT_FN(npu_annotation,
@@ -345,8 +329,8 @@ TRACE_EVENT_FN(npu_annotation,
 		__entry->cgroup_id = npu_owner_cgroup_id(owner);
 		__entry->pid = pid_nr(owner->pids[0]);
 		__entry->type = annotation->type;
-		memcpy(__entry->comm, owner->comm, sizeof(__entry->comm));
-		NPU_TRACE_NAME(kind, npu_kind_names, annotation->kind);
+		memcpy(__entry->comm, owner->printable_comm, sizeof(__entry->comm));
+		NPU_TRACE_NAME(kind, npu_kind_names[annotation->kind]);
 		NPU_TRACE_TEXT(text, npu_annotation_text(annotation));
 	),
 	TP_printk("pid=%u kind=%s type=%u id=%llu parent=%llu item=%llu duration_ns=%llu text=%s",

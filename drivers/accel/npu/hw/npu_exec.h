@@ -3,9 +3,9 @@
 #define NPU_EXEC_H
 
 #include <linux/list.h>
+#include <linux/npu_source.h>
 
 #include "npu_accel.h"
-#include "npu_observe.h"
 #include "npu_regs.h"
 
 /**
@@ -53,7 +53,7 @@ struct npu_exec {
 	struct npu_busy *busy;
 	struct npu_run run;
 	struct drm_npu_result result;
-	struct npu_observed_request observed;
+	struct npu_source_request observed;
 };
 
 static inline u32 npu_exec_nr_tasks(const struct npu_exec *exec)

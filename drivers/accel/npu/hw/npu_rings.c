@@ -206,7 +206,7 @@ static void npu_rings_complete(struct npu_rings *rings, const struct npu_hw_comp
 			  npu_rings_to_monotonic(rings, done->end_ns, exec->run.pushed_ns, now));
 	result->counters.v[NPU_COUNTER_PREEMPT_CYCLES] += le64_to_cpu(done->preempt_cycles);
 	result->counters.v[NPU_COUNTER_PREEMPTIONS] += exec->run.status == NPU_HW_PREEMPTED;
-	npu_observe_progress(&exec->observed, &result->counters);
+	npu_source_progress(&exec->observed, &result->counters);
 
 	npu_rings_remove(rings, exec);
 	list_add_tail(&exec->run.node, &rings->completed);
@@ -300,15 +300,15 @@ static struct npu_exec *npu_rings_read_all(struct npu_rings *rings)
 			npu_exec_set_counters(exec, progress.counters);
 		}
 		npu_rings_account(rings, exec, progress.start_ns, ktime_get_ns());
-		npu_observe_progress(&exec->observed, &exec->result.counters);
+		npu_source_progress(&exec->observed, &exec->result.counters);
 	}
 
 	rings->accounted_ns = max(rings->accounted_ns, now);
 	return exec;
 }
 
-/* Bring the PMU's totals up to the present, from memory alone. */
-void npu_rings_sync(struct npu_rings *rings)
+/* Bring the PMU's totals up to the present, from memory alone. Returns that time. */
+u64 npu_rings_sync(struct npu_rings *rings)
 {
 	guard(raw_spinlock_irqsave)(&rings->lock);
 
@@ -316,6 +316,7 @@ void npu_rings_sync(struct npu_rings *rings)
 		npu_rings_read_all(rings);
 	else
 		rings->accounted_ns = ktime_get_ns();
+	return rings->accounted_ns;
 }
 
 /* A copy of @busy, brought up to the present. */
@@ -326,13 +327,6 @@ struct npu_busy npu_rings_read_busy(struct npu_rings *rings, const struct npu_bu
 	if (rings->enabled)
 		npu_rings_read_all(rings);
 	return *busy;
-}
-
-/* The time up to which busy_ns is complete. */
-u64 npu_rings_synced_ns(struct npu_rings *rings)
-{
-	guard(raw_spinlock_irqsave)(&rings->lock);
-	return rings->accounted_ns;
 }
 
 /*

@@ -68,9 +68,8 @@ void npu_rings_dump(struct npu_rings *rings, struct drm_npu_coredump *dump);
 
 /* Any context. */
 bool npu_rings_pending(struct npu_rings *rings);
-void npu_rings_sync(struct npu_rings *rings);
+u64 npu_rings_sync(struct npu_rings *rings);
 struct npu_busy npu_rings_read_busy(struct npu_rings *rings, const struct npu_busy *busy);
-u64 npu_rings_synced_ns(struct npu_rings *rings);
 
 /* Under the scheduler's lock. */
 void npu_rings_push(struct npu_rings *rings, unsigned int ring, struct npu_exec *exec, u64 now);

@@ -25,7 +25,7 @@ static void npu_model_release(struct kref *ref)
 	npu_frame_pool_fini(&model->frames);
 	npu_mapping_put(model->program);
 	if (model->meta)
-		npu_meta_destroy(model->meta);
+		npu_source_model_destroy(model->meta);
 	kfree(model);
 }
 
@@ -71,15 +71,46 @@ static int npu_model_check(struct npu_job_device *jdev, const struct drm_npu_mod
 		return npu_refuse(drm, -E2BIG, "program above DRM_NPU_MAX_TASKS");
 	if (args->tasks.count && args->tasks.stride != sizeof(struct npu_task))
 		return npu_refuse(drm, -EINVAL, "tasks of %u bytes", args->tasks.stride);
+	if (!memchr(args->name, 0, sizeof(args->name)))
+		return npu_refuse(drm, -EINVAL, "model name without a NUL");
 
 	return 0;
 }
 
+static int npu_model_describe(struct npu_model *model, const struct drm_npu_model_create *args,
+			      u64 hash)
+{
+	const struct drm_npu_array strings = { args->strings, args->strings_size, 1 };
+	const struct drm_npu_array labels = {
+		args->labels, args->labels ? args->layers.count : 0, DRM_NPU_LABEL_SIZE
+	};
+	struct npu_source_model *meta;
+
+	meta = npu_source_model_alloc(&(struct npu_source_model) {
+		.name = args->name,
+		.hash = hash,
+		.nr_tasks = args->tasks.count,
+		.sram_bytes = args->sram_bytes,
+		.nr_layers = args->layers.count,
+		.nr_map_entries = args->map.count,
+		.strings_size = args->strings_size,
+		.limits = { NPU_NR_OPCODES, NPU_MAX_TASK_CYCLES, NPU_MAX_TASK_WORK },
+	});
+	if (IS_ERR(meta))
+		return PTR_ERR(meta);
+	model->meta = meta;
+
+	return npu_array_read_all(&args->layers, meta->layers, sizeof(*meta->layers)) ?:
+	       npu_array_read_all(&args->map, meta->map, sizeof(*meta->map)) ?:
+	       npu_array_read_all(&strings, meta->strings, 1) ?:
+	       npu_array_read_all(&labels, meta->labels, sizeof(*meta->labels)) ?:
+	       npu_source_model_register(meta);
+}
+
 static int npu_model_load(struct npu_model *model, const struct drm_npu_model_create *args)
 {
-	size_t size = model->nr_tasks * sizeof(struct npu_task);
+	size_t size = args->tasks.count * sizeof(struct npu_task);
 	struct npu_mapping *program;
-	struct npu_meta *meta;
 	void *tasks = "";
 
 	if (size) {
@@ -93,12 +124,7 @@ static int npu_model_load(struct npu_model *model, const struct drm_npu_model_cr
 			return -EFAULT;
 	}
 
-	meta = npu_meta_create(args, xxh64(tasks, size, 0));
-	if (IS_ERR(meta))
-		return PTR_ERR(meta);
-
-	model->meta = meta;
-	return 0;
+	return npu_model_describe(model, args, xxh64(tasks, size, 0));
 }
 
 static int npu_model_publish(struct npu_model *model, struct drm_npu_model_create *args)
@@ -111,13 +137,13 @@ static int npu_model_publish(struct npu_model *model, struct drm_npu_model_creat
 	if (submitter->nr_models == DRM_NPU_MAX_MODELS)
 		return npu_refuse(submitter->jdev->drm, -ENOSPC, "past DRM_NPU_MAX_MODELS");
 
-	ret = xa_insert(&submitter->models, model->meta->record.id, model, GFP_KERNEL);
+	ret = xa_insert(&submitter->models, model->meta->id, model, GFP_KERNEL);
 	if (ret)
 		return ret;
 
 	submitter->nr_models++;
-	args->id = model->meta->record.id;
-	args->hash = model->meta->record.hash;
+	args->id = model->meta->id;
+	args->hash = model->meta->hash;
 	return 0;
 }
 
@@ -142,9 +168,7 @@ int npu_model_create_ioctl(struct drm_device *drm, void *data, struct drm_file *
 
 	kref_init(&model->ref);
 	model->submitter = submitter;
-	model->nr_tasks = args->tasks.count;
-	model->sram_bytes = args->sram_bytes;
-	npu_frame_pool_init(&model->frames, &submitter->vm, model->nr_tasks);
+	npu_frame_pool_init(&model->frames, &submitter->vm, args->tasks.count);
 
 	ret = npu_model_load(model, args) ?: npu_model_publish(model, args);
 	if (ret)

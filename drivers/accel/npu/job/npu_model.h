@@ -3,6 +3,7 @@
 #define NPU_MODEL_H
 
 #include <linux/kref.h>
+#include <linux/npu_source.h>
 
 #include "npu_frame.h"
 #include "npu_isa.h"
@@ -15,20 +16,16 @@ struct npu_submitter;
  * struct npu_model - A registered program.
  * @ref: Held by its submitter's table and by its requests.
  * @submitter: Who registered it.
- * @meta: Its ID, name and layers.
+ * @meta: Its ID, size, name and layers, which the profiler keeps.
  * @program: The driver's copy of the tasks; NULL if there are none.
- * @nr_tasks: Number of tasks in @program.
- * @sram_bytes: The SRAM that the tasks use.
  * @estimate_ns: How long a run takes, or 0 before the first. Under the scheduler's lock.
  * @frames: DMA memory for its requests.
  */
 struct npu_model {
 	struct kref ref;
 	struct npu_submitter *submitter;
-	struct npu_meta *meta;
+	struct npu_source_model *meta;
 	struct npu_mapping *program;
-	u32 nr_tasks;
-	u32 sram_bytes;
 	u64 estimate_ns;
 	struct npu_frame_pool frames;
 };

@@ -42,15 +42,18 @@ void npu_request_settle(struct npu_request *req)
 {
 	struct drm_npu_result *result = npu_request_result(req);
 	struct npu_exec *exec = &req->ticket.exec;
+	const struct npu_source_fault fault = {
+		.code = result->fault,
+		.task = result->fault_task,
+		.slot = result->fault_slot,
+		.address = result->fault_address,
+	};
 
-	if (exec->observed.tasks)
+	if (req->records)
 		npu_frame_unmap_records(&req->model->frames, req->frame, &exec->descriptor,
-					exec->observed.tasks,
-					result->counters.v[NPU_COUNTER_TASKS]);
-	result->counters.v[NPU_COUNTER_REQUESTS] = 1;
-	result->counters.v[NPU_COUNTER_ERRORS] = result->status != DRM_NPU_STATUS_OK;
-	npu_observe_retire(&exec->observed, result);
-	atomic_dec(&req->submitter->jdev->nr_unretired);
+					req->records, result->counters.v[NPU_COUNTER_TASKS]);
+	npu_source_retire(&exec->observed, result->status, result->end_ns, &result->counters,
+			  fault.code ? &fault : NULL);
 }
 
 /* Give back what the request needed to run. Its result stays. Sleeps. */
@@ -69,7 +72,7 @@ static void npu_request_release(struct kref *ref)
 {
 	struct npu_request *req = container_of(ref, struct npu_request, ref);
 
-	npu_observe_release(npu_request_observed(req));
+	npu_source_release(npu_request_observed(req));
 	kmem_cache_free(npu_request_cache, req);
 }
 
@@ -86,7 +89,7 @@ void npu_request_stop_waiting(struct npu_ticket *ticket)
 void npu_request_describe(struct npu_ticket *ticket, struct drm_npu_coredump_request *dump)
 {
 	struct npu_request *req = to_npu_request(ticket);
-	const struct drm_npu_model_record *model = &req->model->meta->record;
+	const struct npu_source_model *model = req->model->meta;
 	const struct drm_npu_result *result = npu_request_result(req);
 
 	dump->id = result->id;
@@ -96,7 +99,7 @@ void npu_request_describe(struct npu_ticket *ticket, struct drm_npu_coredump_req
 	dump->queued_ns = result->queued_ns;
 	dump->start_ns = result->start_ns;
 	dump->pid = req->submitter->pid;
-	dump->program_tasks = req->model->nr_tasks;
+	dump->program_tasks = model->nr_tasks;
 	strscpy(dump->comm, req->submitter->comm);
 	strscpy(dump->model, model->name);
 	dump->counters = result->counters;
@@ -198,7 +201,7 @@ static int npu_request_bind(struct npu_request *req, const struct drm_npu_array 
 static int npu_request_get_context(struct npu_request *req, u32 priority)
 {
 	struct npu_mapping **context = &req->submitter->contexts[priority], *larger;
-	size_t size = NPU_HW_CONTEXT_SIZE + req->model->sram_bytes;
+	size_t size = NPU_HW_CONTEXT_SIZE + req->model->meta->sram_bytes;
 
 	if (!*context || npu_bo_size((*context)->bo) < size) {
 		larger = npu_mapping_create(&req->submitter->vm, size, NPU_MAP_WRITE);
@@ -212,19 +215,48 @@ static int npu_request_get_context(struct npu_request *req, u32 priority)
 	return 0;
 }
 
+/*
+ * Profiling never fails a request that did not ask for it: without memory, the
+ * request is recorded without tasks. In flight, its charged frame bounds them.
+ */
+static int npu_request_observe(struct npu_request *req,
+			       const struct npu_source_submission *submission)
+{
+	struct npu_source_request *observed = npu_request_observed(req);
+	struct npu_submitter *submitter = req->submitter;
+	int ret;
+
+	ret = npu_source_prepare(observed, &submitter->jdev->source, submission, GFP_KERNEL);
+	if (ret || !observed->wants_tasks)
+		return ret;
+
+	req->records = npu_record_stock_take(&submitter->records,
+					     submission->model->nr_tasks * sizeof(*req->records));
+	npu_source_give_tasks(observed, req->records);
+	return !req->records && submission->needs_tasks ? -ENOMEM : 0;
+}
+
 /* Do all that can fail. */
 static int npu_request_prepare(struct npu_request *req, const struct drm_npu_request *args,
 			       struct npu_syncs *syncs)
 {
 	struct npu_submitter *submitter = req->submitter;
-	u64 footprint[DRM_NPU_NR_ROLES] = {};
+	struct npu_source_submission submission = {
+		.id = args->id,
+		.client_id = submitter->file->client_id,
+		.submit_ns = npu_request_result(req)->submit_ns,
+		.range = args->range,
+		.step = args->step,
+		.priority = args->priority,
+		.needs_tasks = args->flags & DRM_NPU_REQUEST_TASKS,
+	};
 	int ret;
 
 	req->model = npu_model_get(submitter, args->model_id);
 	if (!req->model)
 		return npu_refuse(submitter->jdev->drm, -ENOENT, "no model %llu", args->model_id);
 
-	ret = npu_request_bind(req, &args->bindings, footprint);
+	ret = npu_request_bind(req, &args->bindings, submission.footprint);
 	if (ret)
 		return ret;
 
@@ -236,25 +268,24 @@ static int npu_request_prepare(struct npu_request *req, const struct drm_npu_req
 	if (ret)
 		return ret;
 
-	return npu_observe_prepare(npu_request_observed(req), &submitter->jdev->observed,
-				   &submitter->observed, req->model->meta, args, footprint);
+	submission.model = req->model->meta;
+	return npu_request_observe(req, &submission);
 }
 
 static void npu_request_fill_descriptor(struct npu_request *req)
 {
 	struct npu_hw_request *descriptor = &req->ticket.exec.descriptor;
-	void *records = npu_request_observed(req)->tasks;
 	struct npu_model *model = req->model;
 
 	descriptor->page_table = cpu_to_le64(req->submitter->vm.root);
 	descriptor->program = cpu_to_le64(npu_mapping_address(model->program));
 	descriptor->slots = cpu_to_le64(req->frame->slots_dma);
 	descriptor->context = cpu_to_le64(npu_mapping_address(req->context));
-	descriptor->nr_tasks = cpu_to_le32(model->nr_tasks);
+	descriptor->nr_tasks = cpu_to_le32(model->meta->nr_tasks);
 	descriptor->nr_slots = cpu_to_le32(req->frame->nr_slots);
-	descriptor->sram_bytes = cpu_to_le32(model->sram_bytes);
-	if (records)
-		npu_frame_map_records(&model->frames, req->frame, descriptor, records);
+	descriptor->sram_bytes = cpu_to_le32(model->meta->sram_bytes);
+	if (req->records)
+		npu_frame_map_records(&model->frames, req->frame, descriptor, req->records);
 }
 
 /* Accept the request. It may have been collected and freed when this returns. */
@@ -281,7 +312,7 @@ static void npu_request_commit(struct npu_request *req, const struct drm_npu_req
 		ticket->deadline_ns = args->deadline_ns;
 
 	npu_request_fill_descriptor(req);
-	npu_observe_submit(npu_request_observed(req));
+	npu_source_submit(npu_request_observed(req), result->queued_ns);
 	npu_results_accept(req);
 	npu_syncs_publish(syncs, req);
 	npu_sched_enqueue(submitter->sched, ticket, req->wait);
@@ -368,7 +399,7 @@ int npu_submit_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 	npu_results_leave(&submitter->results);
 
 	if (mutex_trylock(&submitter->lock)) {
-		npu_observe_client_restock(&submitter->observed);
+		npu_record_stock_refill(&submitter->records);
 		mutex_unlock(&submitter->lock);
 	}
 	return 0;

@@ -17,6 +17,7 @@ struct drm_file;
  * @submitter: The open file that submitted it.
  * @model: Its model, until it is reaped.
  * @frame: Its slots and records, until it is reaped.
+ * @records: Where its task records go, or NULL. The profiler owns that memory.
  * @context: Where it is saved when preempted, until it is reaped.
  * @fence: Signals when it retires; NULL if it neither waits for nor signals a fence.
  * @wait: What waits for its fences. Valid only while it is blocked.
@@ -30,6 +31,7 @@ struct npu_request {
 	struct npu_submitter *submitter;
 	struct npu_model *model;
 	struct npu_frame *frame;
+	struct npu_task_record *records;
 	struct npu_mapping *context;
 	struct dma_fence *fence;
 	struct npu_wait_job *wait;
@@ -49,7 +51,7 @@ static inline struct drm_npu_result *npu_request_result(struct npu_request *req)
 	return &req->ticket.exec.result;
 }
 
-static inline struct npu_observed_request *npu_request_observed(struct npu_request *req)
+static inline struct npu_source_request *npu_request_observed(struct npu_request *req)
 {
 	return &req->ticket.exec.observed;
 }

@@ -94,7 +94,6 @@ void npu_results_accept(struct npu_request *req)
 	kref_get(&req->ref);
 	INIT_LIST_HEAD(&req->retired_node);
 	atomic_inc(&results->nr_unreaped);
-	atomic_inc(&req->submitter->jdev->nr_unretired);
 
 	guard(spinlock)(&results->lock);
 	rb_add(&req->id_node, &results->by_id, npu_results_less);
@@ -260,7 +259,7 @@ static int npu_results_collect(struct npu_results *results, struct drm_npu_wait 
 		return -EFAULT;
 	}
 
-	npu_observe_collect(npu_request_observed(req), npu_request_result(req));
+	npu_source_collect(npu_request_observed(req));
 	npu_request_put(req);
 	args->count++;
 	return 1;

@@ -19,7 +19,7 @@ static void npu_destroy_workqueue(struct drm_device *drm, void *wq)
 	destroy_workqueue(wq);
 }
 
-/* The caller fills in @jdev->identity and @jdev->observed. The rest is undone with @drm. */
+/* The caller fills in @jdev->identity and @jdev->source. The rest is undone with @drm. */
 int npu_job_device_init(struct npu_job_device *jdev, struct drm_device *drm,
 			struct npu_rings *rings)
 {
@@ -57,7 +57,6 @@ int npu_submitter_init(struct npu_submitter *submitter, struct npu_job_device *j
 	submitter->file = file;
 	submitter->pid = task_tgid_nr(current);
 	get_task_comm(submitter->comm, current->group_leader);
-	npu_observe_client_init(&submitter->observed, file->client_id);
 	npu_results_init(&submitter->results);
 	mutex_init(&submitter->lock);
 	xa_init_flags(&submitter->models, XA_FLAGS_ACCOUNT);
@@ -92,7 +91,7 @@ void npu_submitter_shut_down(struct npu_submitter *submitter, enum drm_npu_statu
 		npu_mapping_put(submitter->contexts[priority]);
 	}
 	xa_for_each(&submitter->reserved, id, entry)
-		npu_log_unreserve_id(id);
+		npu_source_unreserve_id(id);
 	xa_destroy(&submitter->reserved);
 	npu_models_destroy(submitter);
 	npu_vm_shut_down(&submitter->vm);
@@ -102,7 +101,7 @@ void npu_submitter_shut_down(struct npu_submitter *submitter, enum drm_npu_statu
 void npu_submitter_fini(struct npu_submitter *submitter)
 {
 	npu_results_fini(&submitter->results);
-	npu_observe_client_fini(&submitter->observed);
+	kfree(submitter->records.spare);
 	npu_vm_fini(&submitter->vm);
 	npu_queues_destroy(submitter->queues);
 	mutex_destroy(&submitter->lock);
@@ -150,13 +149,13 @@ int npu_reserve_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 	if (submitter->nr_reserved == DRM_NPU_MAX_RESERVED)
 		return npu_refuse(drm, -ENOSPC, "past DRM_NPU_MAX_RESERVED");
 
-	ret = npu_log_reserve_id(&id);
+	ret = npu_source_reserve_id(&id);
 	if (ret)
 		return ret;
 
 	ret = xa_insert(&submitter->reserved, id, xa_mk_value(0), GFP_KERNEL);
 	if (ret) {
-		npu_log_unreserve_id(id);
+		npu_source_unreserve_id(id);
 		return ret;
 	}
 

@@ -7,6 +7,7 @@
 #include "npu_fence.h"
 #include "npu_gem.h"
 #include "npu_identity.h"
+#include "npu_record_stock.h"
 #include "npu_results.h"
 #include "npu_sched.h"
 #include "npu_vm.h"
@@ -15,20 +16,18 @@
  * struct npu_job_device - What the submitters of one device share.
  * @drm: The DRM device.
  * @identity: The device's versions and properties.
- * @observed: What perf, the tracepoints and the log keep of the device.
+ * @source: The device, as the profiler knows it.
  * @memory: The device's buffers.
  * @sched: The device's scheduler.
  * @wq: Runs the watchdog and the submitters' drm_sched instances.
- * @nr_unretired: Requests that have been accepted and have not yet retired.
  */
 struct npu_job_device {
 	struct drm_device *drm;
 	struct npu_identity identity;
-	struct npu_observed_device observed;
+	struct npu_source source;
 	struct npu_memory memory;
 	struct npu_sched *sched;
 	struct workqueue_struct *wq;
-	atomic_t nr_unretired;
 };
 
 /**
@@ -39,7 +38,6 @@ struct npu_job_device {
  * @file: The file.
  * @pid: The process that opened the file, in the initial namespace.
  * @comm: The command name of @pid.
- * @observed: What the profile log keeps of it.
  * @queues: Its requests, by priority, as the scheduler sees them.
  * @results: Its requests from acceptance to collection.
  * @busy: Its device time. Under the lock of the rings.
@@ -51,6 +49,7 @@ struct npu_job_device {
  * @nr_models: Number of entries in @models.
  * @reserved: The request IDs that it has reserved.
  * @nr_reserved: Number of entries in @reserved.
+ * @records: Memory for the task records of its next request.
  * @shut_down: It has given up all that it had on the device.
  */
 struct npu_submitter {
@@ -60,7 +59,6 @@ struct npu_submitter {
 	struct drm_file *file;
 	pid_t pid;
 	char comm[TASK_COMM_LEN];
-	struct npu_observed_client observed;
 	struct npu_queue *queues[DRM_NPU_NR_PRIORITIES];
 	struct npu_results results;
 	struct npu_busy busy;
@@ -72,6 +70,7 @@ struct npu_submitter {
 	unsigned int nr_models;
 	struct xarray reserved;
 	unsigned int nr_reserved;
+	struct npu_record_stock records;
 	bool shut_down;
 };
 

@@ -12,7 +12,7 @@
 
 #include "npu_gem.h"
 #include "npu_ioctl.h"
-#include "npu_trace.h"
+#include "npu_driver_trace.h"
 #include "npu_vm.h"
 
 static atomic64_t npu_last_trace_id;

@@ -30,7 +30,7 @@
 #include "npu_recovery.h"
 #include "npu_rings.h"
 #include "npu_sched_control.h"
-#include "npu_trace.h"
+#include "npu_driver_trace.h"
 
 #define NPU_MAX_FUTILE_RESETS	3
 
@@ -47,7 +47,6 @@ MODULE_PARM_DESC(hang_timeout_ms, "Time without progress that is a hang, in ms (
  * @lock: Held to change the scheduler's mode, and covers the fields below.
  * @advances: The rings' count of advances at the watchdog's last look.
  * @stalled_ms: For how long a device with work has not advanced.
- * @resets: Resets since the device was bound.
  * @futile_resets: Resets in a row before which no request had even started.
  * @dump: The state before the latest reset.
  */
@@ -60,7 +59,6 @@ struct npu_recovery {
 	struct mutex lock;
 	u64 advances;
 	u64 stalled_ms;
-	u64 resets;
 	unsigned int futile_resets;
 	struct drm_npu_coredump dump;
 };
@@ -88,11 +86,11 @@ static void npu_dump_device(struct npu_recovery *recovery, struct drm_npu_coredu
 	dump->size = sizeof(*dump);
 	dump->time_ns = ktime_get_ns();
 	dump->realtime_ns = ktime_get_real_ns();
-	dump->resets = recovery->resets;
+	dump->resets = atomic64_read(&recovery->args.source->resets);
 	dump->index = recovery->args.drm->accel->index;
 	dump->hw_version = recovery->args.identity->hw_version;
 	dump->isa_version = recovery->args.identity->isa_version;
-	dump->nr_active = atomic_read(recovery->args.nr_unretired);
+	dump->nr_active = atomic_read(&recovery->args.source->nr_active);
 	dump->target = recovery->args.identity->target;
 	npu_rings_dump(recovery->args.rings, dump);
 }
@@ -161,7 +159,7 @@ static void npu_recovery_reset(struct npu_recovery *recovery, enum drm_npu_reset
 	struct drm_npu_coredump *dump = NULL;
 	u64 guilty;
 
-	WRITE_ONCE(recovery->resets, recovery->resets + 1);
+	atomic64_inc(&recovery->args.source->resets);
 
 	/* Pairs with the release in npu_dump_work(). */
 	if (!smp_load_acquire(&recovery->dump_pending)) {
@@ -248,11 +246,6 @@ void npu_recovery_suspend(struct npu_recovery *recovery)
 
 	npu_recovery_quiesce(recovery, npu_hang_limit_ms(recovery));
 	npu_recovery_disable(recovery, NPU_SCHED_OFF, DRM_NPU_STATUS_HANG, NULL);
-}
-
-u64 npu_recovery_resets(struct npu_recovery *recovery)
-{
-	return READ_ONCE(recovery->resets);
 }
 
 struct npu_recovery *npu_recovery_create(const struct npu_recovery_args *args)

@@ -75,9 +75,9 @@ static void npu_ticket_announce(struct npu_ticket *ticket)
 
 	ticket->announced = true;
 	if (ticket->exec.run.resumed)
-		npu_observe_resume(&ticket->exec.observed, ticket->exec.run.start_ns);
+		npu_source_resume(&ticket->exec.observed, ticket->exec.run.start_ns);
 	else
-		npu_observe_start(&ticket->exec.observed, ticket->exec.run.start_ns);
+		npu_source_start(&ticket->exec.observed, ticket->exec.run.start_ns);
 }
 
 static void npu_ticket_learn(struct npu_ticket *ticket)
@@ -116,7 +116,7 @@ static void npu_sched_complete(struct npu_sched *sched, struct npu_ticket *ticke
 		npu_ticket_end(ticket, ticket->stop ?: DRM_NPU_STATUS_DEVICE_ERROR, end_ns);
 		break;
 	case NPU_HW_PREEMPTED:
-		npu_observe_preempt(&ticket->exec.observed, end_ns);
+		npu_source_preempt(&ticket->exec.observed, end_ns);
 		npu_level_take_back(sched, level);
 		level->halted = true;
 

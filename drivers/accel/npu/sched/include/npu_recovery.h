@@ -14,7 +14,7 @@ struct npu_recovery;
  * @rings: The hardware.
  * @sched: The scheduler that fills @rings.
  * @wq: Runs the watchdog.
- * @nr_unretired: The count of requests that a coredump reports as active.
+ * @source: Has the counts of the device's resets and active requests.
  */
 struct npu_recovery_args {
 	struct drm_device *drm;
@@ -22,13 +22,12 @@ struct npu_recovery_args {
 	struct npu_rings *rings;
 	struct npu_sched *sched;
 	struct workqueue_struct *wq;
-	const atomic_t *nr_unretired;
+	struct npu_source *source;
 };
 
 struct npu_recovery *npu_recovery_create(const struct npu_recovery_args *args);
 void npu_recovery_fini(struct npu_recovery *recovery);
 int npu_recovery_resume(struct npu_recovery *recovery);
 void npu_recovery_suspend(struct npu_recovery *recovery);
-u64 npu_recovery_resets(struct npu_recovery *recovery);
 
 #endif /* NPU_RECOVERY_H */

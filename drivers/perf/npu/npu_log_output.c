@@ -5,9 +5,8 @@
 #include <linux/string.h>
 #include <linux/uaccess.h>
 
-#include "npu_isa.h"
-#include "npu_log_record.h"
-#include "npu_observe.h"
+#include "npu_log_output.h"
+#include "npu_tasks.h"
 
 /* Inlined, a copy of a constant size needs none of the run-time checks of hardened usercopy. */
 static __always_inline int npu_log_output_start(struct npu_log_output *out,
@@ -58,35 +57,6 @@ int npu_log_output_record(struct npu_log_output *out, const struct drm_npu_recor
 	return ret;
 }
 
-static bool npu_log_check_tasks(const struct npu_log_request *request)
-{
-	const u64 *counters = request->record.result.counters.v;
-	const struct npu_task_record *task = request->tasks;
-	const struct npu_task_record *end = task + counters[NPU_COUNTER_TASKS];
-	u64 sums[NPU_NR_TASK_COUNTERS] = {};
-	u32 nr_tasks = request->nr_tasks;
-
-	for (; task < end; task++) {
-		if (task->index >= nr_tasks || task->opcode >= NPU_NR_OPCODES ||
-		    task->engine >= NPU_NR_ENGINES || task->cycles > NPU_MAX_TASK_CYCLES ||
-		    task->macs > NPU_MAX_TASK_WORK || task->stall_cycles > task->busy_cycles ||
-		    task->start > (u64)nr_tasks * NPU_MAX_TASK_CYCLES)
-			return false;
-		npu_task_record_add(task, sums);
-	}
-	return !memcmp(sums, counters, sizeof(sums));
-}
-
-/* Whether a retired request's task records are possible, and sum to its counters. */
-bool npu_log_tasks_add_up(struct npu_log_request *request)
-{
-	/* Readers that race here reach the same verdict. */
-	if (READ_ONCE(request->verdict) == NPU_TASKS_UNCHECKED)
-		WRITE_ONCE(request->verdict,
-			   npu_log_check_tasks(request) ? NPU_TASKS_GOOD : NPU_TASKS_BAD);
-	return READ_ONCE(request->verdict) == NPU_TASKS_GOOD;
-}
-
 int npu_log_output_request(struct npu_log_output *out, struct npu_log_request *request,
 			   bool with_tasks)
 {
@@ -94,7 +64,7 @@ int npu_log_output_request(struct npu_log_output *out, struct npu_log_request *r
 	struct drm_npu_request_record record = request->record;
 	int ret;
 
-	if (with_tasks && request->tasks && !npu_log_tasks_add_up(request)) {
+	if (with_tasks && request->tasks && !npu_tasks_add_up(request)) {
 		record.flags |= DRM_NPU_RECORD_NO_TASKS | DRM_NPU_RECORD_BAD_TASKS;
 		with_tasks = false;
 	}
@@ -141,8 +111,8 @@ int npu_log_output_annotation(struct npu_log_output *out, const struct npu_log_e
 	return ret;
 }
 
-static int npu_log_lookup(struct drm_npu_log_lookup *args, const struct npu_viewer *viewer,
-			  struct npu_log_request *request)
+static int npu_log_output_found(struct drm_npu_log_lookup *args, const struct npu_viewer *viewer,
+				struct npu_log_request *request)
 {
 	bool with_tasks = args->flags & DRM_NPU_LOG_TASKS;
 	struct npu_log_output out = { .viewer = viewer };
@@ -164,9 +134,8 @@ static int npu_log_lookup(struct drm_npu_log_lookup *args, const struct npu_view
 	       npu_log_output_request(&out, request, with_tasks);
 }
 
-int npu_log_lookup_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
+int npu_log_lookup(struct drm_npu_log_lookup *args)
 {
-	struct drm_npu_log_lookup *args = data;
 	struct npu_log_request *request;
 	struct npu_viewer viewer;
 	int ret;
@@ -178,7 +147,7 @@ int npu_log_lookup_ioctl(struct drm_device *drm, void *data, struct drm_file *fi
 	request = npu_log_find_request(&viewer, args->id);
 	ret = PTR_ERR_OR_ZERO(request);
 	if (!ret) {
-		ret = npu_log_lookup(args, &viewer, request);
+		ret = npu_log_output_found(args, &viewer, request);
 		npu_log_entry_put(&request->entry);
 	}
 	npu_viewer_fini(&viewer);

@@ -3,6 +3,7 @@
 #ifndef NPU_ARRAY_H
 #define NPU_ARRAY_H
 
+#include <linux/sched.h>
 #include <linux/uaccess.h>
 
 #include "npu_accel.h"
@@ -26,6 +27,23 @@ static __always_inline int npu_array_read(const struct drm_npu_array *array, u32
 					  size_t size)
 {
 	return copy_struct_from_user(element, size, npu_array_element(array, i), array->stride);
+}
+
+/* Read every element, into room for as many of @size bytes each. */
+static inline int npu_array_read_all(const struct drm_npu_array *array, void *to, size_t size)
+{
+	int ret = npu_array_check(array, U32_MAX);
+	u32 i;
+
+	if (!ret && array->stride == size)
+		return copy_from_user(to, npu_array_element(array, 0), array->count * size) ?
+		       -EFAULT : 0;
+
+	for (i = 0; i < array->count && !ret; i++) {
+		ret = npu_array_read(array, i, to + i * size, size);
+		cond_resched();
+	}
+	return ret;
 }
 
 static inline int npu_array_write(const struct drm_npu_array *array, u32 i, const void *element,

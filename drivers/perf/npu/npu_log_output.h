@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-#ifndef NPU_LOG_RECORD_H
-#define NPU_LOG_RECORD_H
+#ifndef NPU_LOG_OUTPUT_H
+#define NPU_LOG_OUTPUT_H
 
 #include "npu_log_store.h"
 
@@ -23,12 +23,12 @@ struct npu_log_output {
 	size_t needed;
 };
 
-bool npu_log_tasks_add_up(struct npu_log_request *request);
-
 int npu_log_output_record(struct npu_log_output *out, const struct drm_npu_record *record);
 int npu_log_output_request(struct npu_log_output *out, struct npu_log_request *request,
 			   bool with_tasks);
 int npu_log_output_annotation(struct npu_log_output *out, const struct npu_log_entry *entry,
 			      const struct drm_npu_annotation *annotation);
 
-#endif /* NPU_LOG_RECORD_H */
+int npu_log_lookup(struct drm_npu_log_lookup *args);
+
+#endif /* NPU_LOG_OUTPUT_H */
