@@ -6,47 +6,16 @@
 . "$(dirname "$0")/../lib/tap.sh"
 # shellcheck source=selftests/lib/observers.sh
 . "$TOP/selftests/lib/observers.sh"
+# shellcheck source=selftests/lib/tracers.sh
+. "$TOP/selftests/lib/tracers.sh"
 
-# attach NAME CMD...: a tracer, whose output goes to NAME and its messages to NAME.log.
-attach() {
-	trap end_jobs EXIT
-	"${@:2}" >"$1" 2>"$1.log" &
-	pid[$1]=$!
-}
-
-# await_tracing TEXT NAME...
-await_tracing() {
-	local name
-
-	for name in "${@:2}"; do
-		await "$name" "$1" "$name" "$name.log"
-	done
-}
-
-detach() {
-	local name
-
-	for name; do
-		kill -INT "${pid[$name]}"
-	done
-	for name; do
-		wait "${pid[$name]}" || fail "$name failed: $(<"$name.log")"
-	done
-}
-
-# sum_of PATTERN FILE: the sum of the last words of the matching lines.
-sum_of() {
-	local line sum=0
-
-	while IFS= read -r line; do
-		[[ ! $line =~ $1 ]] || sum=$((sum + ${line##* }))
-	done <"$2"
-	echo "$sum"
-}
-
-histogram_count() {
-	awk -F' +[|]' -v name="$1:" '$0 == name { on = 1 } !NF { on = 0 }
-		on && NF > 1 { sub(/.* /, "", $1); sum += $1 } END { print sum }' "$2"
+# profile_layers REQUEST TIMES: "LABEL CYCLES" for TIMES such requests, by "npu profile".
+profile_layers() {
+	npu profile "$1" --format json >profile
+	jq -e 'any(.layers[]; .status == "fused" and .busy_cycles > 0)' profile >/dev/null ||
+		echo "the model has no fused layer with a cost"
+	jq -r --argjson times "$2" \
+		'.layers[] | select(.busy_cycles > 0) | "\(.label) \(.busy_cycles * $times)"' profile | sort
 }
 
 scripts_add_up() {
@@ -75,7 +44,8 @@ scripts_add_up() {
 
 	expect_eq "$cycles" "$(sum_of '^@cycles\[sample_dscnn, ' npulayers)"
 	expect_eq "$(total busy_cycles app.out other)" "$(sum_of '^@total_cycles' npulayers)"
-	expect_match '^@cycles\[sample_dscnn, 0, CONV_2D, dscnn_1/stem_1/Relu' "$(<npulayers)"
+	expect_eq "$(profile_layers "$(jq .first_id other)" 30)" \
+		"$(sed -nE 's/^@cycles\[sample_resnet, [0-9]+, [A-Z_0-9]+, (.*)\]:/\1/p' npulayers | sort)"
 
 	expect_eq "$(total dram_read_bytes app.out)" \
 		"$(sum_of "^@read_bytes\[two_callers, ${pid[app]}\]" npumem)"
@@ -90,11 +60,9 @@ expect_three_to_one() {
 }
 
 flame_joins_submitters_with_layers() {
-	local stem
-
 	start_hammer
 	npuflame -o folded -- sh -c "two_callers $MODEL 2 async >a; two_callers $MODEL 3 >b
-		npu run $MODEL --format json >c"
+		npu run $OTHER_MODEL --repeat 3 --format json >c"
 	cat folded
 	expect_eq "$(total busy_cycles a b c)" "$(sum_of . folded)" "the sum of the stacks"
 	grep -v '^npu;' folded >callers
@@ -102,9 +70,64 @@ flame_joins_submitters_with_layers() {
 	# This one has libnpu as a shared library.
 	expect_eq "$(total busy_cycles c)" "$(sum_of '^npu;main;.*;npu_request_submit' folded)"
 
-	stem=$(npu profile "$(jq .first_id c)" --format json |
-		jq '.layers[] | select(.id == 0).busy_cycles')
-	expect_eq $((21 * stem)) "$(sum_of ';sample_dscnn;dscnn_1/stem_1/Relu ' folded)" "the first layer"
+	expect_eq "$(profile_layers "$(jq .first_id c)" 3)" \
+		"$(sed -n 's/^npu;.*;sample_resnet;//p' folded | sort)" "the layers"
+}
+
+flame_counts_only_what_is_in_flight_as_unfinished() {
+	local unfinished
+
+	trap end_jobs EXIT
+	npu run "$MODEL" --repeat 100000000 >/dev/null &
+	npuflame -e requests -o folded 2 2>log
+	cat log
+	(($(sum_of '^npu;main;.*;sample_dscnn ' folded) > 0)) || fail "no request was seen"
+	unfinished=$(sed -n 's/.*left out \([0-9]*\) requests.*/\1/p' log)
+	((${unfinished:-0} <= 1)) || fail "$unfinished requests of a client at depth 1 are unfinished"
+}
+
+output_is_replaced_only_by_results() {
+	local tool
+
+	for tool in npuflame 'npuslower 0'; do
+		echo precious >old
+		# shellcheck disable=SC2086 # a tool with its argument
+		expect_status 1 $tool -o old -- ./missing
+		expect_eq precious "$(<old)" "the file after $tool"
+		expect_eq old "$(ls -A)" "the folder after $tool"
+	done
+
+	npuflame -o - -- npu run "$MODEL" --format json >folded 2>app
+	expect_eq "$(total busy_cycles app)" "$(sum_of . folded)"
+	ln -s old link
+	npuslower 0 --format json -o link -- npu run "$MODEL"
+	expect_eq sample_dscnn "$(jq -r .model old)"
+}
+
+names_never_reach_the_terminal_raw() {
+	local tools=(npusnoop npulat npulayers npumem) name=$'\e]0;x\a\xc2\x9b 12' tool
+
+	cp "$(command -v two_callers)" "$name"
+	npu compile "$TOP/selftests/models/sample_dscnn/model.tflite" --name "$name" -o odd.npu
+	export __BPFTRACE_NOTIFY_PROBES_ATTACHED=1
+	for tool in "${tools[@]}"; do
+		attach "$tool" "$tool.bt"
+	done
+	attach npuflame npuflame -e busy_ns
+	attach npuslower npuslower 0
+	await_tracing PROBES_ATTACHED "${tools[@]}"
+	await_tracing tracing npuflame npuslower
+	as_user user1 "./$name" odd.npu 1 >app
+	tools+=(npuflame npuslower)
+	detach "${tools[@]}"
+
+	for tool in "${tools[@]}"; do
+		expect_match ']0[;:]x' "$(<"$tool")"
+		expect_eq "$(<"$tool")" "$(cat -v "$tool")" "the output of $tool"
+	done
+	# A second number at the end of a line would be read as a second count.
+	expect_match '_12 [0-9]+$' "$(<npuflame)"
+	expect_eq "$(total busy_ns app)" "$(sum_of . npuflame)"
 }
 
 filters_pick_a_process_or_a_cgroup() {
@@ -135,7 +158,7 @@ filters_pick_a_process_or_a_cgroup() {
 }
 
 flame_reads_a_deleted_program_and_keeps_names_text() {
-	local name='odd\?\?\[1m' leaf='a\?b\?\?;Unknown ' cycles
+	local comm='odd:\?\[1m' file='odd:\\x1b\[1m' leaf='a:b\?\?;Unknown ' cycles
 
 	objcopy --redefine-sym heavy_caller=_ZN3app5heavyEi --strip-symbol light_caller \
 		"$(command -v two_callers)" $'odd;\e[1m'
@@ -150,8 +173,8 @@ flame_reads_a_deleted_program_and_keeps_names_text() {
 	cat folded
 
 	cycles=$(total busy_cycles app.out)
-	expect_eq $((cycles * 3 / 4)) "$(sum_of "^$name;main;app::heavy\(int\);.*;$leaf" folded)"
-	expect_eq $((cycles / 4)) "$(sum_of "^$name;main;\[$name\];.*;$leaf" folded)"
+	expect_eq $((cycles * 3 / 4)) "$(sum_of "^$comm;main;app::heavy\(int\);.*;$leaf" folded)"
+	expect_eq $((cycles / 4)) "$(sum_of "^$comm;main;\[$file\];.*;$leaf" folded)"
 }
 
 slower_names_the_process_in_the_way() {
@@ -208,7 +231,7 @@ mistakes_are_explained() {
 	refuses 2 'give a THRESHOLD' npuslower
 	refuses 2 'must be a time .*"5x"' npuslower 5x
 	refuses 2 'must be text, csv or json' npuslower 5 --format xml
-	refuses 2 'use one of busy_cycles' npuflame -e requests
+	refuses 2 'use one of busy_cycles' npuflame -e nonsense
 	refuses 2 'must be a whole number .*"-1"' npuflame -p -1
 	refuses 2 'a command goes after --' npuflame ./app
 	refuses 1 'no process 4194303' npuflame -p 4194303
@@ -224,6 +247,10 @@ mistakes_are_explained() {
 
 tap_test "the four scripts add up" scripts_add_up
 tap_test "npuflame joins submitters with layers" flame_joins_submitters_with_layers
+tap_test "npuflame counts only what is in flight as unfinished" \
+	flame_counts_only_what_is_in_flight_as_unfinished
+tap_test "an output is replaced only by results" output_is_replaced_only_by_results
+tap_test "names never reach the terminal raw" names_never_reach_the_terminal_raw
 tap_test "both tools filter by PID and cgroup" filters_pick_a_process_or_a_cgroup
 tap_test "npuflame reads a deleted program, and keeps names text" \
 	flame_reads_a_deleted_program_and_keeps_names_text

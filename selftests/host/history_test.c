@@ -6,6 +6,8 @@
 
 #define VICTIM 1
 
+static enum run_order order = RUNS_EXCLUSIVE;
+
 void *cli_nonnull(void *pointer)
 {
 	if (!pointer)
@@ -32,7 +34,7 @@ static const char *blame_text(struct history *history, __u64 queued_ns, __u64 en
 	const struct slow_event slow = { { VICTIM, end_ns },
 					 .queued_ns = queued_ns,
 					 .busy_ns = busy_ns };
-	struct blame blame = history_blame(history, &slow);
+	struct blame blame = history_blame(history, &slow, order);
 	static char text[128];
 	char *at = text;
 
@@ -128,6 +130,32 @@ TEST(runs_that_have_aged_out_are_unknown)
 		run(&history, 20, i, i + 1);
 	snprintf(expected, sizeof(expected), "2:%u 1000 0", MAX_RUNS);
 	EXPECT_STREQ(expected, blame_text(&history, 1, count + 1, 0));
+}
+
+/* From 100 to 160 it shares with process 2, and from 160 to 190 with process 3 as well. */
+TEST(overlapping_runs_split_each_moment)
+{
+	struct history history = {};
+
+	order = RUNS_OVERLAP;
+	report(&history, EVENT_RUN_BEGIN, 20, 10, 0);
+	run(&history, 40, 20, 30);
+	report(&history, EVENT_RUN_BEGIN, VICTIM, 100, 0);
+	run(&history, 30, 160, 190);
+	report(&history, EVENT_RUN_END, VICTIM, 190, 100);
+	EXPECT_STREQ("2:40 3:10 0 0", blame_text(&history, 100, 190, 40));
+}
+
+TEST(long_run_is_seen_behind_a_short_one)
+{
+	struct history history = {};
+
+	order = RUNS_MAY_OVERLAP;
+	report(&history, EVENT_RUN_BEGIN, 20, 10, 0);
+	run(&history, 30, 20, 30);
+	report(&history, EVENT_RUN_END, 20, 145, 10);
+	run(&history, VICTIM, 150, 160);
+	EXPECT_STREQ("2:45 0 5", blame_text(&history, 100, 160, 10));
 }
 
 TEST_HARNESS_MAIN

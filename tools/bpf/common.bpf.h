@@ -52,19 +52,15 @@ struct done_event {
 	__u64 start_ns;
 	__u64 end_ns;
 	__u64 run_start_ns;
-	__u64 counters[NPU_NR_COUNTERS];
+	__u64 counters[NR_DONE_COUNTERS];
+	__u64 counter_mask;
 };
 
-struct task_event {
+struct layer_event {
 	struct request_event request;
-	__u32 index;
 	__s32 layer_id;
-	__u64 start_cycle;
-	__u64 end_cycle;
-	char engine[8];
-	char opcode[16];
 	char op[OP_SIZE];
-	char layer[LAYER_SIZE];
+	char label[LABEL_SIZE];
 	__u64 counters[NPU_NR_TASK_COUNTERS];
 };
 

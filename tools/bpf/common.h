@@ -8,7 +8,10 @@
 #define MODEL_SIZE  64
 #define STATUS_SIZE 16
 #define OP_SIZE	    32
-#define LAYER_SIZE  128
+#define LABEL_SIZE  64
+
+/* The counters that npu_request_done has side by side, by their numbers. */
+#define NR_DONE_COUNTERS 17
 
 /* Requests that a tool can follow at one time. */
 #define MAX_IN_FLIGHT 16384

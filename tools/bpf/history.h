@@ -11,7 +11,7 @@
 /**
  * struct history - The latest runs on one device.
  * @runs: A ring, in order of their beginning.
- * @count: How many there have been.
+ * @count: How many runs there have been.
  * @since_ns: What ran before this time is not known.
  * @recovered: Runs whose beginning was not reported, but came with their end.
  */
@@ -29,11 +29,11 @@ struct holder {
 };
 
 /**
- * struct blame - What a device did while a request was queued or preempted.
+ * struct blame - What a device did while a request was queued, preempted or sharing it.
  * @holders: The processes whose requests ran, longest first. For free().
- * @count: Their number.
+ * @count: Number of @holders.
  * @unknown_ns: The time from before the history begins.
- * @idle_ns: The rest.
+ * @idle_ns: The time in which nothing ran.
  */
 struct blame {
 	struct holder *holders;
@@ -42,8 +42,15 @@ struct blame {
 	__u64 idle_ns;
 };
 
+/* What a slow request tells about the runs on its device. */
+enum run_order {
+	RUNS_EXCLUSIVE,
+	RUNS_MAY_OVERLAP, /* it ran alone, but others need not have */
+	RUNS_OVERLAP, /* it shared the device, so a run that has not ended is still going */
+};
+
 void history_add(struct history *history, const struct run_event *event);
-struct blame history_blame(const struct history *history, const struct slow_event *slow);
+struct blame history_blame(const struct history *history, const struct slow_event *slow, enum run_order order);
 void history_free(struct history *history);
 
 #endif /* NPU_BPF_HISTORY_H */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* Remembers each request's user stack as it is submitted, and charges its tasks to that stack. */
+/* Remembers each request's user stack as it is submitted, and charges its layers to that stack. */
 #include "common.bpf.h"
 #include "npuflame.h"
 
@@ -11,11 +11,19 @@
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 const volatile __u32 counter;
+
+/* Fill the table of times too, in case some device turns out to lack the counter. */
+const volatile bool keep_times;
+
+/* Set by the tool, since detaching takes long enough for many more requests to come and go. */
+bool stopped;
+
+__u64 nr_finished;
 struct flame_drops drops;
 
 struct in_flight {
 	__u64 stack;
-	__u64 seen; /* the cost of its tasks so far */
+	__u64 seen; /* the cost of its layers so far */
 };
 
 struct {
@@ -25,7 +33,7 @@ struct {
 	__type(value, struct in_flight);
 } requests SEC(".maps");
 
-/* By their hash. The tool sets the size of this and of the next. */
+/* By their hash. The tool sets the size of this map, of "costs" and of "times". */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
@@ -33,12 +41,15 @@ struct {
 	__type(value, struct stack);
 } stacks SEC(".maps");
 
-struct {
+struct cost_table {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
 	__type(key, struct cost_key);
 	__type(value, struct cost);
-} costs SEC(".maps");
+};
+
+struct cost_table costs SEC(".maps");
+struct cost_table times SEC(".maps");
 
 /* Those that the tool has been told of. */
 struct {
@@ -222,67 +233,89 @@ static __always_inline __u64 save_stack(void *context, struct scratch *s)
 	return s->hash;
 }
 
-/* Without a @task, the cost is Unknown's. */
-static __always_inline void charge(const struct request_event *request,
-				   const struct task_event *task, __u64 stack, __u64 value)
+/* Returns whether @table had room. @label is NULL unless @layer_id is a layer's. */
+static __always_inline bool charge(struct cost_table *table, const struct request_event *request,
+				   __u64 stack, __s32 layer_id, const char *label, __u64 value)
 {
 	struct cost_key key = {
 		.stack = stack,
 		.model_hash = request->model_hash,
-		.layer_id = task ? task->layer_id : -1,
+		.layer_id = layer_id,
+		.device = request->model_id ? -1 : (__s32)request->device,
 	};
 	struct cost *cost;
 
+	if (!value)
+		return true;
+
 	COPY_FIELD(key.comm, request->comm);
 	COPY_FIELD(key.model, request->model);
-	cost = bpf_map_lookup_elem(&costs, &key);
+	cost = bpf_map_lookup_elem(table, &key);
 	if (!cost) {
 		struct cost new = {};
 
-		if (task) {
-			COPY_FIELD(new.op, task->op);
-			COPY_FIELD(new.layer, task->layer);
-		}
-		bpf_map_update_elem(&costs, &key, &new, BPF_NOEXIST);
-		cost = bpf_map_lookup_elem(&costs, &key);
+		if (label)
+			bpf_probe_read_kernel(new.label, sizeof(new.label), label);
+		bpf_map_update_elem(table, &key, &new, BPF_NOEXIST);
+		cost = bpf_map_lookup_elem(table, &key);
 	}
-
 	if (cost)
 		__sync_fetch_and_add(&cost->value, value);
-	else
-		__sync_fetch_and_add(&drops.cost, value);
+	return cost;
+}
+
+/* Once the tool has stopped, only a request that has been charged in part is seen to its end. */
+static __always_inline struct in_flight *find_request(__u64 id)
+{
+	struct in_flight *request = bpf_map_lookup_elem(&requests, &id);
+
+	return request && (!stopped || request->seen) ? request : NULL;
+}
+
+static __always_inline bool layers_have_counter(void)
+{
+	return counter < NPU_NR_TASK_COUNTERS;
 }
 
 SEC("tracepoint/npu/npu_request_done")
 int on_done(struct done_event *event)
 {
-	__u64 id = event->request.id, total;
-	struct in_flight *request = bpf_map_lookup_elem(&requests, &id);
+	__u64 id = event->request.id, busy_ns = event->counters[NPU_COUNTER_BUSY_NS], rest;
+	bool layered = event->request.model_id && layers_have_counter();
+	struct in_flight *request = find_request(id);
 
 	if (!request)
 		return 0;
 
-	/* The driver may have had no task records to show. */
-	COPY_FIELD(total, event->counters[counter]);
-	if (total > request->seen)
-		charge(&event->request, NULL, request->stack, total - request->seen);
+	/* No layer has claimed anything if the driver had no task records to show. */
+	COPY_FIELD(rest, event->counters[counter]);
+	rest -= rest > request->seen ? request->seen : rest;
+	if (!(event->counter_mask & NPU_COUNTER_BIT(counter)))
+		__sync_fetch_and_add(&drops.uncounted, 1);
+	else if (!charge(&costs, &event->request, request->stack,
+			 layered ? LAYER_UNKNOWN : LAYER_NONE, NULL, rest))
+		__sync_fetch_and_add(&drops.cost, rest);
+
+	if (keep_times && !charge(&times, &event->request, request->stack, LAYER_NONE, NULL, busy_ns))
+		__sync_fetch_and_add(&drops.time_ns, busy_ns);
+	__sync_fetch_and_add(&nr_finished, 1);
 	bpf_map_delete_elem(&requests, &id);
 	return 0;
 }
 
-SEC("tracepoint/npu/npu_task_done")
-int on_task(struct task_event *event)
+SEC("tracepoint/npu/npu_layer_done")
+int on_layer(struct layer_event *event)
 {
-	__u64 id = event->request.id, value;
-	struct in_flight *request = bpf_map_lookup_elem(&requests, &id);
+	struct in_flight *request = find_request(event->request.id);
+	__u64 value;
 
 	if (!request)
 		return 0;
 
 	COPY_FIELD(value, event->counters[counter]);
 	request->seen += value;
-	if (value)
-		charge(&event->request, event, request->stack, value);
+	if (!charge(&costs, &event->request, request->stack, event->layer_id, event->label, value))
+		__sync_fetch_and_add(&drops.cost, value);
 	return 0;
 }
 
@@ -294,7 +327,7 @@ int on_submit(struct request_event *event)
 	struct in_flight request = {};
 	__u64 id = event->id;
 
-	if (!s || !current_passes_filter())
+	if (!s || stopped || !current_passes_filter())
 		return 0;
 
 	request.stack = save_stack(event, s);

@@ -22,6 +22,7 @@ enum {
 struct flame {
 	struct session session;
 	enum npu_counter counter;
+	bool chosen; /* the counter is the user's choice, so no other will do */
 	uint32_t entries;
 	struct npuflame_bpf *bpf;
 	struct symbols symbols;
@@ -39,7 +40,7 @@ static const char doc[] =
 	"Traces until Ctrl-C, for SECONDS, or while CMD runs. Then prints folded stacks, "
 	"\"comm;main;...;model;layer cycles\", for a flame graph. Stacks are those of the "
 	"submission, and need frame pointers. Without --pid or --cgroup, only CMD and its "
-	"descendants are traced.\v"
+	"descendants are traced. If some device counts no cycles, the weight is busy_ns.\v"
 	"Examples:\n"
 	"  npuflame 10 >npu.folded\n"
 	"  npuflame -p 1234 -e dram_read_bytes\n"
@@ -47,20 +48,22 @@ static const char doc[] =
 	"  npuflame -o npu.folded -- ./app model.tflite";
 
 static const struct argp_option options[] = {
-	{ "event", 'e', "COUNTER", 0, "A compute or memory counter (default busy_cycles)" },
+	{ "event", 'e', "COUNTER", 0, "Weigh by this counter (default busy_cycles)" },
 	{ "entries", OPTION_ENTRIES, "N", 0,
 	  "Room for N pairs of stack and layer (default 65536)" },
 	{},
 };
 
+_Static_assert(NR_DONE_COUNTERS == NPU_NR_COUNTERS, "struct done_event must find a new counter");
+
 static enum npu_counter parse_counter(struct argp_state *state, const char *name)
 {
 #define LIST_NAME(name, NAME, unit, description) " " #name
-	for (int counter = 0; counter < NPU_NR_TASK_COUNTERS; counter++)
+	for (int counter = 0; counter < NR_DONE_COUNTERS; counter++)
 		if (!strcmp(name, npu_counter_name(counter)))
 			return counter;
 	cli_usage_error(state,
-			"layers have no counter '%s'; use one of" NPU_TASK_COUNTERS(LIST_NAME),
+			"there is no counter '%s'; use one of" NPU_COUNTERS(LIST_NAME),
 			name);
 }
 
@@ -74,6 +77,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		return 0;
 	case 'e':
 		flame->counter = parse_counter(state, arg);
+		flame->chosen = true;
 		return 0;
 	case OPTION_ENTRIES:
 		flame->entries = cli_parse_u64(state, "--entries", arg, 1, MAX_ENTRIES);
@@ -121,20 +125,9 @@ static char *fold_stack(struct flame *flame, __u64 hash)
 	return cli_nonnull(fclose(out) ? NULL : text);
 }
 
-/* TensorFlow joins the names of fused nodes with semicolons. The first stands for them all. */
-static const char *layer_text(struct line *line)
+static struct line *read_costs(const struct bpf_map *table, size_t *count)
 {
-	char *name = line->cost.layer + strspn(line->cost.layer, ";");
-
-	if (line->key.layer_id < 0)
-		return "Unknown";
-	name[strcspn(name, ";")] = '\0';
-	return *name ? name : line->cost.op;
-}
-
-static struct line *read_costs(struct flame *flame, size_t *count)
-{
-	int fd = bpf_map__fd(flame->bpf->maps.costs);
+	int fd = bpf_map__fd(table);
 	struct cost_key key, *previous = NULL;
 	struct line *lines = NULL;
 	size_t room = 0;
@@ -165,7 +158,7 @@ static int by_text(const void *a, const void *b)
 	return strcmp(x->text, y->text);
 }
 
-static char *fold_line(struct line *line, const char *stack)
+static char *fold_line(const struct line *line, const char *stack)
 {
 	size_t size;
 	char *text;
@@ -173,9 +166,14 @@ static char *fold_line(struct line *line, const char *stack)
 
 	print_frame(out, line->key.comm);
 	fprintf(out, "%s;", stack);
-	print_frame(out, line->key.model);
-	fputc(';', out);
-	print_frame(out, layer_text(line));
+	if (line->key.device < 0)
+		print_frame(out, line->key.model);
+	else
+		fprintf(out, "[device %d]", line->key.device);
+	if (line->key.layer_id != LAYER_NONE) {
+		fputc(';', out);
+		print_frame(out, line->key.layer_id == LAYER_UNKNOWN ? "Unknown" : line->cost.label);
+	}
 	return cli_nonnull(fclose(out) ? NULL : text);
 }
 
@@ -194,13 +192,12 @@ static void name_lines(struct flame *flame, struct line *lines, size_t count)
 	free(stack);
 }
 
-static void print_stacks(struct flame *flame)
+static void print_stacks(struct flame *flame, const struct bpf_map *table)
 {
 	size_t count;
-	struct line *lines = read_costs(flame, &count);
+	struct line *lines = read_costs(table, &count);
 
 	if (!count) {
-		cli_warn("no request was both submitted and finished while tracing");
 		free(lines);
 		return;
 	}
@@ -219,6 +216,32 @@ static void print_stacks(struct flame *flame)
 	free(lines);
 }
 
+/* Cycles and nanoseconds do not add up, so one request without cycles decides for all. */
+static bool falls_back_to_time(const struct flame *flame)
+{
+	return !flame->chosen && flame->bpf->bss->drops.uncounted;
+}
+
+static void report_weight(const struct flame *flame)
+{
+	const struct flame_drops *drops = &flame->bpf->bss->drops;
+	const char *name = npu_counter_name(flame->counter);
+	bool by_time = falls_back_to_time(flame);
+	__u64 dropped = by_time ? drops->time_ns : drops->cost;
+
+	if (!flame->bpf->bss->nr_finished)
+		cli_warn("no request was both submitted and finished while tracing");
+	if (by_time)
+		cli_warn("the weight is busy_ns, since the device of %llu requests has no %s",
+			 drops->uncounted, name);
+	else if (drops->uncounted)
+		cli_warn("left out %llu requests, since their device has no %s", drops->uncounted,
+			 name);
+	if (dropped)
+		cli_warn("dropped %llu %s for lack of room: raise --entries", dropped,
+			 by_time ? "busy_ns" : name);
+}
+
 static void report_drops(const struct flame *flame, __u64 missed)
 {
 	const struct flame_drops *drops = &flame->bpf->bss->drops;
@@ -229,18 +252,24 @@ static void report_drops(const struct flame *flame, __u64 missed)
 	while (!bpf_map_get_next_key(fd, unfinished ? &id : NULL, &id))
 		unfinished++;
 	if (unfinished)
-		cli_warn("left out %u requests that had not finished", unfinished);
+		cli_warn("left out %u requests that had not finished%s", unfinished, missed ? ", or whose end was dropped" : "");
 	if (drops->requests)
 		cli_warn("dropped %llu requests: over %d were in flight; use --pid or --cgroup",
 			 drops->requests, MAX_IN_FLIGHT);
-	if (drops->cost)
-		cli_warn("dropped %llu %s for lack of room: raise --entries", drops->cost,
-			 npu_counter_name(flame->counter));
 	if (missed)
 		cli_warn("dropped %llu events that interrupted another BPF program", missed);
 	if (drops->stacks)
 		cli_warn("dropped the stacks of %llu requests, or their outer frames",
 			 drops->stacks);
+}
+
+/* Detaching a program waits for an RCU grace period, in which a request that is retiring ends. */
+static uint64_t stop(struct flame *flame)
+{
+	flame->bpf->bss->stopped = true;
+	bpf_link__destroy(flame->bpf->links.on_submit);
+	flame->bpf->links.on_submit = NULL;
+	return session_detach(&flame->session);
 }
 
 int main(int argc, char **argv)
@@ -253,12 +282,18 @@ int main(int argc, char **argv)
 	session_parse(&argp, argc, argv, &flame);
 	flame.bpf = cli_nonnull(npuflame_bpf__open());
 	flame.bpf->rodata->counter = flame.counter;
+	flame.bpf->rodata->keep_times = !flame.chosen;
 	bpf_map__set_max_entries(flame.bpf->maps.stacks, flame.entries);
 	bpf_map__set_max_entries(flame.bpf->maps.costs, flame.entries);
+	bpf_map__set_max_entries(flame.bpf->maps.times, flame.entries);
+	/* The driver keeps task records for as long as anything listens for layers. */
+	bpf_program__set_autoload(flame.bpf->progs.on_layer, flame.counter < NPU_NR_TASK_COUNTERS);
 
 	session_start(&flame.session, flame.bpf->skeleton, &flame.bpf->rodata->filter);
-	missed = session_trace(&flame.session, on_file, &flame.symbols);
-	print_stacks(&flame);
+	session_trace(&flame.session, on_file, &flame.symbols);
+	missed = stop(&flame);
+	print_stacks(&flame, falls_back_to_time(&flame) ? flame.bpf->maps.times : flame.bpf->maps.costs);
+	report_weight(&flame);
 	report_drops(&flame, missed);
 
 	symbols_free(&flame.symbols);

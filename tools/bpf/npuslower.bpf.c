@@ -63,9 +63,12 @@ int on_done(struct done_event *event)
 
 	describe(&slow.end, &event->request, EVENT_SLOW, event->end_ns);
 	slow.cgroup_id = event->request.cgroup_id;
+	slow.model_id = event->request.model_id;
+	slow.counter_mask = event->counter_mask;
 	slow.submit_ns = event->submit_ns;
 	slow.queued_ns = event->queued_ns;
 	slow.start_ns = event->start_ns;
+	slow.queue_ns = event->counters[NPU_COUNTER_QUEUE_NS];
 	slow.busy_ns = event->counters[NPU_COUNTER_BUSY_NS];
 	slow.preemptions = event->counters[NPU_COUNTER_PREEMPTIONS];
 	slow.priority = event->request.priority;

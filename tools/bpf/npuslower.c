@@ -28,9 +28,13 @@ enum {
 	OPTION_BUFFER = CLI_KEY_FIRST
 };
 
+/* A time may be NPU_TIME_ABSENT, and so may @preemptions. @model is NULL if there is none. */
 struct row {
 	struct slow_event slow;
+	const char *model;
+	__u64 preemptions;
 	__u64 total_ns;
+	__u64 shared_ns;
 	__u64 phase_ns[NR_PHASES];
 	struct blame blame;
 };
@@ -87,10 +91,14 @@ static void print_text(FILE *out, struct row *row)
 	print_time_of_day(out, slow->end.time_ns);
 	fprintf(out, " %-7llu %-3u %-7u", slow->end.id, slow->end.device, slow->end.pid);
 	print_name(out, slow->end.comm, NAME_WIDTH);
-	print_name(out, slow->model, NAME_WIDTH);
+	print_name(out, row->model ?: "-", NAME_WIDTH);
 	fprintf(out, " %-9s %9.2f", slow->status, in_ms(row->total_ns));
-	for (int phase = 0; phase < NR_PHASES; phase++)
-		fprintf(out, " %7.2f", in_ms(row->phase_ns[phase]));
+	for (int phase = 0; phase < NR_PHASES; phase++) {
+		if (row->phase_ns[phase] == NPU_TIME_ABSENT)
+			fprintf(out, " %7s", "-");
+		else
+			fprintf(out, " %7.2f", in_ms(row->phase_ns[phase]));
+	}
 
 	for (size_t i = 0; i < blame->count; i++) {
 		const struct holder *holder = &blame->holders[i];
@@ -112,8 +120,17 @@ static void print_text(FILE *out, struct row *row)
 static void print_json_text(FILE *out, const char *key, const char *text)
 {
 	fprintf(out, "\"%s\": ", key);
-	text_print_json(out, text);
-	fputs(", ", out);
+	if (text)
+		text_print_json(out, text);
+	fputs(text ? ", " : "null, ", out);
+}
+
+static void print_json_number(FILE *out, const char *key, const char *suffix, __u64 value)
+{
+	if (value == NPU_TIME_ABSENT)
+		fprintf(out, "\"%s%s\": null, ", key, suffix);
+	else
+		fprintf(out, "\"%s%s\": %llu, ", key, suffix, value);
 }
 
 static void print_json(FILE *out, struct row *row)
@@ -124,13 +141,15 @@ static void print_json(FILE *out, struct row *row)
 	fprintf(out, "{\"id\": %llu, \"device\": %u, \"pid\": %u, \"cgroup_id\": %llu, ",
 		slow->end.id, slow->end.device, slow->end.pid, slow->cgroup_id);
 	print_json_text(out, "comm", slow->end.comm);
-	print_json_text(out, "model", slow->model);
+	print_json_text(out, "model", row->model);
 	print_json_text(out, "priority", npu_priority_name(slow->priority));
 	print_json_text(out, "status", slow->status);
-	fprintf(out, "\"preemptions\": %llu, \"end_ns\": %llu, \"total_ns\": %llu, ",
-		slow->preemptions, slow->end.time_ns, row->total_ns);
+	print_json_number(out, "preemptions", "", row->preemptions);
+	print_json_number(out, "end", "_ns", slow->end.time_ns);
+	print_json_number(out, "total", "_ns", row->total_ns);
 	for (int phase = 0; phase < NR_PHASES; phase++)
-		fprintf(out, "\"%s_ns\": %llu, ", npu_phase_name(phase), row->phase_ns[phase]);
+		print_json_number(out, npu_phase_name(phase), "_ns", row->phase_ns[phase]);
+	print_json_number(out, "shared", "_ns", row->shared_ns);
 
 	fprintf(out, "\"idle_ns\": %llu, \"unknown_ns\": %llu, \"held_by\": [", blame->idle_ns,
 		blame->unknown_ns);
@@ -148,6 +167,13 @@ static void print_csv_text(FILE *out, const char *text)
 	fputc(',', out);
 }
 
+static void print_csv_number(FILE *out, __u64 value, char separator)
+{
+	if (value != NPU_TIME_ABSENT)
+		fprintf(out, "%llu", value);
+	fputc(separator, out);
+}
+
 static void print_csv(FILE *out, struct row *row)
 {
 	const struct holder first = row->blame.count ? row->blame.holders[0] : (struct holder){};
@@ -157,13 +183,15 @@ static void print_csv(FILE *out, struct row *row)
 		slow->cgroup_id);
 	print_csv_text(out, slow->end.comm);
 	print_csv_text(out, slow->model);
-	fprintf(out, "%s,%s,%llu,%llu,%llu,", npu_priority_name(slow->priority), slow->status,
-		slow->preemptions, slow->end.time_ns, row->total_ns);
+	fprintf(out, "%s,%s,", npu_priority_name(slow->priority), slow->status);
+	print_csv_number(out, row->preemptions, ',');
+	fprintf(out, "%llu,%llu,", slow->end.time_ns, row->total_ns);
 	for (int phase = 0; phase < NR_PHASES; phase++)
-		fprintf(out, "%llu,", row->phase_ns[phase]);
+		print_csv_number(out, row->phase_ns[phase], ',');
 	fprintf(out, "%llu,%llu,%u,", row->blame.idle_ns, row->blame.unknown_ns, first.pid);
 	print_csv_text(out, first.comm);
-	fprintf(out, "%llu\n", first.ns);
+	fprintf(out, "%llu,", first.ns);
+	print_csv_number(out, row->shared_ns, '\n');
 }
 
 static const struct layout layouts[] = {
@@ -171,27 +199,48 @@ static const struct layout layouts[] = {
 			  "  SUBMIT   QUEUE     RUN PREEMPT HELD BY\n",
 			  print_text },
 	[FORMAT_CSV] = { "id,device,pid,cgroup_id,comm,model,priority,status,preemptions,end_ns,total_ns,submit_ns,"
-			 "queue_ns,run_ns,preempted_ns,idle_ns,unknown_ns,holder_pid,holder_comm,holder_ns\n",
+			 "queue_ns,run_ns,preempted_ns,idle_ns,unknown_ns,holder_pid,holder_comm,holder_ns,shared_ns\n",
 			 print_csv },
 	[FORMAT_JSON] = { "", print_json },
 };
 
+/* As much of the request's record as libnpu needs to work out its times. */
+static struct drm_npu_request_record record_of(const struct slow_event *slow)
+{
+	return (struct drm_npu_request_record){
+		.header.fixed_size = sizeof(struct drm_npu_request_record),
+		.model_id = slow->model_id,
+		.counter_mask = slow->counter_mask,
+		.result = {
+			.submit_ns = slow->submit_ns,
+			.queued_ns = slow->queued_ns,
+			.start_ns = slow->start_ns,
+			.end_ns = slow->end.time_ns,
+			.counters.v[NPU_COUNTER_QUEUE_NS] = slow->queue_ns,
+			.counters.v[NPU_COUNTER_BUSY_NS] = slow->busy_ns,
+		},
+	};
+}
+
 static void print_slow(struct slower *slower, const struct history *history,
 		       const struct slow_event *slow)
 {
-	__u64 started_ns = slow->end.time_ns - slow->start_ns;
+	const struct drm_npu_request_record record = record_of(slow);
+	bool preempts = npu_has_counter(slow->counter_mask, NPU_COUNTER_PREEMPTIONS);
 	struct row row = {
 		.slow = *slow,
-		.total_ns = slow->end.time_ns - slow->submit_ns,
-		.phase_ns = {
-			[NPU_PHASE_SUBMIT] = slow->queued_ns - slow->submit_ns,
-			[NPU_PHASE_QUEUE] = slow->start_ns - slow->queued_ns,
-			[NPU_PHASE_RUN] = slow->busy_ns,
-			[NPU_PHASE_PREEMPTED] = started_ns - MIN(started_ns, slow->busy_ns),
-		},
-		.blame = history_blame(history, slow),
+		.model = slow->model_id ? slow->model : NULL,
+		.preemptions = preempts ? slow->preemptions : NPU_TIME_ABSENT,
+		.total_ns = npu_record_time_ns(&record, NPU_TIME_LATENCY),
+		.shared_ns = npu_record_time_ns(&record, NPU_TIME_SHARED),
 	};
 
+	for (int phase = 0; phase < NR_PHASES; phase++)
+		row.phase_ns[phase] = npu_record_time_ns(&record, (enum npu_time)phase);
+	row.blame = history_blame(history, slow,
+				  preempts	? RUNS_EXCLUSIVE :
+				  row.shared_ns ? RUNS_OVERLAP :
+						  RUNS_MAY_OVERLAP);
 	slower->layout->print(slower->session.output.file, &row);
 	free(row.blame.holders);
 }
@@ -299,7 +348,8 @@ int main(int argc, char **argv)
 	for (int i = 0; i < NPU_MAX_DEVICES; i++)
 		slower.devices[i].since_ns = now;
 	fputs(slower.layout->heading, slower.session.output.file);
-	missed = session_trace(&slower.session, on_event, &slower);
+	session_trace(&slower.session, on_event, &slower);
+	missed = session_detach(&slower.session);
 	report_drops(&slower, &bpf->bss->drops, missed);
 
 	for (int i = 0; i < NPU_MAX_DEVICES; i++)

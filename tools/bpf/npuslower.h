@@ -24,9 +24,12 @@ struct run_event {
 struct slow_event {
 	struct run_event end;
 	__u64 cgroup_id;
+	__u64 model_id;
+	__u64 counter_mask;
 	__u64 submit_ns;
 	__u64 queued_ns;
 	__u64 start_ns;
+	__u64 queue_ns;
 	__u64 busy_ns;
 	__u64 preemptions;
 	__u32 priority;
@@ -36,8 +39,8 @@ struct slow_event {
 
 struct slower_drops {
 	__u64 requests; /* too many were in flight */
-	__u64 slow;	/* the ring was full */
-	__u64 runs;	/* likewise */
+	__u64 slow;	/* slow requests that found the ring full */
+	__u64 runs;	/* beginnings and ends of runs that found it full */
 };
 
 #endif /* NPUSLOWER_H */

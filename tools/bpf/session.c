@@ -146,7 +146,7 @@ void session_start(struct session *session, struct bpf_object_skeleton *skeleton
 	err = bpf_object__attach_skeleton(skeleton);
 	if (err)
 		exit(cli_error(
-			"cannot attach to the tracepoints: %s; is tracefs at /sys/kernel/tracing?",
+			"cannot attach to the tracepoints: %s; is tracefs at /sys/kernel/tracing, and is the module as new as this tool?",
 			strerror(-err)));
 }
 
@@ -185,13 +185,14 @@ static void begin(struct session *session)
 		fprintf(stderr, "%s: tracing; Ctrl-C ends\n", program_invocation_short_name);
 }
 
-uint64_t session_trace(struct session *session, ring_buffer_sample_fn handler, void *context)
+void session_trace(struct session *session, ring_buffer_sample_fn handler, void *context)
 {
 	struct ring_buffer *ring =
 		cli_nonnull(ring_buffer__new(map_fd(session, "events"), handler, context, NULL));
 	uint64_t now = npu_now_ns();
 	uint64_t end = session->duration_ns ? now + session->duration_ns : UINT64_MAX;
 
+	session->ring = ring;
 	begin(session);
 	while (now < end && !session->supervisor.done && !session->status) {
 		supervisor_wait(&session->supervisor, ring_buffer__epoll_fd(ring),
@@ -200,10 +201,13 @@ uint64_t session_trace(struct session *session, ring_buffer_sample_fn handler, v
 			flush_results(session);
 		now = npu_now_ns();
 	}
+}
 
+uint64_t session_detach(struct session *session)
+{
 	bpf_object__detach_skeleton(session->skeleton);
-	ring_buffer__consume(ring);
-	ring_buffer__free(ring);
+	ring_buffer__consume(session->ring);
+	ring_buffer__free(session->ring);
 	return count_misses(session);
 }
 

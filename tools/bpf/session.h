@@ -23,6 +23,7 @@
  * @streams: The tool prints as it goes, so its file takes its place as tracing begins.
  * @output: Where the results go.
  * @skeleton: The BPF programs, once loaded.
+ * @ring: Their events, while tracing.
  * @supervisor: Says when to end.
  * @status: EXIT_FAILURE once a write has failed.
  */
@@ -35,6 +36,7 @@ struct session {
 	bool streams;
 	struct output output;
 	struct bpf_object_skeleton *skeleton;
+	struct ring_buffer *ring;
 	struct supervisor supervisor;
 	int status;
 };
@@ -48,11 +50,14 @@ void session_parse(const struct argp *argp, int argc, char **argv, void *input);
 void session_start(struct session *session, struct bpf_object_skeleton *skeleton,
 		   struct filter *filter);
 
+/* Run the command, if any, and pass events to @handler until it is time to end. */
+void session_trace(struct session *session, ring_buffer_sample_fn handler, void *context);
+
 /*
- * Run the command, if any, and pass events to @handler until the end. Then detach. Returns how many
- * tracepoints the programs missed: the kernel skips one that interrupts another BPF program.
+ * Detach, and pass on the last events. Returns how many tracepoints the programs missed: the kernel
+ * skips one that interrupts another BPF program.
  */
-uint64_t session_trace(struct session *session, ring_buffer_sample_fn handler, void *context);
+uint64_t session_detach(struct session *session);
 
 /* Put the results in their place, end the command, and return the exit status. */
 int session_finish(struct session *session);
