@@ -21,15 +21,14 @@ endif
 
 # Each folder of the driver sees its own headers, those of include/ and those of the folders
 # that it uses. npu_regs.h is copied, as a path to it would open the whole top level.
-npu-uses-.	:= job sched/include mem hw
-npu-uses-job	:= sched/include mem hw
-npu-uses-sched	:= sched/include hw
-npu-uses-mem	:=
-npu-uses-hw	:=
+npu-uses-	:= job sched/include mem hw
+npu-uses-job/	:= sched/include mem hw
+npu-uses-sched/	:= sched/include hw
 
-npu-folder-objects = $(patsubst $(src)/%.c,%.o,$(subst /./,/,$(wildcard $(src)/$(npu-dir)/$1/*.c)))
-$(foreach folder,. job sched mem hw,$(foreach object,$(call npu-folder-objects,$(folder)), \
-	$(eval CFLAGS_$(object) += $(addprefix -I$(src)/$(npu-dir)/,include $(npu-uses-$(folder))))))
+npu-add-paths = $(foreach object,$(call npu-objects,$(npu-dir)/$1*.c), \
+	$(eval CFLAGS_$(object) += $(addprefix -I$(src)/$(npu-dir)/,include $(npu-uses-$1))))
+$(call npu-add-paths,)
+$(foreach folder,job/ sched/ mem/ hw/,$(call npu-add-paths,$(folder)))
 
 $(obj)/npu_regs.h: $(src)/$(npu-dir)/npu_regs.h FORCE
 	$(call if_changed,copy)

@@ -159,6 +159,8 @@ static int npu_pci_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 		return ret;
 	}
 
+	/* The device is ready as soon as it is back in D0, and needs none of PCI's 10 ms. */
+	pdev->d3hot_delay = 0;
 	pm_runtime_set_autosuspend_delay(dev, NPU_AUTOSUSPEND_MS);
 	pm_runtime_use_autosuspend(dev);
 	pm_runtime_allow(dev);

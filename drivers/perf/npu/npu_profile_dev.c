@@ -7,6 +7,7 @@
 #include <linux/slab.h>
 
 #include <drm/drm_accel.h>
+#include <drm/drm_ioctl.h>
 
 #include "npu_annotate.h"
 #include "npu_array.h"

@@ -56,12 +56,13 @@ static inline int npu_drm_sched_init(struct drm_gpu_scheduler *sched,
 }
 
 static inline int npu_drm_sched_job_init(struct drm_sched_job *job,
-					 struct drm_sched_entity *entity, u64 client_id)
+					 struct drm_sched_entity *entity, u32 credits,
+					 u64 client_id)
 {
 #ifdef NPU_HAVE_SCHED_JOB_CLIENT_ID
-	return drm_sched_job_init(job, entity, 1, NULL, client_id);
+	return drm_sched_job_init(job, entity, credits, NULL, client_id);
 #else
-	return drm_sched_job_init(job, entity, 1, NULL);
+	return drm_sched_job_init(job, entity, credits, NULL);
 #endif
 }
 

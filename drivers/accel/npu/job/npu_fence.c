@@ -12,6 +12,10 @@
  * drm_sched cannot give up on one job's dependency, so it is not shown the
  * fences themselves. It waits for a gate in front of each, which opens when the
  * fence signals or when the request is stopped.
+ *
+ * A request whose buffers need a sync always goes through drm_sched, and takes all
+ * of its credits. So it gets its inputs only once the request before it has given
+ * back its outputs, which may be the same bytes.
  */
 
 #include <linux/dma-fence-chain.h>
@@ -158,7 +162,7 @@ static struct dma_fence *npu_wait_job_run(struct drm_sched_job *base)
 	for (i = 0; i < job->nr_gates; i++)
 		failed |= npu_fence_failed(job->gates[i]->target);
 
-	npu_sched_unblock(job->req->submitter->sched, &job->req->ticket, failed);
+	npu_request_unblock(job->req, failed);
 	return fence;
 }
 
@@ -241,6 +245,7 @@ static int npu_syncs_add_job(struct npu_syncs *syncs, struct npu_request *req,
 		return -ENOMEM;
 
 	ret = npu_drm_sched_job_init(&job->base, &timeline->waiter->entity,
+				     req->needs_sync ? DRM_NPU_MAX_IN_FLIGHT : 1,
 				     req->submitter->file->client_id);
 	if (ret) {
 		kfree(job);
@@ -333,8 +338,13 @@ int npu_syncs_prepare(struct npu_syncs *syncs, struct npu_request *req,
 	int ret;
 	u32 i;
 
-	if (!array->count)
+	if (req->needs_sync) {
+		ret = npu_syncs_add_job(syncs, req, timeline, array->count);
+		if (ret)
+			return ret;
+	} else if (!array->count) {
 		return 0;
+	}
 
 	for (i = 0; i < array->count; i++) {
 		ret = npu_array_read(array, i, &sync, sizeof(sync));

@@ -21,7 +21,6 @@
 
 #include "npu_accel.h"
 #include "npu_frame.h"
-#include "npu_gem.h"
 #include "npu_vm.h"
 
 #define NPU_FRAME_MIN_SLOTS	8
@@ -142,11 +141,31 @@ void npu_frame_map_records(struct npu_frame_pool *pool, struct npu_frame *frame,
 void npu_frame_unmap_records(struct npu_frame_pool *pool, struct npu_frame *frame,
 			     const struct npu_hw_request *descriptor, void *buffer, u64 count)
 {
-	if (descriptor->flags & cpu_to_le32(NPU_HW_REQUEST_DIRECT))
+	size_t size = count * sizeof(struct npu_task_record);
+
+	if (descriptor->flags & cpu_to_le32(NPU_HW_REQUEST_DIRECT)) {
 		dma_unmap_single(pool->dev, le64_to_cpu(descriptor->records), pool->records_size,
 				 DMA_FROM_DEVICE);
-	else
-		memcpy(buffer, frame->records->bo->vaddr, count * sizeof(struct npu_task_record));
+	} else {
+		npu_bo_sync(frame->records->bo, 0, size, NPU_SYNC_FOR_CPU);
+		memcpy(buffer, frame->records->bo->vaddr, size);
+	}
+}
+
+/* Give the device all that is bound, or take back what it may have written. */
+void npu_frame_sync_slots(const struct npu_frame *frame, enum npu_sync_for whom)
+{
+	u32 i;
+
+	for (i = 0; i < frame->nr_slots; i++) {
+		const struct npu_hw_slot *slot = &frame->slots[i];
+		const struct npu_mapping *mapping = frame->buffers[i];
+
+		if (mapping && (whom == NPU_SYNC_FOR_DEVICE || slot->flags))
+			npu_bo_sync(mapping->bo,
+				    le64_to_cpu(slot->address) - npu_mapping_address(mapping),
+				    le32_to_cpu(slot->size), whom);
+	}
 }
 
 void npu_frame_pool_init(struct npu_frame_pool *pool, struct npu_vm *vm, u32 nr_tasks)

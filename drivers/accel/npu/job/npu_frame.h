@@ -5,6 +5,7 @@
 #include <linux/list.h>
 #include <linux/spinlock.h>
 
+#include "npu_gem.h"
 #include "npu_regs.h"
 
 /**
@@ -56,5 +57,6 @@ void npu_frame_map_records(struct npu_frame_pool *pool, struct npu_frame *frame,
 			   struct npu_hw_request *descriptor, void *buffer);
 void npu_frame_unmap_records(struct npu_frame_pool *pool, struct npu_frame *frame,
 			     const struct npu_hw_request *descriptor, void *buffer, u64 count);
+void npu_frame_sync_slots(const struct npu_frame *frame, enum npu_sync_for whom);
 
 #endif /* NPU_FRAME_H */

@@ -122,6 +122,7 @@ static int npu_model_load(struct npu_model *model, const struct drm_npu_model_cr
 		tasks = program->bo->vaddr;
 		if (copy_from_user(tasks, npu_array_element(&args->tasks, 0), size))
 			return -EFAULT;
+		npu_bo_sync(program->bo, 0, size, NPU_SYNC_FOR_DEVICE);
 	}
 
 	return npu_model_describe(model, args, xxh64(tasks, size, 0));

@@ -37,6 +37,14 @@ void npu_request_cache_fini(void)
 	kmem_cache_destroy(npu_request_cache);
 }
 
+/* All that the request waited for has happened, so its inputs are final. */
+void npu_request_unblock(struct npu_request *req, bool failed)
+{
+	if (req->needs_sync)
+		npu_frame_sync_slots(req->frame, NPU_SYNC_FOR_DEVICE);
+	npu_sched_unblock(req->submitter->sched, &req->ticket, failed);
+}
+
 /* Take the finished request's memory back from the device, and tell the observers. */
 void npu_request_settle(struct npu_request *req)
 {
@@ -49,6 +57,8 @@ void npu_request_settle(struct npu_request *req)
 		.address = result->fault_address,
 	};
 
+	if (req->needs_sync && exec->run.tag)
+		npu_frame_sync_slots(req->frame, NPU_SYNC_FOR_CPU);
 	if (req->records)
 		npu_frame_unmap_records(&req->model->frames, req->frame, &exec->descriptor,
 					req->records, result->counters.v[NPU_COUNTER_TASKS]);
@@ -154,6 +164,7 @@ static int npu_request_bind_slot(struct npu_request *req, const struct drm_npu_b
 		mapping = npu_vm_lookup(&submitter->vm, submitter->file, binding->handle);
 		if (!mapping)
 			return npu_refuse(drm, -ENOENT, "no buffer %u", binding->handle);
+		req->needs_sync |= mapping->bo->needs_sync;
 	}
 	frame->buffers[frame->nr_slots++] = mapping;
 

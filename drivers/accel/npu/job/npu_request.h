@@ -21,6 +21,7 @@ struct drm_file;
  * @context: Where it is saved when preempted, until it is reaped.
  * @fence: Signals when it retires; NULL if it neither waits for nor signals a fence.
  * @wait: What waits for its fences. Valid only while it is blocked.
+ * @needs_sync: Some buffer of its own must be handed to the device and back.
  * @finished_node: In its submitter's finished or spent list.
  * @id_node: In its submitter's tree.
  * @retired_node: In its submitter's retired list; empty before it retires.
@@ -35,6 +36,7 @@ struct npu_request {
 	struct npu_mapping *context;
 	struct dma_fence *fence;
 	struct npu_wait_job *wait;
+	bool needs_sync;
 
 	struct llist_node finished_node;
 	struct rb_node id_node;
@@ -59,6 +61,7 @@ static inline struct npu_source_request *npu_request_observed(struct npu_request
 int npu_request_cache_init(void);
 void npu_request_cache_fini(void);
 
+void npu_request_unblock(struct npu_request *req, bool failed);
 void npu_request_settle(struct npu_request *req);
 void npu_request_unbind(struct npu_request *req);
 void npu_request_put(struct npu_request *req);

@@ -106,6 +106,7 @@ void npu_results_finish(struct npu_ticket *ticket)
 {
 	struct npu_request *req = to_npu_request(ticket);
 	struct npu_results *results = &req->submitter->results;
+	struct workqueue_struct *wq = req->submitter->jdev->wq;
 	bool fenced = req->fence;
 
 	/* Whoever was told of the first request in the list takes the rest with it. */
@@ -116,7 +117,7 @@ void npu_results_finish(struct npu_ticket *ticket)
 	if (!fenced && atomic_read(&results->nr_waiters))
 		wake_up(&results->waiters);
 	else
-		queue_work(system_highpri_wq, &results->retire_work);
+		queue_work(wq, &results->retire_work);
 }
 
 /* Under one lock, so that whoever sees the fence or the result finds the other too. */
@@ -149,21 +150,32 @@ static void npu_results_wake(struct npu_results *results)
 		wake_up_poll(&results->pollers, EPOLLIN | EPOLLRDNORM);
 }
 
+/* Retire the oldest finished request. Returns whether there may be another. */
+static bool npu_results_retire_one(struct npu_results *results)
+{
+	struct npu_request *req;
+
+	guard(spinlock)(&results->retire_lock);
+
+	if (!results->retiring)
+		results->retiring = llist_reverse_order(llist_del_all(&results->finished));
+	if (!results->retiring)
+		return false;
+
+	req = llist_entry(results->retiring, struct npu_request, finished_node);
+	results->retiring = results->retiring->next;
+	npu_request_settle(req);
+	npu_results_publish(results, req);
+	llist_add(&req->finished_node, &results->spent);
+	return results->retiring || !llist_empty(&results->finished);
+}
+
 static void npu_results_retire(struct npu_results *results)
 {
-	struct npu_request *req, *next;
-	struct llist_node *batch;
-	bool cookie;
+	bool cookie = dma_fence_begin_signalling();
 
-	cookie = dma_fence_begin_signalling();
-	scoped_guard(mutex, &results->retire_lock) {
-		batch = llist_reverse_order(llist_del_all(&results->finished));
-		llist_for_each_entry_safe(req, next, batch, finished_node) {
-			npu_request_settle(req);
-			npu_results_publish(results, req);
-			llist_add(&req->finished_node, &results->spent);
-		}
-	}
+	while (npu_results_retire_one(results))
+		cond_resched();
 	dma_fence_end_signalling(cookie);
 
 	npu_results_wake(results);
@@ -340,7 +352,7 @@ __poll_t npu_results_poll(struct file *filp, poll_table *wait)
 
 void npu_results_init(struct npu_results *results)
 {
-	mutex_init(&results->retire_lock);
+	spin_lock_init(&results->retire_lock);
 	INIT_WORK(&results->retire_work, npu_results_retire_work);
 	INIT_WORK(&results->reap_work, npu_results_reap_work);
 	init_waitqueue_head(&results->waiters);
@@ -370,5 +382,4 @@ void npu_results_fini(struct npu_results *results)
 
 	list_for_each_entry_safe(req, next, &results->retired, retired_node)
 		npu_request_put(req);
-	mutex_destroy(&results->retire_lock);
 }

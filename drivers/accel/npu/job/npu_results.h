@@ -3,7 +3,6 @@
 #define NPU_RESULTS_H
 
 #include <linux/llist.h>
-#include <linux/mutex.h>
 #include <linux/poll.h>
 #include <linux/rbtree.h>
 #include <linux/workqueue.h>
@@ -27,7 +26,9 @@ struct npu_usage {
 /**
  * struct npu_results - A client's requests from acceptance to collection.
  * @finished: Requests that the scheduler is done with, newest first.
- * @retire_lock: Held to retire requests, which keeps them in order.
+ * @retire_lock: Held to retire a request, which keeps them in order. It is a spinlock so
+ *	that no fence waits for a user's thread that was preempted with it.
+ * @retiring: What has been taken from @finished, oldest first. Under @retire_lock.
  * @retire_work: Retires @finished when no thread is waiting to.
  * @spent: Retired requests that still hold their buffers.
  * @reap_work: Releases the buffers of @spent.
@@ -43,7 +44,8 @@ struct npu_usage {
  */
 struct npu_results {
 	struct llist_head finished;
-	struct mutex retire_lock;
+	spinlock_t retire_lock;
+	struct llist_node *retiring;
 	struct work_struct retire_work;
 	struct llist_head spent;
 	struct work_struct reap_work;

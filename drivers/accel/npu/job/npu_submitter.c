@@ -28,7 +28,8 @@ int npu_job_device_init(struct npu_job_device *jdev, struct drm_device *drm,
 	if (!jdev->sched)
 		return -ENOMEM;
 
-	jdev->wq = alloc_workqueue("npu%u", WQ_UNBOUND | WQ_HIGHPRI, 0, drm->accel->index);
+	jdev->wq = alloc_workqueue("npu%u", WQ_UNBOUND | WQ_HIGHPRI | WQ_MEM_RECLAIM, 0,
+				   drm->accel->index);
 	if (!jdev->wq)
 		return -ENOMEM;
 

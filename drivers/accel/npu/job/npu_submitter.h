@@ -19,7 +19,7 @@
  * @source: The device, as the profiler knows it.
  * @memory: The device's buffers.
  * @sched: The device's scheduler.
- * @wq: Runs the watchdog and the submitters' drm_sched instances.
+ * @wq: Runs all that leads to a fence's signal, which reclaim may be waiting for.
  */
 struct npu_job_device {
 	struct drm_device *drm;

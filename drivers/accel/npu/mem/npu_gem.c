@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * Buffers. Their pages come from shmem, which zeroes them and charges them to
- * the creator's memory cgroup, or from a dma-buf. The device is cache-coherent.
+ * the creator's memory cgroup, or from a dma-buf. Where DMA is bounced, as in a
+ * confidential guest, the device works on a copy, which npu_bo_sync() keeps in step.
  */
 
 #include <linux/dma-buf.h>
@@ -62,6 +63,42 @@ static int npu_bo_map_import(struct npu_bo *bo, struct device *dev, struct dma_b
 	return 0;
 }
 
+static bool npu_bo_check_needs_sync(const struct npu_bo *bo, struct device *dev)
+{
+	struct scatterlist *sg;
+	unsigned int i;
+
+	for_each_sgtable_dma_sg(bo->sgt, sg, i)
+		if (dma_need_sync(dev, sg_dma_address(sg)))
+			return true;
+	return false;
+}
+
+/* Hand some bytes over, a page at a time: an IOMMU's segment need not be contiguous memory. */
+void npu_bo_sync(const struct npu_bo *bo, size_t offset, size_t size, enum npu_sync_for whom)
+{
+	struct device *dev = bo->memory->drm->dev;
+	struct scatterlist *sg;
+	size_t length;
+	dma_addr_t dma;
+
+	if (!bo->needs_sync)
+		return;
+
+	for (sg = bo->sgt->sgl; size; offset += length, size -= length) {
+		for (; offset >= sg_dma_len(sg); sg = sg_next(sg))
+			offset -= sg_dma_len(sg);
+
+		dma = sg_dma_address(sg) + offset;
+		length = min3(size, sg_dma_len(sg) - offset, PAGE_SIZE - offset_in_page(dma));
+		if (whom == NPU_SYNC_FOR_DEVICE)
+			dma_sync_single_for_device(dev, dma, length, DMA_BIDIRECTIONAL);
+		else
+			dma_sync_single_for_cpu(dev, dma, length, DMA_BIDIRECTIONAL);
+	}
+}
+
+/* The CPU has the latest bytes, which unmapping must not replace with the device's copy. */
 static void npu_bo_unmap(struct npu_memory *memory, struct npu_bo *bo)
 {
 	lockdep_assert_held(&memory->lock);
@@ -70,10 +107,12 @@ static void npu_bo_unmap(struct npu_memory *memory, struct npu_bo *bo)
 		return;
 
 	if (bo->attach) {
+		npu_bo_sync(bo, 0, npu_bo_size(bo), NPU_SYNC_FOR_DEVICE);
 		dma_buf_unmap_attachment_unlocked(bo->attach, bo->sgt, DMA_BIDIRECTIONAL);
 		dma_buf_detach(bo->attach->dmabuf, bo->attach);
 	} else {
-		dma_unmap_sgtable(memory->drm->dev, bo->sgt, DMA_BIDIRECTIONAL, 0);
+		dma_unmap_sgtable(memory->drm->dev, bo->sgt, DMA_BIDIRECTIONAL,
+				  DMA_ATTR_SKIP_CPU_SYNC);
 		sg_free_table(bo->sgt);
 		kfree(bo->sgt);
 	}
@@ -127,6 +166,7 @@ static struct npu_bo *npu_bo_map(struct npu_memory *memory, struct npu_bo *bo,
 	}
 
 	bo->id = id;
+	bo->needs_sync = npu_bo_check_needs_sync(bo, dev);
 	return bo;
 }
 

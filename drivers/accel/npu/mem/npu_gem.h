@@ -29,6 +29,7 @@ struct npu_memory {
  *	own until it is freed, which may be long after the device has gone, so
  *	that one is never mapped.
  * @pinned: Whether its own pages are pinned.
+ * @needs_sync: The device sees a copy of it, or does not see the CPU's caches.
  * @vaddr: The kernel's view, of a buffer that the driver uses itself.
  * @trace_id: Its name in tracepoints; 0 for a buffer of the driver's.
  * @creator: The drm-client-id of its first handle.
@@ -40,9 +41,15 @@ struct npu_bo {
 	struct sg_table *sgt;
 	struct dma_buf_attachment *attach;
 	bool pinned;
+	bool needs_sync;
 	void *vaddr;
 	u64 trace_id;
 	u64 creator;
+};
+
+enum npu_sync_for {
+	NPU_SYNC_FOR_DEVICE,
+	NPU_SYNC_FOR_CPU,
 };
 
 static inline struct npu_bo *to_npu_bo(struct drm_gem_object *obj)
@@ -65,6 +72,7 @@ void npu_memory_unmap_all(struct npu_memory *memory);
 
 struct npu_bo *npu_bo_create(struct npu_memory *memory, size_t size);
 int npu_bo_vmap(struct npu_bo *bo);
+void npu_bo_sync(const struct npu_bo *bo, size_t offset, size_t size, enum npu_sync_for whom);
 
 struct drm_gem_object *npu_gem_create_object(struct drm_device *drm, size_t size);
 struct drm_gem_object *npu_gem_import(struct npu_memory *memory, struct dma_buf *dma_buf);

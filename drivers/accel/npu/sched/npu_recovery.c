@@ -177,7 +177,7 @@ static void npu_recovery_reset(struct npu_recovery *recovery, enum drm_npu_reset
 			    npu_reset_causes[cause], guilty);
 	if (dump) {
 		recovery->dump_pending = true;
-		queue_work(recovery->args.wq, &recovery->dump_work);
+		schedule_work(&recovery->dump_work);
 	}
 
 	npu_recovery_enable(recovery);

@@ -22,6 +22,8 @@
 #include "npu_rings.h"
 #include "npu_sched_state.h"
 
+#define NPU_LONGEST_STEP_NS	(4 * NPU_WATCHDOG_MS * NSEC_PER_MSEC)
+
 static unsigned int max_run_ms = 60000;
 module_param(max_run_ms, uint, 0644);
 MODULE_PARM_DESC(max_run_ms, "Device time that a request may have, in ms (default 60000)");
@@ -88,10 +90,17 @@ static void npu_ticket_learn(struct npu_ticket *ticket)
 	*estimate = 1 + (*estimate ? (3 * *estimate + busy_ns) / 4 : busy_ns);
 }
 
+/*
+ * This is asked at each look of the watchdog and at each preemption. So a far longer
+ * step is a pause of the whole machine, for which the request is not to blame.
+ */
 static bool npu_ticket_overran(struct npu_ticket *ticket)
 {
-	return READ_ONCE(ticket->exec.result.counters.v[NPU_COUNTER_BUSY_NS]) >
-	       (u64)READ_ONCE(max_run_ms) * NSEC_PER_MSEC;
+	u64 busy_ns = READ_ONCE(ticket->exec.result.counters.v[NPU_COUNTER_BUSY_NS]);
+
+	ticket->run_ns += min_t(u64, busy_ns - ticket->seen_ns, NPU_LONGEST_STEP_NS);
+	ticket->seen_ns = busy_ns;
+	return ticket->run_ns > (u64)READ_ONCE(max_run_ms) * NSEC_PER_MSEC;
 }
 
 static void npu_sched_complete(struct npu_sched *sched, struct npu_ticket *ticket)

@@ -36,6 +36,8 @@ enum npu_ticket_state {
  * @level_node: In its level's list, while it is issued.
  * @vstart: Its queue's virtual time when it was issued.
  * @planned_ns: How long it was then expected to run.
+ * @seen_ns: Its busy_ns when that was last held against the maximum run time.
+ * @run_ns: The part of @seen_ns that counts towards that maximum.
  * @deadline: The timer for @deadline_ns.
  *
  * The submitter zeroes it and sets the fields up to @stop. From
@@ -54,6 +56,8 @@ struct npu_ticket {
 	struct list_head level_node;
 	s64 vstart;
 	s64 planned_ns;
+	u64 seen_ns;
+	u64 run_ns;
 	struct hrtimer deadline;
 };
 
