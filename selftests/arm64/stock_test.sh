@@ -4,30 +4,11 @@
 
 # shellcheck source=selftests/lib/tap.sh
 . "$(dirname "$0")/../lib/tap.sh"
+# shellcheck source=selftests/lib/followed.sh
+. "$TOP/selftests/lib/followed.sh"
 
 CPU0=/sys/devices/system/cpu/cpu0/online
 SAMPLE=$TOP/selftests/models/sample_resnet
-
-# Prints the count of npu/$1/ in the file "stat".
-counted() {
-	awk -F, -v event="npu/$1/" 'index($3, event) == 1 { print $1 }' stat
-}
-
-start_rival() {
-	stock-load --pause 5 "$DRIVER" 1000000 2 >rival &
-	rival=$!
-	trap 'kill "$rival" 2>/dev/null || true' EXIT
-	wait_for 120 has_requests_of "$rival"
-}
-
-has_requests_of() {
-	npu requests --last 20 --format json | jq -e "any(.requests[]; .pid == $1)" >/dev/null
-}
-
-# Prints the index of the driver's device.
-device_index() {
-	npu info --format json | jq -e ".devices[] | select(.driver == \"$DRIVER\").index"
-}
 
 driver_is_debians() {
 	expect_eq aarch64 "$(uname -m)"
@@ -35,35 +16,11 @@ driver_is_debians() {
 	expect_eq "" "$(<"/sys/module/$DRIVER/taint")" "its taint"
 }
 
-task_gets_its_own_jobs() {
-	start_rival
-	chmod 777 .
-	as_user user1 perf stat -x, -o stat -e npu/requests/,npu/busy_ns/,npu/errors/ -- \
-		stock-load "$DRIVER" 40 3 >load
-	cat stat load
-	expect_eq 40 "$(counted requests)" requests
-	expect_eq 0 "$(counted errors)" errors
-	(($(counted busy_ns) > 0)) || fail "no busy time"
-	# The fixture's clock runs only within the span that the follower times.
-	[[ $DRIVER != ethosu ]] || (($(counted busy_ns) >= $(jq .busy_ns load) * 97 / 100)) ||
-		fail "less busy time than the fixture had"
-}
-
-samples_have_the_submitters_stack() {
-	start_rival
-	perf record --no-bpf-event --no-buildid --no-buildid-cache -g -c 1 -e npu/requests/ -- \
-		stock-load "$DRIVER" 40 2
-	perf script -F ip,sym >stacks
-	head -n 20 stacks
-	expect_eq 30 "$(grep -cw heavy_caller stacks)" "samples under heavy_caller"
-	expect_eq 10 "$(grep -cw light_caller stacks)" "samples under light_caller"
-}
-
 info_and_requests_show_the_device() {
 	local index pid
 
 	npu info
-	index=$(device_index)
+	index=$(index_of "$DRIVER")
 	stock-load "$DRIVER" 7 2 &
 	pid=$!
 	wait "$pid"
@@ -74,14 +31,14 @@ info_and_requests_show_the_device() {
 }
 
 top_shows_the_process() {
-	start_rival
+	start_rival "$DRIVER"
 	expect_status 0 npu top --batch --count 3
 	expect_match "$DRIVER" "$stdout"
 	expect_match "^ *$rival .*stock-load" "$stdout"
 }
 
 report_has_the_recorded_jobs() {
-	start_rival
+	start_rival "$DRIVER"
 	npu record -o jobs.capture -- stock-load "$DRIVER" 25 2
 	expect_status 0 npu report jobs.capture
 	expect_match stock-load "$stdout"
@@ -117,7 +74,7 @@ count_survives_its_cpu() {
 own_driver_runs_a_model() {
 	local index
 
-	index=$(npu info --format json | jq -e '.devices[] | select(.driver == "npu").index')
+	index=$(index_of npu)
 	perf stat -x, -o stat -e npu/requests/ -- npu run "$SAMPLE/model.tflite" --device "$index" \
 		--input "$SAMPLE/input0.bin" --repeat 3 --output-dir .
 	cmp output0.bin "$SAMPLE/output0.bin"
@@ -130,8 +87,8 @@ own_driver_is_left_out() {
 }
 
 tap_test "the guest is arm64, and $DRIVER is Debian's" driver_is_debians
-tap_test "an ordinary user's task gets its own jobs beside a rival" task_gets_its_own_jobs
-tap_test "perf record -g shows two callers at 3:1" samples_have_the_submitters_stack
+tap_test "an ordinary user's task gets its own jobs beside a rival" task_gets_its_own_jobs "$DRIVER"
+tap_test "perf record -g shows two callers at 3:1" samples_have_the_submitters_stack "$DRIVER"
 tap_test "npu info and npu requests show the device and its jobs" info_and_requests_show_the_device
 tap_test "npu top shows the process" top_shows_the_process
 tap_test "npu report has the jobs that npu record saw" report_has_the_recorded_jobs

@@ -2,7 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
 # The BPF tools on an unpatched driver, whose jobs have no model, layers or cycles, beside our own.
 #
-# lab: --stock vgem
+# lab: --stock mock --stock vgem --stock v3d
+# lab: --stock mock --stock vgem --stock ethosu
 
 # shellcheck source=selftests/lib/tap.sh
 . "$(dirname "$0")/../lib/tap.sh"

@@ -12,11 +12,11 @@ NOTE='this host uses cgroup v1'
 
 # As systemd's hybrid layout has it.
 mount_v1() {
-	umount /sys/fs/cgroup
-	mount -t tmpfs none /sys/fs/cgroup
+	busybox umount /sys/fs/cgroup
+	busybox mount -t tmpfs none /sys/fs/cgroup
 	mkdir /sys/fs/cgroup/{systemd,unified}
-	mount -t cgroup -o none,name=systemd none /sys/fs/cgroup/systemd
-	mount -t cgroup2 none /sys/fs/cgroup/unified
+	busybox mount -t cgroup -o none,name=systemd none /sys/fs/cgroup/systemd
+	busybox mount -t cgroup2 none /sys/fs/cgroup/unified
 	mkdir /sys/fs/cgroup/systemd/app
 }
 

@@ -211,7 +211,8 @@ no_permission_and_no_driver_are_named() {
 	# As in a container that was not given the device.
 	trap 'mv /dev/hidden /dev/accel' EXIT
 	mv /dev/accel /dev/hidden
-	refuses 'driver is loaded, but /dev/accel has no device' npu info
+	refuses 'driver is loaded, but /dev/accel has no device' npu run "$MODEL"
+	expect_match '^Driver +npu' "$(npu info)"
 	mv /dev/hidden /dev/accel
 
 	trap 'modprobe npu' EXIT

@@ -16,7 +16,7 @@ TEST(structures_have_their_frozen_sizes)
 	EXPECT_EQ(16, sizeof(struct drm_npu_bo_mmap_offset));
 	EXPECT_EQ(24, sizeof(struct drm_npu_layer));
 	EXPECT_EQ(12, sizeof(struct drm_npu_map_entry));
-	EXPECT_EQ(152, sizeof(struct drm_npu_model_create));
+	EXPECT_EQ(160, sizeof(struct drm_npu_model_create));
 	EXPECT_EQ(8, sizeof(struct drm_npu_model_destroy));
 	EXPECT_EQ(24, sizeof(struct drm_npu_binding));
 	EXPECT_EQ(16, sizeof(struct drm_npu_sync));

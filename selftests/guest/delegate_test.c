@@ -248,6 +248,45 @@ TEST_F(plugin, takes_what_it_can_and_follows_a_resize)
 	}
 }
 
+static bool adds_again_and_again(int8_t value)
+{
+	for (int i = 0; i < 100; i++) {
+		const int8_t input[] = { value, value };
+
+		if (run(input, sizeof(input)) != kTfLiteOk || lite.values[NR_NODES][1] != value + 20)
+			return false;
+	}
+	return true;
+}
+
+TEST_F(plugin, forked_workers_get_their_own_answers_and_leave_the_parent_whole)
+{
+	pid_t workers[2];
+	int status;
+
+	self->delegate = self->create(NULL, NULL, 0, report);
+	ASSERT_NE(NULL, self->delegate) TH_LOG("%s", lite.error);
+	ASSERT_EQ(kTfLiteOk, self->delegate->Prepare(&lite.context, self->delegate));
+	ASSERT_TRUE(adds_again_and_again(0));
+
+	for (int i = 0; i < 2; i++) {
+		workers[i] = fork();
+		if (!workers[i]) {
+			bool right = adds_again_and_again(10 + 10 * i);
+
+			for (int part = 0; part < lite.nr_parts; part++)
+				lite.kernel.free(&lite.context, lite.parts[part].kernel.user_data);
+			self->destroy(self->delegate);
+			_exit(!right);
+		}
+	}
+	for (int i = 0; i < 2; i++) {
+		ASSERT_EQ(workers[i], waitpid(workers[i], &status, 0));
+		EXPECT_EQ(0, status);
+	}
+	EXPECT_TRUE(adds_again_and_again(30)) TH_LOG("%s", lite.error);
+}
+
 TEST_F(plugin, options_and_layers_reach_the_profile)
 {
 	char *keys[] = { "device", "priority", "name" }, *values[] = { "1", "low", "chain" };

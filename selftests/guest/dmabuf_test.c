@@ -2,6 +2,7 @@
 /* Buffers that are shared with udmabuf, other clients and other devices. */
 // lab:
 // lab: --iommu
+// lab: --append swiotlb=force
 #include <fcntl.h>
 #include <linux/udmabuf.h>
 #include <sys/ioctl.h>

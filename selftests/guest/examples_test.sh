@@ -16,6 +16,7 @@ PROGRAMS='npu|perf|bpftrace|npuflame|npuslower|npu[a-z]+[.]bt|grep|cd|for|[.]/ap
 # Examples that cannot be run, or that show a refusal. The test named covers each.
 NOT_RUN=(
 	'^npu coredump'       # recovery_test: it needs a hang first
+	'^cd /usr/share/npu' # tools/package/test-installed
 	'tflite/refused/'     # commands_test
 	'^npu profile .*2620' # two_layers_test
 )
@@ -96,7 +97,7 @@ page_works() {
 
 	cp -r "$FILES/." .
 	# An example that records a capture must not find it there already.
-	for command in $(grep -oP 'npu record .*-o \K[\w.]+' "$1"); do
+	for command in $(grep -oP 'npu record .*-o \K[\w.]+' "$1" || true); do
 		rm -f "$command"
 	done
 	chown -R user1 .

@@ -31,6 +31,7 @@ static const struct note good_note = { { sizeof(good_note), DRM_NPU_ANNOTATION_P
 FIXTURE(log)
 {
 	int fd;
+	int client;
 	uint64_t model;
 	uint64_t id; /* of a request that has ended */
 	char *page;  /* followed by one that cannot be touched */
@@ -42,15 +43,25 @@ static uint64_t run_one(FIXTURE_DATA(log) * self)
 {
 	struct drm_npu_result result;
 
-	return raw_run(self->fd, raw_request(self->model), &result) ? 0 : result.id;
+	return raw_run(self->client, raw_request(self->model), &result) ? 0 : result.id;
 }
+
+FIXTURE_VARIANT(log)
+{
+	const char *path;
+};
+
+/* The same handlers serve both. */
+FIXTURE_VARIANT_ADD(log, accel_node){ NULL };
+FIXTURE_VARIANT_ADD(log, profile_node){ "/dev/npu-profile" };
 
 FIXTURE_SETUP(log)
 {
 	ASSERT_EQ(0,
 		  raw_read_file(self->log_size, sizeof(self->log_size), PARAMETERS "log_size_kib"));
-	self->fd = raw_open(0);
-	self->model = raw_model_long(self->fd, 1);
+	self->client = raw_open(0);
+	self->fd = variant->path ? open(variant->path, O_RDWR) : self->client;
+	self->model = raw_model_long(self->client, 1);
 	self->id = run_one(self);
 	ASSERT_NE(0, self->id);
 
@@ -119,14 +130,14 @@ TEST_F(log, lookup_says_why_a_request_is_not_there)
 	EXPECT_EQ(-ENOENT, look_up(self->fd, self->id + 1, self->page, PAGE, 0));
 	EXPECT_EQ(-ENOENT, look_up(self->fd, self->id + (1ULL << 32), self->page, PAGE, 0));
 	EXPECT_EQ(-ENOENT, look_up(self->fd, UINT64_MAX, self->page, PAGE, 0));
-	ASSERT_EQ(0, raw_ioctl(self->fd, DRM_IOCTL_NPU_RESERVE, &reserve));
+	ASSERT_EQ(0, raw_ioctl(self->client, DRM_IOCTL_NPU_RESERVE, &reserve));
 	EXPECT_EQ(-ENOENT, look_up(self->fd, reserve.id, self->page, PAGE, 0));
 
-	ASSERT_EQ(0, raw_hook(self->fd, NPU_HOOK_HANG, 0));
-	id = raw_submit(self->fd, raw_request(self->model));
+	ASSERT_EQ(0, raw_hook(self->client, NPU_HOOK_HANG, 0));
+	id = raw_submit(self->client, raw_request(self->model));
 	EXPECT_EQ(-EINPROGRESS, look_up(self->fd, id, self->page, PAGE, 0));
-	ASSERT_EQ(0, raw_hook(self->fd, NPU_HOOK_NONE, 0));
-	ASSERT_EQ(0, raw_wait(self->fd, id, NULL));
+	ASSERT_EQ(0, raw_hook(self->client, NPU_HOOK_NONE, 0));
+	ASSERT_EQ(0, raw_wait(self->client, id, NULL));
 
 	ASSERT_EQ(0, setresuid(1, 1, 0));
 	EXPECT_EQ(-EACCES, look_up(self->fd, id, self->page, PAGE, 0));

@@ -143,6 +143,21 @@ advances_in_every_interval() {
 	expect_match '^[^;]*;[1-9][0-9]*;[a-z]*;stream;' "$(<stat)"
 }
 
+# Each request ends while its submitter sleeps, in an interval in which that never ran.
+intervals_sum_to_the_count() {
+	local events=(-e 'npu/requests,name=alone/' -e '{task-clock,npu/requests,name=grouped/}') name
+	local work="echo 0 >$CGROUPS/sleeper/cgroup.procs; exec submit_and_sleep 6 60"
+
+	make_cgroups sleeper
+	perf stat -x ';' -o task -I 20 "${events[@]}" -- sh -c "$work"
+	perf stat -x ';' -o cgroup -I 20 -a "${events[@]}" --for-each-cgroup "${CGROUPS##*/}/sleeper" \
+		-- sh -c "$work"
+	for name in alone grouped; do
+		expect_eq "6 6" "$(awk -F';' -v name="$name" '$4 == name { sum[FILENAME] += $2 }
+			END { print sum["task"], sum["cgroup"] }' task cgroup)" "$name"
+	done
+}
+
 refuses_a_bad_event() {
 	perf stat -e npu/event=200/ true 2>log || true
 	expect_match 'not supported|Invalid (argument|event)' "$(<log)"
@@ -187,6 +202,7 @@ tap_test "-p counts a running process" counts_a_running_process
 tap_test "-a equals the sum of the processes' totals" counts_two_processes_system_wide
 tap_test "-G and --for-each-cgroup count nested cgroups" counts_nested_cgroups
 tap_test "-a -I advances during long requests and a stream" advances_in_every_interval
+tap_test "-I loses nothing of a sleeping task or cgroup" intervals_sum_to_the_count
 tap_test "an unknown event is refused" refuses_a_bad_event
 tap_test "record -g shows two callers at 3:1" samples_with_frame_pointers
 tap_test "record -a with DWARF shows their bytes at 3:1" samples_bytes_system_wide_with_dwarf

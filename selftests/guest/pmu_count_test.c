@@ -495,6 +495,37 @@ TEST_F(pmu, system_count_survives_cpu_hotplug)
 	EXPECT_COUNTERS(*self->ours.sum, perf_counters_read(&task));
 }
 
+TEST_F(pmu, cgroup_count_survives_cpu_hotplug)
+{
+	ASSERT_EQ(0, mkdir(OUTER, 0755) || mkdir(INNER, 0755) || mkdir(SIBLING, 0755));
+	ASSERT_EQ(0, perf_counters_open(&self->all, PERF_CGROUP(INNER)));
+	ASSERT_EQ(0, raw_write_file("0", CPU_ONLINE) ?: raw_write_file("1", CPU_ONLINE));
+
+	ASSERT_EQ(0, pin_to_cpu(1));
+	ASSERT_EQ(0, traffic_run_in_child(&self->hammer.traffic, RUNS, SIBLING));
+	ASSERT_EQ(0, traffic_run_in_child(&self->ours, RUNS, INNER));
+	EXPECT_COUNTERS(*self->ours.sum, perf_counters_read(&self->all));
+}
+
+TEST_F(pmu, guest_only_events_count_none_of_the_hosts_work)
+{
+	struct perf_set task, system, host;
+	struct perf_event_attr attr;
+
+	ASSERT_EQ(0, perf_attr_init(&attr, "requests"));
+	attr.exclude_guest = 1;
+	ASSERT_EQ(0, perf_open_attr(&host, &attr, PERF_SELF));
+	attr.exclude_guest = 0;
+	attr.exclude_host = 1;
+	ASSERT_EQ(0, perf_open_attr(&task, &attr, PERF_SELF));
+	ASSERT_EQ(0, perf_open_attr(&system, &attr, PERF_SYSTEM));
+
+	ASSERT_EQ(0, traffic_run(&self->ours, RUNS));
+	EXPECT_EQ(RUNS, perf_read(&host));
+	EXPECT_EQ(0, perf_read(&task));
+	EXPECT_EQ(0, perf_read(&system));
+}
+
 TEST_F(pmu, one_request_counts_past_32_bits)
 {
 	const uint32_t us = 4300000;

@@ -277,6 +277,112 @@ TEST_F(sampling, request_collected_by_a_stranger_is_lost_to_its_submitter)
 	EXPECT_EQ(1, sampler_lost(&self->sampler));
 }
 
+/* A sample with PERF_SAMPLE_TID and PERF_SAMPLE_READ, of a group of two. */
+struct group_sample {
+	struct perf_event_header header;
+	uint32_t pid, tid;
+	uint64_t nr, values[2];
+};
+
+/* Open @leader and a member that counts bytes, on @cpu. Returns the ring, or NULL. */
+static struct perf_event_mmap_page *open_group(struct perf_event_attr *leader, pid_t pid, int cpu)
+{
+	struct perf_event_attr member;
+	void *ring;
+	int fd;
+
+	if (perf_attr_init(&member, "dram_read_bytes"))
+		return NULL;
+	leader->sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_READ;
+	leader->read_format = PERF_FORMAT_GROUP;
+	leader->inherit = pid >= 0;
+	member.inherit = leader->inherit;
+	fd = perf_open_fd(leader, pid, cpu, -1, 0);
+	if (fd < 0 || perf_open_fd(&member, pid, cpu, fd, 0) < 0)
+		return NULL;
+	ring = mmap(NULL, PAGE + RING_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	return ring == MAP_FAILED ? NULL : ring;
+}
+
+/* The last sample of another process than @not_pid. */
+static struct group_sample last_group_sample(struct perf_event_mmap_page *ring, pid_t not_pid)
+{
+	const char *at = (const char *)ring + PAGE;
+	const char *end = at + __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE);
+	struct group_sample last = {};
+
+	while (at < end) {
+		const struct group_sample *sample = (const void *)at;
+
+		if (sample->header.type == PERF_RECORD_SAMPLE && sample->pid != not_pid)
+			last = *sample;
+		at += sample->header.size;
+	}
+	return last;
+}
+
+TEST_F(sampling, group_samples_have_the_members_of_any_cpu)
+{
+	struct perf_event_mmap_page *rings[2];
+	struct perf_event_attr attr;
+
+	ASSERT_EQ(0, perf_attr_init(&attr, "requests"));
+	attr.sample_period = 1;
+	for (int cpu = 0; cpu < 2; cpu++)
+		ASSERT_NE(NULL, rings[cpu] = open_group(&attr, -1, cpu));
+
+	for (int cpu = 0; cpu < 2; cpu++) {
+		ASSERT_EQ(0, pin_to_cpu(cpu));
+		ASSERT_EQ(0, traffic_run(&self->ours, RUNS + cpu));
+	}
+	for (int cpu = 0; cpu < 2; cpu++) {
+		EXPECT_EQ(RUNS + cpu, last_group_sample(rings[cpu], 0).values[0]);
+		EXPECT_EQ((RUNS + cpu) * TRAFFIC_BYTES, last_group_sample(rings[cpu], 0).values[1]);
+	}
+}
+
+TEST_F(sampling, inherited_group_samples_have_each_threads_counts)
+{
+	struct perf_event_mmap_page *ring;
+	struct perf_event_attr attr;
+
+	ASSERT_EQ(0, pin_to_cpu(1));
+	ASSERT_EQ(0, perf_attr_init(&attr, "requests"));
+	attr.sample_period = 1;
+	ASSERT_NE(NULL, ring = open_group(&attr, 0, 1));
+
+	ASSERT_EQ(0, traffic_run(&self->ours, 1));
+	ASSERT_EQ(0, traffic_run_in_child(&self->ours, RUNS, NULL));
+	EXPECT_EQ(RUNS, last_group_sample(ring, getpid()).values[0]);
+	EXPECT_EQ(RUNS * TRAFFIC_BYTES, last_group_sample(ring, getpid()).values[1]);
+}
+
+/* Such a sample comes from an interrupt, or with a CPU's own events from an NMI. */
+TEST_F(sampling, samples_of_another_pmu_read_our_members)
+{
+	struct perf_event_attr attr = { .size = sizeof(attr), .type = PERF_TYPE_SOFTWARE };
+	struct perf_event_mmap_page *system, *task;
+	pid_t child;
+
+	attr.sample_period = 20 * RAW_MS;
+	ASSERT_EQ(0, pin_to_cpu(0));
+	ASSERT_NE(NULL, system = open_group(&attr, -1, 0));
+	ASSERT_NE(NULL, task = open_group(&attr, 0, 0));
+
+	child = fork();
+	if (!child) {
+		if (traffic_run(&self->ours, RUNS))
+			_exit(1);
+		for (;;)
+			;
+	}
+	EXPECT_TRUE(RAW_EVENTUALLY(last_group_sample(task, getpid()).values[1] ==
+				   RUNS * TRAFFIC_BYTES));
+	EXPECT_TRUE(RAW_EVENTUALLY(last_group_sample(system, 0).values[1] == RUNS * TRAFFIC_BYTES));
+	kill(child, SIGKILL);
+	waitpid(child, NULL, 0);
+}
+
 TEST_F(sampling, collect_tracepoint_is_weighted_by_cycles)
 {
 	struct perf_event_attr attr = { .size = sizeof(attr), .type = PERF_TYPE_TRACEPOINT };

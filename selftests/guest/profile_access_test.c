@@ -6,6 +6,7 @@
 #include <sys/capability.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 
 #include "handmade.h"
 #include "kselftest_harness.h"
@@ -17,6 +18,8 @@
 #define TIMEOUT_SECONDS	   120
 #define NR_RACERS	   8
 #define REQUESTS_PER_RACER 100
+#define SECRET "/sys/fs/cgroup/secret"
+#define CONTAINER "/sys/fs/cgroup/container"
 #define MODEL		   "sample_dscnn"
 
 #define ACCESS_TEST(name) TEST_F_TIMEOUT(others, name, TIMEOUT_SECONDS)
@@ -194,6 +197,8 @@ FIXTURE_TEARDOWN(others)
 {
 	npu_profile_free(self->profile);
 	npu_device_close(self->device);
+	rmdir(SECRET);
+	rmdir(CONTAINER);
 }
 
 static int get(FIXTURE_DATA(others) * self, uint64_t id)
@@ -290,6 +295,41 @@ ACCESS_TEST(a_pid_namespace_sees_itself_and_those_below)
 
 	ASSERT_NPU_OK(AS(run_tiny, "user1"));
 	EXPECT_NPU_ERROR(EACCES, "is not yours", AS(look_up, "user1", CLONE_NEWPID));
+}
+
+static int note_cgroup(struct board *board)
+{
+	const struct drm_npu_request_record *record;
+	struct npu_profile *profile;
+	int err = npu_profile_lookup(NULL, board->id, &profile);
+
+	if (err)
+		return err;
+	record = npu_profile_record(profile);
+	snprintf(board->message, sizeof(board->message), "%s",
+		 npu_record_text(&record->header, &record->cgroup));
+	return 0;
+}
+
+static int run_in_secret(struct board *board)
+{
+	return raw_write_file("0", SECRET "/cgroup.procs") ?: run_tiny(board);
+}
+
+static int look_from_container(struct board *board)
+{
+	return raw_write_file("0", CONTAINER "/cgroup.procs") ?: unshare(CLONE_NEWCGROUP) ?:
+								  note_cgroup(board);
+}
+
+ACCESS_TEST(a_cgroup_namespace_learns_no_name_from_outside)
+{
+	ASSERT_EQ(0, mkdir(SECRET, 0755) || mkdir(CONTAINER, 0755));
+	ASSERT_NPU_OK(AS(run_in_secret));
+	ASSERT_NPU_OK(AS(note_cgroup));
+	EXPECT_STREQ("/secret", self->board->message);
+	ASSERT_NPU_OK(AS(look_from_container));
+	EXPECT_STREQ("/..", self->board->message);
 }
 
 TEST_HARNESS_MAIN

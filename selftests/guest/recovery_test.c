@@ -154,6 +154,29 @@ TEST_F(npu, progress_is_no_hang_up_to_the_maximum_run_time)
 	EXPECT_EQ(before, resets(self->fd));
 }
 
+TEST_F(npu, pause_of_the_whole_machine_is_no_timeout)
+{
+	struct drm_npu_result result;
+	uint64_t id;
+
+	raw_set_parameter("max_run_ms", 4000);
+	id = raw_hold(self->fd, raw_request(raw_model_long(self->fd, 1000)), 5);
+	ASSERT_EQ(0, system("npu-vm-control freeze 5"));
+	/* Time for the watchdog to look. */
+	raw_sleep(200 * RAW_MS);
+	ASSERT_EQ(0, raw_release(self->fd));
+
+	ASSERT_EQ(0, raw_wait(self->fd, id, &result));
+	EXPECT_EQ(DRM_NPU_STATUS_OK, result.status);
+	EXPECT_LT(5 * RAW_SECOND, RAW_COUNTER(result, BUSY_NS));
+}
+
+/* Reclaim may wait for a fence, so its work must not need a new thread. */
+TEST(fences_signal_from_a_queue_with_a_rescuer)
+{
+	EXPECT_EQ(0, system("grep -qsx 'kworker/R-npu[0-9]*' /proc/[0-9]*/comm"));
+}
+
 TEST_F(npu, maximum_run_time_holds_across_preemptions)
 {
 	const int fds[] = { self->fd, self->other };

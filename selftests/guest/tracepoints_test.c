@@ -37,10 +37,12 @@ static const struct {
 	{ "npu_request_resume", REQUEST_FIELDS "time_ns:8 " },
 	{ "npu_request_done", REQUEST_FIELDS
 	  "status:16 submit_ns:8 queued_ns:8 start_ns:8 end_ns:8 run_start_ns:8 " TASK_COUNTER_FIELDS
-	  "requests:8 busy_ns:8 queue_ns:8 preemptions:8 preempt_cycles:8 errors:8 " },
+	  "requests:8 busy_ns:8 queue_ns:8 preemptions:8 preempt_cycles:8 errors:8 "
+	  "counter_mask:8 " },
 	{ "npu_request_collect", REQUEST_FIELDS "time_ns:8 wakeup_ns:8 busy_cycles:8 " },
 	{ "npu_task_done", REQUEST_FIELDS "index:4 layer_id:4 start_cycle:8 end_cycle:8 engine:8 "
 					  "opcode:16 op:32 layer:128 " TASK_COUNTER_FIELDS },
+	{ "npu_layer_done", REQUEST_FIELDS "layer_id:4 op:32 label:64 !" TASK_COUNTER_FIELDS },
 	{ "npu_fault", REQUEST_FIELDS "fault:16 address:8 task:4 slot:4 " },
 	{ "npu_reset", "id:8 device:4 status:16 " },
 	{ "npu_model_create", MODEL_FIELDS },
@@ -299,6 +301,54 @@ TEST_F(events, tasks_name_their_main_layer_and_add_up)
 	for (int i = 0; i < NPU_NR_TASK_COUNTERS; i++) {
 		EXPECT_EQ(self->ours.sum->v[i], tasks.v[i]) TH_LOG("%s", perf_counter_names[i]);
 	}
+}
+
+TEST_F(events, layers_get_their_shares_and_add_up)
+{
+	struct npu_counters layers = {};
+	const char *line;
+
+	self->ours.request.model_id = layered_model(self->ours.fd);
+	ASSERT_EQ(0, trace_where(&self->trace, "npu_layer_done", "pid", getpid()));
+	ASSERT_EQ(0, traffic_run(&self->ours, 1));
+
+	/* The load's 4096 bytes are shared 9 to 1, and the main layer gets what rounding leaves. */
+	line = next_of(&self->trace, "npu_layer_done");
+	EXPECT_FIELD(line, "layer_id=3 op=CONV_2D label=stem");
+	EXPECT_FIELD(line, "dram_read_bytes=3686");
+	tracefs_add(line, &layers);
+	line = next_of(&self->trace, "npu_layer_done");
+	EXPECT_FIELD(line, "layer_id=7 op=CONV_2D label=tail");
+	EXPECT_FIELD(line, "dram_read_bytes=410");
+	tracefs_add(line, &layers);
+	line = next_of(&self->trace, "npu_layer_done");
+	EXPECT_FIELD(line, "layer_id=-1");
+	EXPECT_FIELD(line, "vector_cycles=50000");
+	tracefs_add(line, &layers);
+
+	for (int i = 0; i < NPU_NR_TASK_COUNTERS; i++) {
+		EXPECT_EQ(self->ours.sum->v[i], layers.v[i]) TH_LOG("%s", perf_counter_names[i]);
+	}
+}
+
+TEST_F(events, names_hold_no_control_characters)
+{
+	/* An escape, a newline, the one-character CSI, and a byte that is no UTF-8. */
+	static const char name[] = "\x1b[2J\n\xc2\x9b\xff\xc3\xa9";
+	uint64_t model = raw_model_create(self->ours.fd, raw_model_args(name, NULL, 0, 0));
+	const char *line;
+
+	ASSERT_EQ(0, trace_where(&self->trace, "npu_request_done", "pid", getpid()));
+	ASSERT_EQ(0, prctl(PR_SET_NAME, name));
+	ASSERT_EQ(DRM_NPU_STATUS_OK, raw_run(self->ours.fd, raw_request(model), NULL));
+	ASSERT_EQ(0, prctl(PR_SET_NAME, "test"));
+
+	/* ftrace begins a line with the name of the thread, as it does for any event. */
+	while ((line = tracefs_next(&self->trace)) && !strstr(line, "npu_request_done"))
+		;
+	ASSERT_NE(NULL, line);
+	EXPECT_FIELD(line, "comm=?[2J????\xc3\xa9");
+	EXPECT_FIELD(line, "model=?[2J????\xc3\xa9");
 }
 
 /* Run a request, and return how many task records the log has of it. */

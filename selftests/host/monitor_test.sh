@@ -143,7 +143,7 @@ assert rows[1]["cgroup"].startswith("/a,b/"), rows'
 }
 
 metrics_are_listed_in_every_format() {
-	expect_eq '[["dma","mac","vector"],["compute","memory","scheduling","derived"],24]' \
+	expect_eq '[["dma","mac","vector"],["compute","memory","scheduling","derived"],26]' \
 		"$(npu metrics --list --format json | jq -c '[(.engines, .groups | map(.name)), (.metrics | length)]')"
 	expect_eq 'name,group,kind,unit,description
 tops,derived,rate,TOPS,10^12 operations a modelled second' "$(npu metrics --list --metric tops --format csv)"

@@ -3,11 +3,16 @@
 # What "tools/lab/run --stock DRIVER" adds to a guest.
 
 # shellcheck disable=SC2034 # for tools/lab/run
-STOCK_DRIVERS='ethosu|ethosu-patched|v3d|vgem'
+STOCK_DRIVERS='ethosu|ethosu-patched|v3d|vgem|mock'
 
-# stock_runs_on KERNEL DRIVERS: ethosu is newer than the stable kernel.
+# stock_runs_on KERNEL DRIVERS [ARCH]: ethosu is newer than the stable kernel, and the latest v3d
+# learns its hardware's version from a device tree, which x86 lacks.
 stock_runs_on() {
-	[[ $2 != *ethosu* || $1 == latest ]]
+	if [[ $1 == latest ]]; then
+		[[ $2 != *v3d* || ${3:-} == arm64 ]]
+	else
+		[[ $2 != *ethosu* ]]
+	fi
 }
 
 # stock_options_amd64 KERNEL DRIVER...: prints options of tools/lab/boot, one a line.
@@ -23,13 +28,12 @@ stock_options_amd64() {
 			printf -- '--extra-module=%s\n' "$built"/{drm_dma_helper,ethosu}.ko
 			;;
 		v3d)
-			# Newer drivers check the version against the device tree's, which is 0 on x86.
-			printf -- '--qemu-arg=%s\n' -device v3d-fixture,addr=0xfed70000,version=0
+			printf -- '--qemu-arg=%s\n' -device v3d-fixture,addr=0xfed70000
 			printf -- '--extra-module=%s\n' "$built"/{v3d_board,v3d}.ko
 			;;
 		*) echo "--extra-module=$built/$driver.ko" ;;
 		esac
-		[[ $driver == ethosu* ]] || follow+=,$driver
+		[[ $driver != v* ]] || follow+=,$driver
 	done
 	echo "--append=npu.follow=$follow"
 }

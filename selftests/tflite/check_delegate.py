@@ -3,6 +3,7 @@
 
 import csv
 import json
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -109,6 +110,27 @@ def follows_a_resize(folder: Path) -> None:
         check_output(runners[0], [image], reference.join(reference.invoke(runners[1], [image])), 1)
 
 
+inherited: Any = None
+
+
+def answer_in_worker(data: bytes) -> bytes:
+    (detail,) = inherited.get_input_details()
+    image = np.frombuffer(data, detail["dtype"]).reshape(detail["shape"])
+    return reference.join(reference.invoke(inherited, [image]))
+
+
+def serves_forked_workers(folder: Path) -> None:
+    global inherited, invocations
+    inherited = delegated(folder)
+    numbers = [0, 1, 2] * 20
+    inputs = [(folder / f"input{n}.bin").read_bytes() for n in numbers]
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        answers = pool.map(answer_in_worker, inputs, chunksize=1)
+    invocations += len(numbers)
+    assert answers == [(folder / f"output{n}.bin").read_bytes() for n in numbers]
+    check_case(inherited, folder, 1)
+
+
 def explains_a_wrong_option() -> None:
     try:
         delegate(priority="urgent")
@@ -143,6 +165,7 @@ def plan(work: Path) -> dict[str, Callable[[], None]]:
         **{f"{m.parent.name} runs whole": partial(runs_whole, m.parent) for m in models},
         "a partly supported model": partial(runs_in_part, work / "partly_supported"),
         "a resized input": partial(follows_a_resize, COMMITTED / "keras_image_classifier"),
+        "a pool of forked workers": partial(serves_forked_workers, SAMPLES / "sample_resnet"),
         "a wrong option": explains_a_wrong_option,
         f"{len(cases)} generated models": partial(matches_the_reference, cases),
     }

@@ -42,6 +42,15 @@ control_reset() {
 		qmp set-action '"reboot": "shutdown"'
 }
 
+# Unlike QMP's stop, this lets the guest's clock run on, as when the host sleeps or is overloaded.
+control_freeze() {
+	local pid
+
+	pid=$(<"$run/pid")
+	reply=
+	kill -STOP "$pid" && sleep "$1" && kill -CONT "$pid"
+}
+
 # The guest's RAM, which is QEMU's only large mapping, and the translated code fill up by design.
 control_rss() {
 	reply=$(awk '$1 !~ /:$/ { code = $2 ~ /x/ }
@@ -61,6 +70,8 @@ control() {
 		qmp device_del "\"id\": \"npu${words[1]}\"" && reply=
 	elif [[ $1 == reset ]]; then
 		control_reset
+	elif [[ $1 =~ ^freeze\ [0-9]{1,3}$ ]]; then
+		control_freeze "${words[1]}"
 	elif [[ $1 == migration ]]; then
 		qmp query-migrate
 	elif [[ $1 == rss ]]; then

@@ -128,6 +128,17 @@ void npu_source_give_tasks(struct npu_source_request *req, struct npu_task_recor
 EXPORT_SYMBOL_GPL(npu_source_give_tasks);
 
 /**
+ * npu_source_drop_counters() - Say that a request will go without some counters.
+ * @req: A request that has not retired.
+ * @mask: Counters of its source's own mask, which are then absent from its record.
+ */
+void npu_source_drop_counters(struct npu_source_request *req, u64 mask)
+{
+	req->entry->record.counter_mask &= ~mask | NPU_SOURCE_BASIC_COUNTERS;
+}
+EXPORT_SYMBOL_GPL(npu_source_drop_counters);
+
+/**
  * npu_source_submit() - Say that a request is accepted, before it can start.
  * @req: The request, which must now be retired.
  * @time_ns: When its wait in the queue began.
@@ -262,7 +273,7 @@ void npu_source_retire(struct npu_source_request *req, enum drm_npu_status statu
 		npu_tasks_trace(req);
 	if (fault)
 		trace_npu_fault(req, fault);
-	trace_npu_request_done(req, result);
+	trace_npu_request_done(req, &entry->record);
 
 	npu_report_end_run(req, end_ns);
 	if (req->meta)

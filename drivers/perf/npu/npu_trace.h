@@ -129,8 +129,9 @@ TRACE_EVENT(npu_request_preempt,
 );
 
 TRACE_EVENT(npu_request_done,
-	TP_PROTO(const struct npu_source_request *req, const struct drm_npu_result *result),
-	TP_ARGS(req, result),
+	TP_PROTO(const struct npu_source_request *req,
+		 const struct drm_npu_request_record *record),
+	TP_ARGS(req, record),
 	TP_STRUCT__entry(
 		NPU_REQUEST_FIELDS
 		__array(char, status, 16)
@@ -143,6 +144,7 @@ TRACE_EVENT(npu_request_done,
 		__field(u64, counter_mask)
 	),
 	TP_fast_assign(
+		const struct drm_npu_result *result = &record->result;
 		const u64 *v = result->counters.v;
 
 		NPU_REQUEST_ASSIGN();
@@ -153,7 +155,7 @@ TRACE_EVENT(npu_request_done,
 		__entry->end_ns = result->end_ns;
 		__entry->run_start_ns = req->run_start_ns;
 		NPU_COUNTERS(NPU_COUNTER_ASSIGN)
-		__entry->counter_mask = req->source->counter_mask;
+		__entry->counter_mask = record->counter_mask;
 	),
 	TP_printk(NPU_REQUEST_FORMAT " model_hash=%016llx status=%s run_start_ns=%llu"
 		  NPU_COUNTERS(NPU_COUNTER_FORMAT) " counter_mask=0x%llx",

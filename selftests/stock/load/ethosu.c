@@ -181,7 +181,8 @@ static void ethosu_report(const struct load *load)
 const struct driver ethosu_driver = {
 	.name = "ethosu",
 	.nodes = "/dev/accel/accel*",
-	.has_model = true,
+	.kinds = 1 << JOB_FAULT | 1 << JOB_HANG,
+	.has_counters = true,
 	.prepare = ethosu_prepare,
 	.submit = ethosu_submit,
 	.wait = ethosu_wait,

@@ -12,7 +12,7 @@
 #define NS_PER_SECOND 1000000000ULL
 #define WAIT_NS (120 * NS_PER_SECOND)
 
-enum job_kind { JOB_NORMAL, JOB_FAULT, JOB_HANG, NR_JOB_KINDS };
+enum job_kind { JOB_NORMAL, JOB_FAULT, JOB_HANG, JOB_KERNEL, NR_JOB_KINDS };
 
 struct load {
 	int fd;
@@ -28,8 +28,10 @@ struct driver {
 	const char *name;
 	/* A pattern for the device files that may be its own. */
 	const char *nodes;
-	/* Whether it takes jobs of every kind, a perfmon and --counters. */
-	bool has_model;
+	/* A bit for each kind of job that it takes beside normal ones. */
+	unsigned int kinds;
+	/* Whether it takes a perfmon and --counters. */
+	bool has_counters;
 	void (*prepare)(const struct load *load);
 	void (*submit)(const struct load *load, unsigned int slot, enum job_kind kind);
 	void (*wait)(const struct load *load, unsigned int slot);
@@ -38,6 +40,7 @@ struct driver {
 };
 
 extern const struct driver ethosu_driver, v3d_driver, vgem_driver;
+extern const struct driver mock_queue_driver, mock_shared_driver, mock_gpu_driver;
 
 #define CALL(load, request, argument) call((load)->fd, request, argument, #request)
 

@@ -29,24 +29,29 @@
 #endif
 
 static const char usage[] =
-	"Usage: stock-load [OPTION]... ethosu|v3d|vgem JOBS DEPTH\n"
+	"Usage: stock-load [OPTION]... DRIVER JOBS DEPTH\n"
 	"\n"
+	"DRIVER is ethosu, v3d, vgem, or one of the mock's: mock_queue, mock_shared or mock_gpu.\n"
 	"Submits JOBS jobs, with DEPTH of them in flight, or fewer if SIGTERM or SIGINT comes.\n"
 	"heavy_caller() submits three of every four, and light_caller() the other. Prints how many\n"
-	"there were, and busy_ns: for ethosu by the fixture's clock, for v3d from its fdinfo, and\n"
-	"for vgem the time for which this program left a fence unsignalled.\n"
+	"there were, and busy_ns: for ethosu by the fixture's clock, for v3d from its fdinfo, for\n"
+	"vgem the time for which this program left a fence unsignalled, and for the mock the sum\n"
+	"of the jobs' lengths.\n"
 	"\n"
 	"  --length N        microseconds a job (1000); for v3d, timestamp queries a job (1000)\n"
 	"  --pause MS        sleep before each job\n"
 	"  --kill            die of SIGKILL once the last job is submitted\n"
 	"\n"
-	"For ethosu only. A job that faults or hangs adds nothing to the figures.\n"
-	"  --fault N         job number N, from 1, ends in a parse error\n"
+	"For ethosu and the mock. A job that faults or hangs adds nothing to the figures.\n"
+	"  --fault N         job number N, from 1, ends in an error\n"
 	"  --hang N          job number N never ends\n"
+	"  --kernel N        the mock only: a kernel thread pushes job number N\n"
+	"\n"
+	"For ethosu only.\n"
 	"  --counters        print the fixture's cycles and bytes too\n"
 	"  --perfmon EVENT   count this event with a perfmon, and print it; may be repeated\n";
 
-static const struct driver *const drivers[] = { &ethosu_driver, &v3d_driver, &vgem_driver, NULL };
+static const struct driver *const drivers[] = { &ethosu_driver, &v3d_driver, &vgem_driver, &mock_queue_driver, &mock_shared_driver, &mock_gpu_driver, NULL };
 
 static const struct driver *driver;
 static struct load load = { .length = 1000 };
@@ -105,6 +110,7 @@ static void parse_options(int argc, char **argv)
 		{ "kill", no_argument, NULL, 'k' },
 		{ "fault", required_argument, NULL, 'f' },
 		{ "hang", required_argument, NULL, 'g' },
+		{ "kernel", required_argument, NULL, 'n' },
 		{ "counters", no_argument, NULL, 'c' },
 		{ "perfmon", required_argument, NULL, 'm' },
 		{ "help", no_argument, NULL, 'h' },
@@ -127,6 +133,9 @@ static void parse_options(int argc, char **argv)
 			break;
 		case 'g':
 			odd_job[JOB_HANG] = number("--hang", optarg, 1, INT64_MAX);
+			break;
+		case 'n':
+			odd_job[JOB_KERNEL] = number("--kernel", optarg, 1, INT64_MAX);
 			break;
 		case 'c':
 			load.counters = true;
@@ -157,13 +166,15 @@ static void parse_operands(int count, char **operands)
 		if (!strcmp(drivers[i]->name, name))
 			driver = drivers[i];
 	if (!driver)
-		errx(EXIT_USAGE, "DRIVER is ethosu, v3d or vgem, not \"%s\"", name);
+		errx(EXIT_USAGE, "there is no driver \"%s\"; see --help", name);
 
 	nr_jobs = number("JOBS", operands[1], 0, INT64_MAX);
 	load.depth = number("DEPTH", operands[2], 1, MAX_DEPTH);
-	if (!driver->has_model &&
-	    (odd_job[JOB_FAULT] || odd_job[JOB_HANG] || load.counters || load.nr_perfmon_events))
-		errx(EXIT_USAGE, "%s takes none of --fault, --hang, --counters and --perfmon", name);
+	for (int odd = JOB_FAULT; odd < NR_JOB_KINDS; odd++)
+		if (odd_job[odd] && !(driver->kinds & 1 << odd))
+			errx(EXIT_USAGE, "%s does not take that kind of job; see --help", name);
+	if (!driver->has_counters && (load.counters || load.nr_perfmon_events))
+		errx(EXIT_USAGE, "%s takes neither --counters nor --perfmon", name);
 }
 
 static int open_device(void)
@@ -238,7 +249,8 @@ int main(int argc, char **argv)
 	parse_operands(argc - optind, argv + optind);
 
 	load.fd = open_device();
-	driver->prepare(&load);
+	if (driver->prepare)
+		driver->prepare(&load);
 	run_jobs();
 
 	printf("{\"jobs\": %" PRIu64 ", ", nr_submitted);

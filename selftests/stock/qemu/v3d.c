@@ -3,11 +3,10 @@
  * bind and run its CPU jobs. It says what it is, has finished whatever it was
  * asked to do, and never interrupts. A job for the GPU itself would time out.
  *
- * Usage: -device v3d-fixture,addr=ADDRESS[,version=N]
+ * Usage: -device v3d-fixture,addr=ADDRESS
  *
  *   addr     where the hub's registers are; core 0 is at 0x4000 from there,
  *            the bridge at 0x8000 and the GCA at 0x9000
- *   version  ten times the version that it reports (42)
  *
  * SPDX-License-Identifier: GPL-2.0-or-later
  */
@@ -41,19 +40,15 @@ struct V3DState {
     DeviceState parent_obj;
 
     uint64_t addr;
-    uint8_t version;
 
     MemoryRegion mmio;
 };
 
 static uint64_t v3d_read(void *opaque, hwaddr offset, unsigned int size)
 {
-    V3DState *s = opaque;
-
     switch (offset) {
     case A_IDENT1:
-        return s->version / 10 << R_IDENT1_MAJOR_SHIFT |
-               s->version % 10 << R_IDENT1_MINOR_SHIFT |
+        return 4 << R_IDENT1_MAJOR_SHIFT | 2 << R_IDENT1_MINOR_SHIFT |
                1 << R_IDENT1_CORES_SHIFT;
     case A_MMU_DEBUG_INFO:
         return (32 - V3D_BASE_WIDTH) << R_MMU_DEBUG_INFO_VA_WIDTH_SHIFT |
@@ -91,7 +86,6 @@ static void v3d_realize(DeviceState *dev, Error **errp)
 
 static const Property v3d_properties[] = {
     DEFINE_PROP_UINT64("addr", V3DState, addr, 0),
-    DEFINE_PROP_UINT8("version", V3DState, version, 42),
 };
 
 static void v3d_class_init(ObjectClass *klass, void *data)

@@ -15,8 +15,20 @@
 
 /*
  * rocket and etnaviv have a scheduler on each core, and a DRM device that is none
- * of them. The cores' drivers are named after the DRM driver.
+ * of them. The cores' driver has the DRM driver's name, perhaps with "-" and more.
  */
+static bool npu_sched_is_core_of(const struct device_driver *driver,
+				 const struct npu_source *source)
+{
+	size_t length;
+
+	if (*driver->name != *source->driver || driver == READ_ONCE(source->dev->driver))
+		return false;
+
+	length = str_has_prefix(driver->name, source->driver);
+	return length && (!driver->name[length] || driver->name[length] == '-');
+}
+
 static noinline struct npu_tracker *npu_sched_tracker_of_core(const struct device *core)
 {
 	const struct device_driver *driver = core ? READ_ONCE(core->driver) : NULL;
@@ -25,9 +37,7 @@ static noinline struct npu_tracker *npu_sched_tracker_of_core(const struct devic
 	if (!driver)
 		return NULL;
 	list_for_each_entry_lockless(tracker, &npu_sched_follower.trackers, link)
-		if (*driver->name == *tracker->source.driver &&
-		    driver != READ_ONCE(tracker->source.dev->driver) &&
-		    str_has_prefix(driver->name, tracker->source.driver))
+		if (npu_sched_is_core_of(driver, &tracker->source))
 			return tracker;
 	return NULL;
 }
