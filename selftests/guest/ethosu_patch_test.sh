@@ -65,7 +65,7 @@ errors_count_once() {
 	wait $pid
 	expect_eq 'ok fault ok timeout ok ok' "$(requests_of $pid 'map(.status) | join(" ")')"
 
-	stock-load ethosu 10 10 --length 100000 --kill &
+	stock-load ethosu 10 10 --length 400000 --kill &
 	pid=$!
 	wait $pid || true
 	wait_for 60 has_total ethosu '.active_requests == 0'

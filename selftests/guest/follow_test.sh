@@ -80,7 +80,7 @@ top_shows_the_process_and_its_device() {
 	npu top --count 3 --period 0.5 --format json >frames
 	cat frames
 	jq -se --argjson pid "$rival" --argjson device "$(index_of "$UPSTREAM")" '
-		any(.[].processes[]; .pid == $pid and .device == $device and .total.requests > 0) and
+		any(.[].processes[]; .pid == $pid and .device == $device and .requests > 0) and
 		all(.[].devices[]; .utilization <= 1)' frames
 	expect_match "^ *$rival +stock-load" "$(npu top --batch --count 2 --period 0.5)"
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Sampling events through perf_event_open(), while another process keeps the device busy. */
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -296,9 +297,11 @@ static struct perf_event_mmap_page *open_group(struct perf_event_attr *leader, p
 	leader->sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_READ;
 	leader->read_format = PERF_FORMAT_GROUP;
 	leader->inherit = pid >= 0;
+	leader->disabled = 1;
 	member.inherit = leader->inherit;
 	fd = perf_open_fd(leader, pid, cpu, -1, 0);
-	if (fd < 0 || perf_open_fd(&member, pid, cpu, fd, 0) < 0)
+	if (fd < 0 || perf_open_fd(&member, pid, cpu, fd, 0) < 0 ||
+	    ioctl(fd, PERF_EVENT_IOC_ENABLE, 0))
 		return NULL;
 	ring = mmap(NULL, PAGE + RING_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	return ring == MAP_FAILED ? NULL : ring;

@@ -9,7 +9,6 @@
 #include <sys/pidfd.h>
 #include <unistd.h>
 
-#include <npu/cgroup.h>
 #include <npu/metrics.h>
 
 #include "clock.h"
@@ -444,8 +443,8 @@ static int open_streams(struct streams *streams)
 		if (npu_collector_enable(streams->of[i].collector))
 			return cli_lib_error();
 	}
-	if (opts.cgroup && npu_cgroup_note())
-		cli_warn("%s", npu_cgroup_note());
+	if (opts.cgroup)
+		cli_note_cgroups();
 	if (opts.pid) {
 		streams->pidfd = pidfd_open(opts.pid, 0);
 		streams->process_exited = streams->pidfd < 0 && errno == ESRCH;

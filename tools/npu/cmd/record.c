@@ -150,7 +150,6 @@ static int choose_cgroup(struct recorder *recorder, const char *name)
 {
 	if (npu_cgroup_id(name, &recorder->filter.cgroup_id))
 		return cli_lib_error();
-	cli_note_cgroups();
 	recorder->description = cli_asprintf("cgroup %s", name);
 	return EXIT_SUCCESS;
 }
@@ -462,6 +461,7 @@ static int run(struct recorder *recorder)
 
 	if (cli_check_binary_output(options->path) || choose_scope(recorder))
 		return EXIT_FAILURE;
+	cli_note_cgroups();
 	recorder->start_ns = npu_now_ns() + options->delay_ns;
 	if (create_file(recorder) || supervisor_take_signals(&recorder->supervisor))
 		return EXIT_FAILURE;

@@ -115,6 +115,7 @@ static void npu_job_join(struct npu_job *job)
 	lockdep_assert_held(&tracker->clock.lock);
 
 	job->running = true;
+	job->start_ns = tracker->clock.now_ns;
 	job->share_start_ns = tracker->clock.share_ns;
 	list_move_tail(&job->link, &tracker->clock.running);
 	if (tracker->clock.nr_running++)
@@ -150,9 +151,9 @@ void npu_job_issue(struct npu_job *job, const void *queue)
 
 	lockdep_assert_held(&tracker->lock);
 
-	if (job->issued_ns)
+	if (job->issued)
 		return;
-	job->issued_ns = ktime_get_ns();
+	job->issued = true;
 	job->queue = tracker->unordered ? NULL : queue;
 
 	if (npu_job_first_of_queue(&tracker->clock.running, job->queue))
@@ -168,7 +169,7 @@ void npu_job_overtakes(struct npu_job *job)
 
 	lockdep_assert_held(&tracker->lock);
 
-	if (job->running || !job->issued_ns)
+	if (job->running || !job->issued)
 		return;
 
 	tracker->unordered = true;
@@ -187,7 +188,7 @@ enum drm_npu_status npu_job_status(const struct npu_job *job)
 		return DRM_NPU_STATUS_TIMEOUT;
 	case -ECANCELED:
 		if (job->running && job->timeout_ns &&
-		    ktime_get_ns() - job->issued_ns >= job->timeout_ns)
+		    ktime_get_ns() - job->start_ns >= job->timeout_ns)
 			return DRM_NPU_STATUS_TIMEOUT;
 		return DRM_NPU_STATUS_CANCELLED;
 	case -ESRCH:

@@ -16,9 +16,10 @@
  * @node: In its device's table.
  * @link: Once it is issued, in its device's list of waiting or of running jobs.
  * @queue: The in-order queue that it was issued to, or NULL.
- * @issued_ns: When it was handed to the device, or 0.
+ * @issued: It has been handed to the device.
  * @timeout_ns: How long its driver lets it take, or 0.
  * @running: It has its share of the device.
+ * @start_ns: When it began to run.
  * @share_start_ns: The device's share clock when it began to run.
  */
 struct npu_job {
@@ -29,9 +30,10 @@ struct npu_job {
 	struct hlist_node node;
 	struct list_head link;
 	const void *queue;
-	u64 issued_ns;
+	bool issued;
 	u64 timeout_ns;
 	bool running;
+	u64 start_ns;
 	u64 share_start_ns;
 };
 

@@ -24,7 +24,7 @@ extern "C" {
 #define NPU_API __attribute__((visibility("default")))
 
 #define NPU_VERSION_MAJOR 1
-#define NPU_VERSION_MINOR 0
+#define NPU_VERSION_MINOR 1
 
 /* The most bytes in a layer's label, without its NUL. */
 #define NPU_MAX_LABEL_LENGTH 32
