@@ -3,7 +3,9 @@
 #define NPU_ACCEL_H
 
 /* Some distributions, such as Debian 12, have this header only in libdrm's package. */
-#if !defined(__KERNEL__) && __has_include(<libdrm/drm.h>) && !__has_include(<drm/drm.h>)
+#ifdef __KERNEL__
+#include <drm/drm.h>
+#elif __has_include("libdrm/drm.h") && !__has_include("drm/drm.h")
 #include <libdrm/drm.h>
 #else
 #include <drm/drm.h>

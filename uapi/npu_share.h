@@ -48,15 +48,15 @@ static inline void npu_share_counter(const struct drm_npu_map_entry *entries, __
 		left -= shares[i];
 	}
 	for (; left; left--) {
-		__u64 most = 0;
-		__u32 best = count;
+		__s64 most = -1;
+		__u32 best = 0;
 
 		for (i = 0; i < count; i++) {
-			__u64 remainder = value * entries[i].weight - shares[i] * total;
+			__s64 remainder = value * entries[i].weight - shares[i] * total;
 
 			if (rounded_up >> i & 1)
 				continue;
-			if (best == count || remainder > most ||
+			if (remainder > most ||
 			    (remainder == most && entries[i].layer < entries[best].layer)) {
 				best = i;
 				most = remainder;

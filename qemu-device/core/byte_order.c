@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "byte_order.h"
 
-#define CONVERT(field)                               \
-	((field) = _Generic((field),                 \
-		 __u16: le16toh((uint16_t)(field)),  \
-		 __u32: le32toh((uint32_t)(field)),  \
-		 __s32: le32toh((uint32_t)(field)),  \
+#define CONVERT(field)                              \
+	((field) = _Generic((field),                \
+		 __u16: le16toh((uint16_t)(field)), \
+		 __u32: le32toh((uint32_t)(field)), \
+		 __s32: le32toh((uint32_t)(field)), \
 		 __u64: le64toh((uint64_t)(field))))
 
 #define CONVERT_EACH(array)                                           \

@@ -93,7 +93,8 @@ uint32_t npu_core_read(struct npu_core *core, uint32_t offset, uint64_t now_ns)
 
 static void request_stop(struct npu_run *run, uint32_t tag, enum npu_hw_status how)
 {
-	if (run->phase != NPU_PHASE_NONE && le32toh(run->request.tag) == tag && run->stop != NPU_HW_ABORTED)
+	if (run->phase != NPU_PHASE_NONE && le32toh(run->request.tag) == tag &&
+	    run->stop != NPU_HW_ABORTED)
 		run->stop = how;
 }
 

@@ -100,7 +100,8 @@ enum npu_fault npu_dma_run(struct npu_machine *m, uint32_t *slot, uint64_t *addr
 		return NPU_FAULT_SLOT;
 
 	*address = dma.offset;
-	if (t.store && (dma.slot == NPU_SLOT_WEIGHTS || !(le32toh(buffer.flags) & NPU_HW_SLOT_WRITE)))
+	if (t.store &&
+	    (dma.slot == NPU_SLOT_WEIGHTS || !(le32toh(buffer.flags) & NPU_HW_SLOT_WRITE)))
 		return NPU_FAULT_READ_ONLY;
 
 	coalesce(&dma);

@@ -64,8 +64,9 @@ static void load(struct npu_core *core)
 	if (!npu_machine_load(m, &program) || (le32toh(request->flags) & ~REQUEST_FLAGS) ||
 	    request->reserved)
 		npu_machine_fail(m, NPU_FAULT_REQUEST, NPU_NO_TASK, NPU_NO_SLOT, 0);
-	else if (program.nr_slots && !core->host->dma(core->host->opaque, le64toh(request->slots), m->slots,
-						      program.nr_slots * sizeof(*m->slots), false))
+	else if (program.nr_slots &&
+		 !core->host->dma(core->host->opaque, le64toh(request->slots), m->slots,
+				  program.nr_slots * sizeof(*m->slots), false))
 		npu_machine_fail(m, NPU_FAULT_BUS, NPU_NO_TASK, NPU_NO_SLOT, 0);
 }
 

@@ -24,10 +24,10 @@ info_and_requests_show_the_device() {
 	stock-load "$DRIVER" 7 2 &
 	pid=$!
 	wait "$pid"
-	npu requests --last 20 --format json >requests
-	cat requests
+	npu requests --last 20 --format json >requests.out
+	cat requests.out
 	expect_eq 7 "$(jq "[.requests[] | select(.pid == $pid and .device == $index and
-		.comm == \"stock-load\" and .status == \"ok\")] | length" requests)"
+		.comm == \"stock-load\" and .status == \"ok\")] | length" requests.out)"
 }
 
 top_shows_the_process() {
@@ -42,9 +42,9 @@ report_has_the_recorded_jobs() {
 	npu record -o jobs.capture -- stock-load "$DRIVER" 25 2
 	expect_status 0 npu report jobs.capture
 	expect_match stock-load "$stdout"
-	npu report --format json jobs.capture >report
-	cat report
-	expect_eq 25 "$(jq .total.requests report)"
+	npu report --format json jobs.capture >report.out
+	cat report.out
+	expect_eq 25 "$(jq .total.requests report.out)"
 }
 
 # x86 cannot take CPU 0 offline, and that is the CPU that has the system-wide count.

@@ -130,7 +130,8 @@ static void move(const struct rig *rig)
 {
 	uint32_t completions = QEMU_REGS + NPU_REG_RING(NPU_RING_COMPLETION, 0);
 	uint32_t reg = QEMU_REGS + pick(pick(8) ? NPU_REG_RING(NPU_NR_RINGS, 0) : NPU_REGS_SIZE);
-	unsigned int ring = pick(NPU_NR_SUBMIT_RINGS), kind = pick(qemu_has_iommu(&qemu) ? 105 : 100);
+	unsigned int ring = pick(NPU_NR_SUBMIT_RINGS),
+		     kind = pick(qemu_has_iommu(&qemu) ? 105 : 100);
 
 	if (kind < 10) {
 		qemu_ring_doorbell(&qemu, ring);

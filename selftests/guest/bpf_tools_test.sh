@@ -11,11 +11,11 @@
 
 # profile_layers REQUEST TIMES: "LABEL CYCLES" for TIMES such requests, by "npu profile".
 profile_layers() {
-	npu profile "$1" --format json >profile
-	jq -e 'any(.layers[]; .status == "fused" and .busy_cycles > 0)' profile >/dev/null ||
+	npu profile "$1" --format json >profile.out
+	jq -e 'any(.layers[]; .status == "fused" and .busy_cycles > 0)' profile.out >/dev/null ||
 		echo "the model has no fused layer with a cost"
 	jq -r --argjson times "$2" \
-		'.layers[] | select(.busy_cycles > 0) | "\(.label) \(.busy_cycles * $times)"' profile | sort
+		'.layers[] | select(.busy_cycles > 0) | "\(.label) \(.busy_cycles * $times)"' profile.out | sort
 }
 
 scripts_add_up() {

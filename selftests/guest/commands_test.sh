@@ -97,7 +97,7 @@ a_model_runs_only_where_it_fits() {
 another_target_is_named() {
 	local target=sram-kib=64,mac-rows=16,mac-cols=16
 
-	npu compile "$SAMPLE/model.tflite" -o narrow.npu --target $target
+	npu compile "$SAMPLE/model.tflite" -o narrow.npu --target "$target"
 	expect_json '[32,16]' '[.target.mac_rows, .compiled_for.mac_rows]' npu run narrow.npu
 	expect_match "cycles and times here are accel0's, not that target's" "$stderr"
 	expect_match "model's target: mac-rows=16,mac-cols=16" "$stderr"

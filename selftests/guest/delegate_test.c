@@ -253,7 +253,8 @@ static bool adds_again_and_again(int8_t value)
 	for (int i = 0; i < 100; i++) {
 		const int8_t input[] = { value, value };
 
-		if (run(input, sizeof(input)) != kTfLiteOk || lite.values[NR_NODES][1] != value + 20)
+		if (run(input, sizeof(input)) != kTfLiteOk ||
+		    lite.values[NR_NODES][1] != value + 20)
 			return false;
 	}
 	return true;

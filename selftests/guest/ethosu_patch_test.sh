@@ -42,7 +42,7 @@ across_resumes() {
 
 # In stock-load's jobs the MACs work in every active cycle.
 beside_a_perfmon() {
-	counters_are_the_fixtures 1 1 --perfmon $EVENT_MAC_ACTIVE
+	counters_are_the_fixtures 1 1 --perfmon "$EVENT_MAC_ACTIVE"
 	jq -e '.perfmon == [.busy_cycles]' load
 }
 
@@ -51,10 +51,10 @@ a_perfmon_of_many_events_keeps_them() {
 
 	stock-load ethosu 1 1 --counters "${perfmon[@]}" "${perfmon[@]}" "${perfmon[@]}" >load &
 	pid=$!
-	wait $pid
+	wait "$pid"
 	jq -e '.perfmon == [.busy_cycles, .busy_cycles, .busy_cycles]' load
 	expect_eq "[$(jq .busy_cycles load),null,null]" \
-		"$(requests_of $pid '.[0] | [.busy_cycles, .dram_read_bytes, .dram_write_bytes]')"
+		"$(requests_of "$pid" '.[0] | [.busy_cycles, .dram_read_bytes, .dram_write_bytes]')"
 }
 
 errors_count_once() {
@@ -62,14 +62,14 @@ errors_count_once() {
 
 	stock-load ethosu 6 1 --fault 2 --hang 4 &
 	pid=$!
-	wait $pid
-	expect_eq 'ok fault ok timeout ok ok' "$(requests_of $pid 'map(.status) | join(" ")')"
+	wait "$pid"
+	expect_eq 'ok fault ok timeout ok ok' "$(requests_of "$pid" 'map(.status) | join(" ")')"
 
 	stock-load ethosu 10 10 --length 400000 --kill &
 	pid=$!
-	wait $pid || true
+	wait "$pid" || true
 	wait_for 60 has_total ethosu '.active_requests == 0'
-	expect_eq '[10,["cancelled","ok"]]' "$(requests_of $pid '[length, (map(.status) | unique)]')"
+	expect_eq '[10,["cancelled","ok"]]' "$(requests_of "$pid" '[length, (map(.status) | unique)]')"
 }
 
 tap_test "the counters are the fixture's, beside a rival" beside_a_rival

@@ -43,7 +43,7 @@ make_files() {
 	cp app my-app
 	npu record -o app.cap -- ./app >/dev/null
 	for name in main branch; do
-		cp app.cap $name.cap
+		cp app.cap "$name".cap
 	done
 }
 
@@ -71,9 +71,9 @@ run_example() {
 	elif [[ $command =~ $ENDLESS && ! $command =~ $BOUNDED ]]; then
 		"${become[@]}" bash -c "exec $command" &
 		job=$!
-		wait_for "$PATIENCE" takes_sigterm $job
-		kill $job || true
-		wait $job
+		wait_for "$PATIENCE" takes_sigterm "$job"
+		kill "$job" || true
+		wait "$job"
 	else
 		"${become[@]}" bash -o pipefail -c "$command"
 	fi

@@ -45,7 +45,7 @@ jobs_outlive_the_profiler() {
 	local driver pids=()
 
 	for driver in mock_queue mock_shared vgem; do
-		stock-load "$driver" 1000000 4 --length 100000 >"$driver" &
+		stock-load "$driver" 1000000 4 --length 100000 >"$driver.json" &
 		pids+=($!)
 		wait_for 60 has_total "$driver" '.active_requests > 0'
 	done
@@ -55,7 +55,7 @@ jobs_outlive_the_profiler() {
 	for pid in "${pids[@]}"; do
 		wait "$pid"
 	done
-	jq -se 'length == 3 and all(.jobs >= 4)' mock_queue mock_shared vgem
+	jq -se 'length == 3 and all(.jobs >= 4)' ./*.json
 }
 
 an_unbind_ends_each_job_once() {
@@ -64,13 +64,13 @@ an_unbind_ends_each_job_once() {
 	stock-load mock_queue 60 60 --length 1000000 &
 	pid=$!
 	wait_for 60 has_total mock_queue '.active_requests + .total.requests >= 60'
-	echo mock.0 >$MOCK/unbind
-	expect_eq '[60,true]' "$(requests_of $pid '[length, any(.status == "removed")]')"
+	echo mock.0 >"$MOCK"/unbind
+	expect_eq '[60,true]' "$(requests_of "$pid" '[length, any(.status == "removed")]')"
 	expect_eq '' "$(total_of mock_queue .device)"
-	kill -KILL $pid
-	wait $pid || true
+	kill -KILL "$pid"
+	wait "$pid" || true
 
-	echo mock.0 >$MOCK/bind
+	echo mock.0 >"$MOCK"/bind
 	is_counted mock_queue
 }
 
@@ -79,9 +79,9 @@ a_driver_unloads_with_a_dead_clients_jobs() {
 
 	stock-load mock_queue 8 8 --length 1000000 --kill &
 	pid=$!
-	wait $pid || true
+	wait "$pid" || true
 	unload mock
-	expect_eq 8 "$(requests_of $pid length)"
+	expect_eq 8 "$(requests_of "$pid" length)"
 	modprobe mock
 }
 
@@ -100,7 +100,7 @@ disturb() {
 	case $1 in
 	0) unload npu && modprobe npu ;;
 	1) follow=$(<"$FOLLOW") && echo none >"$FOLLOW" && echo "$follow" >"$FOLLOW" ;;
-	2) echo mock.1 >$MOCK/unbind && echo mock.1 >$MOCK/bind ;;
+	2) echo mock.1 >"$MOCK"/unbind && echo mock.1 >"$MOCK"/bind ;;
 	3) stock-load mock_shared 3 3 --hang 2 ;;
 	4) "${RECORD[@]}" -a -g -e npu/busy_ns/ -- npu record -f -o all.cap --duration 0.3 ;;
 	esac
@@ -108,10 +108,10 @@ disturb() {
 
 # After each round nothing is left in flight, and counts are exact again.
 survives_a_storm() {
-	local round driver
+	local round driver end=$((SECONDS + STORM_SECONDS))
 
 	trap end_load EXIT
-	for ((round = 0; round < 5 || SECONDS < STORM_SECONDS; round++)); do
+	for ((round = 0; round < 5 || SECONDS < end; round++)); do
 		for driver in "${DRIVERS[@]}"; do
 			stock-load "$driver" 1000000 $((1 + RANDOM % 16)) --length $((1 + RANDOM % 3000)) &
 		done

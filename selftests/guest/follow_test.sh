@@ -50,8 +50,8 @@ absent_counters_are_never_zero() {
 
 	npu record -o jobs.cap -- stock-load mock_queue 3 1
 	npu requests --last 1 --format json | jq -e '.requests[0] | .busy_cycles == null and .busy_ns > 0'
-	npu profile "$(npu requests --last 1 --format json | jq '.requests[0].id')" --level request >profile
-	expect_match '^busy_cycles +- ' "$(<profile)"
+	npu profile "$(npu requests --last 1 --format json | jq '.requests[0].id')" --level request >profile.out
+	expect_match '^busy_cycles +- ' "$(<profile.out)"
 	npu report jobs.cap --format json |
 		jq -e '.metric == "busy_ns" and .total.requests == 3 and .total.busy_cycles == null'
 	npu metrics --count 1 --period 10ms --device "$index" --format json |
@@ -87,10 +87,10 @@ top_shows_the_process_and_its_device() {
 
 annotations_reach_jobs_by_their_thread() {
 	npu record -o app.cap -- annotated_jobs
-	npu report app.cap --by range --format json >report
-	cat report
+	npu report app.cap --by range --format json >report.out
+	cat report.out
 	expect_eq '{"(none)":1,"detect":6,"track":3}' \
-		"$(jq -cS '[.rows[] | select(.requests > 0) | {(.name): .requests}] | add' report)"
+		"$(jq -cS '[.rows[] | select(.requests > 0) | {(.name): .requests}] | add' report.out)"
 }
 
 # Waits until all jobs have ended, and prints the statuses of those of the process $1.

@@ -32,8 +32,8 @@ overlap_is_split_equally() {
 	stock-load mock_shared 1 1 --length 1900000 &
 	long=$!
 	wait
-	expect_near 500000000 "$(requests_of $short '.[0].busy_ns')" 3 "the short job"
-	expect_near 1400000000 "$(requests_of $long '.[0].busy_ns')" 3 "the long job"
+	expect_near 500000000 "$(requests_of "$short" '.[0].busy_ns')" 3 "the short job"
+	expect_near 1400000000 "$(requests_of "$long" '.[0].busy_ns')" 3 "the long job"
 }
 
 system_count_moves_during_a_job() {

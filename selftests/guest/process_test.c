@@ -42,7 +42,7 @@ FIXTURE_SETUP(process)
 		snprintf(file, sizeof(file), "output%d.bin", i);
 		outputs[i] = reference_read(MODEL, file, OUTPUT_BYTES);
 		ASSERT_TRUE(inputs[i] && outputs[i]);
-		ASSERT_TRUE(!i || memcmp(outputs[i], outputs[i - 1], OUTPUT_BYTES));
+		ASSERT_TRUE(!i || memcmp(outputs[i], outputs[i - 1], OUTPUT_BYTES) != 0);
 	}
 	ASSERT_NPU_OK(loaded_open(&self->loaded, 0, MODEL, NULL));
 }

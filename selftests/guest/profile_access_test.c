@@ -18,8 +18,8 @@
 #define TIMEOUT_SECONDS	   120
 #define NR_RACERS	   8
 #define REQUESTS_PER_RACER 100
-#define SECRET "/sys/fs/cgroup/secret"
-#define CONTAINER "/sys/fs/cgroup/container"
+#define SECRET		   "/sys/fs/cgroup/secret"
+#define CONTAINER	   "/sys/fs/cgroup/container"
 #define MODEL		   "sample_dscnn"
 
 #define ACCESS_TEST(name) TEST_F_TIMEOUT(others, name, TIMEOUT_SECONDS)
@@ -318,8 +318,9 @@ static int run_in_secret(struct board *board)
 
 static int look_from_container(struct board *board)
 {
-	return raw_write_file("0", CONTAINER "/cgroup.procs") ?: unshare(CLONE_NEWCGROUP) ?:
-								  note_cgroup(board);
+	if (raw_write_file("0", CONTAINER "/cgroup.procs") || unshare(CLONE_NEWCGROUP))
+		return npu_fail(-ECHILD, "cannot enter the container: %m");
+	return note_cgroup(board);
 }
 
 ACCESS_TEST(a_cgroup_namespace_learns_no_name_from_outside)

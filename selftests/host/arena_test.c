@@ -11,7 +11,8 @@
 #define BUFFERS	  120
 
 /* The rule itself, on a map of every byte at every step. */
-static int place_by_trial(bool used[STEPS][ADDRESSES], uint32_t first, uint32_t last, uint32_t bytes)
+static int place_by_trial(bool used[STEPS][ADDRESSES], uint32_t first, uint32_t last,
+			  uint32_t bytes)
 {
 	for (uint32_t start = 0; start + bytes <= ADDRESSES; start++) {
 		bool is_free = true;
@@ -80,8 +81,9 @@ TEST_F(skips, cost_a_few_probes_each)
 
 	ASSERT_EQ(0, npu_arena_init(&arena, 2 * count + 1, INT32_MAX));
 	for (int i = 0; i < count; i++)
-		ASSERT_LE(0, npu_arena_place(&arena, i,
-					     variant->eighths * count / 8 + variant->slope * i, 32));
+		ASSERT_LE(0,
+			  npu_arena_place(&arena, i,
+					  variant->eighths * count / 8 + variant->slope * i, 32));
 	EXPECT_LT(arena.probes / count, 100);
 	npu_arena_fini(&arena);
 }

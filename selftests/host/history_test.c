@@ -8,11 +8,11 @@
 
 static enum run_order order = RUNS_EXCLUSIVE;
 
-void *cli_nonnull(void *pointer)
+void *cli_nonnull(void *allocated)
 {
-	if (!pointer)
+	if (!allocated)
 		abort();
-	return pointer;
+	return allocated;
 }
 
 /* Request N belongs to process N / 10. */

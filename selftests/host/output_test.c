@@ -50,7 +50,8 @@ static int remove_entry(const char *path, const struct stat *st, int type, struc
 	return remove(path);
 }
 
-FIXTURE(output) {
+FIXTURE(output)
+{
 	char folder[32];
 	struct npu_output *output;
 };

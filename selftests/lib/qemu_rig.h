@@ -12,7 +12,7 @@
 #include "rig.h"
 
 /* Bus addresses. An IOMMU maps the rig's RAM, the BARs and the ROM to themselves. */
-#define QEMU_RAM_SIZE	  (2U << 20) /* the most for a rig */
+#define QEMU_RAM_SIZE	  (2U << 20)  /* the most for a rig */
 #define QEMU_UNMAPPED_RAM 0x00400000U /* RAM that an IOMMU does not map */
 #define QEMU_IOMMU_TABLES 0x00800000U
 #define QEMU_REGS	  0xe0000000U

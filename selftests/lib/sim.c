@@ -55,7 +55,8 @@ enum npu_fault npu_sim_run(struct npu_sim *sim, const struct npu_sim_program *pr
 			m->slots[i] = (struct npu_hw_slot){
 				.address = htole64((uintptr_t)program->slots[i].data),
 				.size = htole32(program->slots[i].size),
-				.flags = htole32(program->slots[i].writable ? NPU_HW_SLOT_WRITE : 0),
+				.flags = htole32(program->slots[i].writable ? NPU_HW_SLOT_WRITE :
+									      0),
 			};
 		}
 		npu_machine_begin(m);

@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 /* Not 1, so that a test which mistakes cycles for nanoseconds fails. */
-#define ETHOSU_NS_PER_CYCLE 2
+#define ETHOSU_NS_PER_CYCLE   2
 #define ETHOSU_MACS_PER_CYCLE 256
 #define ETHOSU_BYTES_PER_BEAT 16
 
@@ -54,8 +54,8 @@ enum ethosu_command {
 	ETHOSU_SET_IFM2_REGION = 0x18f,
 
 	/* The fixture's own, which the driver's validator lets through. No real NPU has them. */
-	ETHOSU_FIXTURE_REPORT = 0x3f0, /* at STOP, add the job's totals to the start of a region */
-	ETHOSU_FIXTURE_HANG = 0x3f1, /* make no progress until a reset */
+	ETHOSU_FIXTURE_REPORT = 0x3f0,	/* at STOP, add the job's totals to the start of a region */
+	ETHOSU_FIXTURE_HANG = 0x3f1,	/* make no progress until a reset */
 	ETHOSU_FIXTURE_INVALID = 0x3f2, /* a parse error, like any other unknown code */
 
 	ETHOSU_SET_IFM_BASE0 = 0x4000,

@@ -46,11 +46,12 @@ struct blame {
 enum run_order {
 	RUNS_EXCLUSIVE,
 	RUNS_MAY_OVERLAP, /* it ran alone, but others need not have */
-	RUNS_OVERLAP, /* it shared the device, so a run that has not ended is still going */
+	RUNS_OVERLAP,	  /* it shared the device, so a run that has not ended is still going */
 };
 
 void history_add(struct history *history, const struct run_event *event);
-struct blame history_blame(const struct history *history, const struct slow_event *slow, enum run_order order);
+struct blame history_blame(const struct history *history, const struct slow_event *slow,
+			   enum run_order order);
 void history_free(struct history *history);
 
 #endif /* NPU_BPF_HISTORY_H */

@@ -296,7 +296,8 @@ int on_done(struct done_event *event)
 			 layered ? LAYER_UNKNOWN : LAYER_NONE, NULL, rest))
 		__sync_fetch_and_add(&drops.cost, rest);
 
-	if (keep_times && !charge(&times, &event->request, request->stack, LAYER_NONE, NULL, busy_ns))
+	if (keep_times &&
+	    !charge(&times, &event->request, request->stack, LAYER_NONE, NULL, busy_ns))
 		__sync_fetch_and_add(&drops.time_ns, busy_ns);
 	__sync_fetch_and_add(&nr_finished, 1);
 	bpf_map_delete_elem(&requests, &id);

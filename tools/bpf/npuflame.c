@@ -62,8 +62,7 @@ static enum npu_counter parse_counter(struct argp_state *state, const char *name
 	for (int counter = 0; counter < NR_DONE_COUNTERS; counter++)
 		if (!strcmp(name, npu_counter_name(counter)))
 			return counter;
-	cli_usage_error(state,
-			"there is no counter '%s'; use one of" NPU_COUNTERS(LIST_NAME),
+	cli_usage_error(state, "there is no counter '%s'; use one of" NPU_COUNTERS(LIST_NAME),
 			name);
 }
 
@@ -172,7 +171,8 @@ static char *fold_line(const struct line *line, const char *stack)
 		fprintf(out, "[device %d]", line->key.device);
 	if (line->key.layer_id != LAYER_NONE) {
 		fputc(';', out);
-		print_frame(out, line->key.layer_id == LAYER_UNKNOWN ? "Unknown" : line->cost.label);
+		print_frame(out,
+			    line->key.layer_id == LAYER_UNKNOWN ? "Unknown" : line->cost.label);
 	}
 	return cli_nonnull(fclose(out) ? NULL : text);
 }
@@ -252,7 +252,8 @@ static void report_drops(const struct flame *flame, __u64 missed)
 	while (!bpf_map_get_next_key(fd, unfinished ? &id : NULL, &id))
 		unfinished++;
 	if (unfinished)
-		cli_warn("left out %u requests that had not finished%s", unfinished, missed ? ", or whose end was dropped" : "");
+		cli_warn("left out %u requests that had not finished%s", unfinished,
+			 missed ? ", or whose end was dropped" : "");
 	if (drops->requests)
 		cli_warn("dropped %llu requests: over %d were in flight; use --pid or --cgroup",
 			 drops->requests, MAX_IN_FLIGHT);
@@ -292,7 +293,8 @@ int main(int argc, char **argv)
 	session_start(&flame.session, flame.bpf->skeleton, &flame.bpf->rodata->filter);
 	session_trace(&flame.session, on_file, &flame.symbols);
 	missed = stop(&flame);
-	print_stacks(&flame, falls_back_to_time(&flame) ? flame.bpf->maps.times : flame.bpf->maps.costs);
+	print_stacks(&flame,
+		     falls_back_to_time(&flame) ? flame.bpf->maps.times : flame.bpf->maps.costs);
 	report_weight(&flame);
 	report_drops(&flame, missed);
 

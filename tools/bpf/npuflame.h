@@ -52,11 +52,11 @@ struct cost {
 };
 
 struct flame_drops {
-	__u64 requests; /* too many were in flight */
-	__u64 cost;	/* the table of costs was full */
-	__u64 time_ns;	/* the table of times was full */
+	__u64 requests;	 /* too many were in flight */
+	__u64 cost;	 /* the table of costs was full */
+	__u64 time_ns;	 /* the table of times was full */
 	__u64 uncounted; /* requests whose device lacks the counter */
-	__u64 stacks;	/* requests whose stack is missing, or a part of it */
+	__u64 stacks;	 /* requests whose stack is missing, or a part of it */
 };
 
 #endif /* NPUFLAME_H */

@@ -47,9 +47,10 @@ int output_open(struct output *output, const char *path, unsigned int flags)
 	discard_at_death();
 	output->path = path;
 	output->file = fdopen(fcntl(npu_output_fd(output->target), F_DUPFD_CLOEXEC, 0), "w");
-	if (!output->file)
-		return output_close(output, cli_error("cannot write %s: %m", path));
-	return EXIT_SUCCESS;
+	if (output->file)
+		return EXIT_SUCCESS;
+	cli_error("cannot write %s: %m", path);
+	return output_close(output, EXIT_FAILURE);
 }
 
 int output_commit(struct output *output)

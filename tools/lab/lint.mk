@@ -8,13 +8,14 @@ USER_C := $(filter-out $(KERNEL_C) $(QEMU_C),$(C_FILES))
 SHELL_FILES := $(if $(FILES),$(sort $(filter %.sh,$(FILES)) \
 	$(shell grep -IlE '^#!.*[/ ](ba)?sh$$' $(FILES))))
 
-LINT_JOBS := $(if $(KERNEL_C),sparse/Kbuild) \
+LINT_JOBS := $(if $(KERNEL_C),sparse/Kbuild core/Kbuild) \
 	$(addprefix basics/,$(FILES)) \
 	$(addprefix checkpatch/,$(KERNEL_C)) \
 	$(addprefix qemu/,$(QEMU_C)) \
 	$(addprefix format/,$(USER_C)) \
 	$(addprefix shellcheck/,$(SHELL_FILES)) \
 	$(addprefix python/,$(filter %.py,$(FILES))) \
+	$(if $(filter %.js,$(FILES)),javascript/.eslintrc.json) \
 	$(addprefix tidy/,$(filter %.c,$(USER_C)))
 
 lint_check = $(firstword $(subst /, ,$*))

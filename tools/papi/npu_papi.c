@@ -135,9 +135,11 @@ static papi_handle_t add_events(papi_sde_fptr_struct_t *sde, uint64_t counter_ma
 	const struct npu_metric *metric;
 
 	if (counter_mask & NPU_COUNTER_BIT(NPU_COUNTER_BUSY_CYCLES))
-		add_event(sde, handle, "cycles", NPU_COUNTER_BUSY_CYCLES, "The same as busy_cycles");
+		add_event(sde, handle, "cycles", NPU_COUNTER_BUSY_CYCLES,
+			  "The same as busy_cycles");
 	for (size_t i = 0; (metric = npu_metric_at(NULL, i)); i++) {
-		if (metric->kind == NPU_METRIC_COUNTER && counter_mask & NPU_COUNTER_BIT(metric->counter))
+		if (metric->kind == NPU_METRIC_COUNTER &&
+		    counter_mask & NPU_COUNTER_BIT(metric->counter))
 			add_event(sde, handle, metric->name, metric->counter, metric->description);
 	}
 	add_event(sde, handle, "lost_requests", EVENT_LOST,

@@ -89,10 +89,14 @@ static u64 npu_pmu_total(const struct npu_pmu_sink *sink)
 	if (sink->model)
 		return atomic64_read(&sink->model_total);
 
-	for (row = 0; row < READ_ONCE(npu_counts.nr_rows); row++)
-		for (priority = 0; priority < DRM_NPU_NR_PRIORITIES; priority++)
+	for (row = 0; row < READ_ONCE(npu_counts.nr_rows); row++) {
+		for (priority = 0; priority < DRM_NPU_NR_PRIORITIES; priority++) {
+			atomic64_t *totals = npu_counts.totals[row][priority];
+
 			if (npu_pmu_sink_covers(sink, row, priority))
-				total += atomic64_read(&npu_counts.totals[row][priority][sink->counter]);
+				total += atomic64_read(&totals[sink->counter]);
+		}
+	}
 	return total;
 }
 

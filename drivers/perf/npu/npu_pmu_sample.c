@@ -111,11 +111,12 @@ static void npu_pmu_fill_from_origin(struct perf_sample_data *data, struct perf_
 
 	/* The stack's bytes are gone, and perf dumps some whenever it has registers. */
 	if (type & PERF_SAMPLE_STACK_USER || !origin->process) {
+		u64 user = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+
 		data->regs_user = (struct perf_regs) { .abi = PERF_SAMPLE_REGS_ABI_NONE };
 		data->stack_user_size = 0;
-		data->dyn_size += hweight64(type & (PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)) *
-				  sizeof(u64);
-		data->sample_flags |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+		data->dyn_size += hweight64(type & user) * sizeof(u64);
+		data->sample_flags |= user;
 	}
 }
 

@@ -62,11 +62,11 @@ static ssize_t npu_pmu_event_show(struct device *dev, struct device_attribute *a
 
 /* Each counter has two files: its encoding, and its unit. */
 #define NPU_PMU_EVENT_FILE(file, number, text)						\
-	(&(struct perf_pmu_events_attr) {						\
+	(&((struct perf_pmu_events_attr) {						\
 		.attr = { .attr = { .name = file, .mode = 0444 }, .show = npu_pmu_event_show },	\
 		.id = number,								\
 		.event_str = text,							\
-	}.attr.attr)
+	}).attr.attr)
 #define NPU_PMU_EVENT(name, NAME, unit, description) \
 	NPU_PMU_EVENT_FILE(#name, NPU_COUNTER_##NAME, NULL),
 #define NPU_PMU_UNIT(name, NAME, unit, description) \

@@ -31,7 +31,7 @@
 #define MOCK_TIMEOUT_MS	2000
 
 /* The lab has one kernel on each side of the changes that this tells apart. */
-#define MOCK_OLD_KERNEL (LINUX_VERSION_CODE < KERNEL_VERSION(6, 13, 0))
+#define MOCK_OLD_KERNEL (LINUX_VERSION_MAJOR < 7)
 
 /**
  * struct mock_queue - A scheduler, and the hardware behind it.

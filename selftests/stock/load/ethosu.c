@@ -16,18 +16,21 @@
 #include "../ethosu_fixture.h"
 #include "load.h"
 
-#define WIDTH 10
-#define HEIGHT 5
-#define CHANNELS 160
-#define MAP_BYTES (WIDTH * HEIGHT * CHANNELS)
+#define WIDTH	     10
+#define HEIGHT	     5
+#define CHANNELS     160
+#define MAP_BYTES    (WIDTH * HEIGHT * CHANNELS)
 #define WEIGHT_BYTES (CHANNELS * CHANNELS)
-#define SCALE_BYTES (CHANNELS * 10)
-#define CONV_NS (MAP_BYTES * CHANNELS / ETHOSU_MACS_PER_CYCLE * ETHOSU_NS_PER_CYCLE)
+#define SCALE_BYTES  (CHANNELS * 10)
+#define CONV_NS	     (MAP_BYTES * CHANNELS / ETHOSU_MACS_PER_CYCLE * ETHOSU_NS_PER_CYCLE)
 #define TOTALS_BYTES 64
 
-enum { REGION_INPUT, REGION_OUTPUT };
+enum {
+	REGION_INPUT,
+	REGION_OUTPUT
+};
 
-#define SET(name, value) (ETHOSU_SET_##name | (value) << 16)
+#define SET(name, value)      (ETHOSU_SET_##name | (value) << 16)
 #define SET_WIDE(name, value) ETHOSU_SET_##name, (value)
 
 static const uint32_t settings[] = {

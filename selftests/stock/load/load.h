@@ -6,13 +6,19 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define MAX_DEPTH 64
+#define MAX_DEPTH	   64
 #define MAX_PERFMON_EVENTS 8
-#define NS_PER_US 1000
-#define NS_PER_SECOND 1000000000ULL
-#define WAIT_NS (120 * NS_PER_SECOND)
+#define NS_PER_US	   1000
+#define NS_PER_SECOND	   1000000000ULL
+#define WAIT_NS		   (120 * NS_PER_SECOND)
 
-enum job_kind { JOB_NORMAL, JOB_FAULT, JOB_HANG, JOB_KERNEL, NR_JOB_KINDS };
+enum job_kind {
+	JOB_NORMAL,
+	JOB_FAULT,
+	JOB_HANG,
+	JOB_KERNEL,
+	NR_JOB_KINDS
+};
 
 struct load {
 	int fd;

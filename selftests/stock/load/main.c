@@ -51,7 +51,10 @@ static const char usage[] =
 	"  --counters        print the fixture's cycles and bytes too\n"
 	"  --perfmon EVENT   count this event with a perfmon, and print it; may be repeated\n";
 
-static const struct driver *const drivers[] = { &ethosu_driver, &v3d_driver, &vgem_driver, &mock_queue_driver, &mock_shared_driver, &mock_gpu_driver, NULL };
+static const struct driver *const drivers[] = {
+	&ethosu_driver,	     &v3d_driver,      &vgem_driver, &mock_queue_driver,
+	&mock_shared_driver, &mock_gpu_driver, NULL
+};
 
 static const struct driver *driver;
 static struct load load = { .length = 1000 };
@@ -143,8 +146,8 @@ static void parse_options(int argc, char **argv)
 		case 'm':
 			if (load.nr_perfmon_events == MAX_PERFMON_EVENTS)
 				errx(EXIT_USAGE, "too many --perfmon events");
-			load.perfmon_events[load.nr_perfmon_events++] =
-				number("--perfmon", optarg, 0, UINT16_MAX);
+			load.perfmon_events[load.nr_perfmon_events++] = number("--perfmon", optarg,
+									       0, UINT16_MAX);
 			break;
 		case 'h':
 			fputs(usage, stdout);

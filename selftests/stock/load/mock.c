@@ -47,14 +47,14 @@ static void mock_report(const struct load *load)
 	printf("\"busy_ns\": %" PRIu64, busy_ns);
 }
 
-#define MOCK_DRIVER(device, pattern) \
-	const struct driver device##_driver = { \
-		.name = #device, \
-		.nodes = (pattern), \
+#define MOCK_DRIVER(device, pattern)                                       \
+	const struct driver device##_driver = {                            \
+		.name = #device,                                           \
+		.nodes = (pattern),                                        \
 		.kinds = 1 << JOB_FAULT | 1 << JOB_HANG | 1 << JOB_KERNEL, \
-		.submit = mock_submit, \
-		.wait = mock_wait, \
-		.report = mock_report, \
+		.submit = mock_submit,                                     \
+		.wait = mock_wait,                                         \
+		.report = mock_report,                                     \
 	}
 
 MOCK_DRIVER(mock_queue, "/dev/accel/accel*");

@@ -33,6 +33,7 @@ struct npu_diff {
 struct pair {
 	struct npu_diff *diff;
 	const struct model_sum *models[NR_SIDES];
+	const char *name;
 	int metric;
 	double totals[NR_SIDES];
 };
@@ -42,10 +43,10 @@ static uint64_t nr_successes(const struct model_sum *model)
 	return model->api.counters.v[NPU_COUNTER_REQUESTS];
 }
 
-static bool is_removed(const struct npu_diff *diff, const struct model_sum *model)
+static bool is_removed(const struct npu_diff *diff, const char *model)
 {
 	for (const char *const *name = diff->opts.removed; name && *name; name++) {
-		if (!strcmp(*name, model->api.name))
+		if (!strcmp(*name, model))
 			return true;
 	}
 	return false;
@@ -69,7 +70,7 @@ static int add_row(const struct pair *pair, struct npu_diff_row api)
 		if (!*texts[i])
 			return npu_fail_nomem();
 	}
-	api.model = (pair->models[AFTER] ?: pair->models[BEFORE])->api.name;
+	api.model = pair->name;
 	api.metric = npu_metric_name(pair->metric);
 	api.change = growth == 0 ? 0 : api.before > 0 ? growth / api.before : NAN;
 	if (!diff->opts.gate)
@@ -133,7 +134,7 @@ static void judge_lone_total(const struct pair *pair, struct npu_diff_row *row)
 {
 	const struct model_sum *before = pair->models[BEFORE], *after = pair->models[AFTER];
 
-	if (!after && is_removed(pair->diff, before)) {
+	if (!after && is_removed(pair->diff, pair->name)) {
 		row->note = "removed";
 	} else if (!after) {
 		row->note = "only before";
@@ -163,11 +164,11 @@ static void add_note(char note[NOTE_SIZE], bool applies, const char *words)
 }
 
 /* One of the two may be NULL. */
-static int compare_models(struct npu_diff *diff, const struct model_sum *before,
+static int compare_models(struct npu_diff *diff, const char *name, const struct model_sum *before,
 			  const struct model_sum *after)
 {
 	struct npu_diff_row row = { .name = "(total)", .label = "(total)", .ids = "", .op = "" };
-	struct pair pair = { .diff = diff, .models = { before, after } };
+	struct pair pair = { .diff = diff, .models = { before, after }, .name = name };
 	char note[NOTE_SIZE] = "";
 	bool with_layers;
 	int err = 0;
@@ -216,10 +217,11 @@ static bool is_like(const struct npu_diff *diff, const struct model_sum *before,
 	case SAME_NAME:
 		return !strcmp(a->name, b->name);
 	case SAME_PROGRAM:
-		return a->has_model && a->hash == b->hash && !is_removed(diff, before);
+		return a->has_model && a->hash == b->hash && !is_removed(diff, before->api.name);
 	default:
 		return diff->sides[BEFORE].sums.models.count == 1 &&
-		       diff->sides[AFTER].sums.models.count == 1 && !is_removed(diff, before);
+		       diff->sides[AFTER].sums.models.count == 1 &&
+		       !is_removed(diff, before->api.name);
 	}
 }
 
@@ -254,11 +256,16 @@ static int compare(struct npu_diff *diff)
 
 	if (!err)
 		pair_models(diff, partners, taken);
-	for (size_t i = 0; !err && i < before->count; i++)
-		err = compare_models(diff, before->items[i], partners[i]);
+	for (size_t i = 0; !err && i < before->count; i++) {
+		const struct model_sum *named = partners[i] ?: before->items[i];
+
+		err = compare_models(diff, named->api.name, before->items[i], partners[i]);
+	}
 	for (size_t j = 0; !err && j < after->count; j++) {
+		const struct model_sum *added = after->items[j];
+
 		if (!taken[j])
-			err = compare_models(diff, NULL, after->items[j]);
+			err = compare_models(diff, added->api.name, NULL, added);
 	}
 	free(partners);
 	free(taken);

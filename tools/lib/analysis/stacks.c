@@ -226,7 +226,7 @@ static void walk(struct stacks *stacks, struct node *node, struct npu_frame fram
 		frame.self = minus(frame.self, layer_cost(node, row));
 	stacks->visit(stacks->context, &frame);
 
-	for (uint32_t row = 0; row < nr_layers(node); row++) {
+	for (uint32_t row = 0; node->model && row < nr_layers(node); row++) {
 		inner.total = inner.self = layer_cost(node, row);
 		if (!inner.total)
 			continue;

@@ -73,9 +73,9 @@ static const struct layout layouts[] = {
 	[DRM_NPU_RECORD_LOST] = { .fixed = SIZES(struct drm_npu_lost_record, annotations) },
 };
 
-#define for_each_span(part, layout)                            \
-	for (const struct span_layout *part = (layout)->spans; \
-	     part < (layout)->spans + MAX_SPANS && part->offset; part++)
+#define for_each_span(part, layout)                              \
+	for (const struct span_layout *(part) = (layout)->spans; \
+	     (part) < (layout)->spans + MAX_SPANS && (part)->offset; (part)++)
 
 /* A type that this version does not know has the first entry, which asks for nothing. */
 static const struct layout *layout_of(const struct drm_npu_record *record)

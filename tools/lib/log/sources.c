@@ -40,7 +40,8 @@ static int append(int fd, struct listing *listing)
 	return 0;
 }
 
-int npu_sources_on(struct npu_profiler *profiler, uint64_t devices, struct drm_npu_source **sources, size_t size)
+int npu_sources_on(struct npu_profiler *profiler, uint64_t devices, struct drm_npu_source **sources,
+		   size_t size)
 {
 	struct listing listing = { .devices = devices, .stride = size };
 	int err;

@@ -64,8 +64,10 @@ static const struct npu_metric metrics[] = {
 	[STALL_SHARE] = DERIVED("stall_share", SHARE, "ratio",
 				"Share of cycles that compute waited for DMA"),
 	[REQUEST_RATE] = DERIVED("request_rate", RATE, "requests/s", "Requests retired a second"),
-	[ELAPSED_TOPS] = DERIVED("elapsed_tops", RATE, "TOPS", "10^12 operations a second of elapsed time"),
-	[ELAPSED_DRAM_BANDWIDTH] = DERIVED("elapsed_dram_bandwidth", RATE, "bytes/s", "DRAM bytes moved a second of elapsed time"),
+	[ELAPSED_TOPS] = DERIVED("elapsed_tops", RATE, "TOPS",
+				 "10^12 operations a second of elapsed time"),
+	[ELAPSED_DRAM_BANDWIDTH] = DERIVED("elapsed_dram_bandwidth", RATE, "bytes/s",
+					   "DRAM bytes moved a second of elapsed time"),
 	[0] = NPU_COUNTERS(COUNTER)
 };
 
@@ -160,7 +162,8 @@ double npu_metric_value(const struct npu_metric *metric, const struct npu_sample
 	switch (metric - metrics) {
 	case UTILIZATION:
 		/* A request from the log brings along the time that it ran before the sample. */
-		return divide(COUNT(BUSY_NS) > sample->available_ns ? sample->available_ns : COUNT(BUSY_NS),
+		return divide(COUNT(BUSY_NS) > sample->available_ns ? sample->available_ns :
+								      COUNT(BUSY_NS),
 			      sample->available_ns);
 	case MAC_UTILIZATION:
 		return divide(COUNT(MACS), sample->peak_macs);

@@ -45,11 +45,13 @@ static int note_devices(struct npu_feed *feed)
 			missing &= ~(1ULL << source->index);
 	}
 	if (missing)
-		return npu_fail(-ENODEV, "there is no NPU numbered %d; \"npu info\" lists the devices",
+		return npu_fail(-ENODEV,
+				"there is no NPU numbered %d; \"npu info\" lists the devices",
 				__builtin_ctzll(missing));
 	if (!feed->nr_devices)
-		return npu_fail(-ENODEV,
-				"no NPU: the npu module is loaded, but drives or follows no device");
+		return npu_fail(
+			-ENODEV,
+			"no NPU: the npu module is loaded, but drives or follows no device");
 	return 0;
 }
 

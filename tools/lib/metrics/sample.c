@@ -59,8 +59,8 @@ void npu_sample_add(struct npu_sample *sum, const struct npu_sample *sample)
 	sum->request_id = 0;
 	sum->pid = 0;
 	memset(sum->model, 0, sizeof(sum->model));
-	sum->counter_mask =
-		npu_counter_mask(sum->counter_mask) | npu_counter_mask(sample->counter_mask);
+	sum->counter_mask = npu_counter_mask(sum->counter_mask) |
+			    npu_counter_mask(sample->counter_mask);
 	npu_sample_add_work(sum, sample);
 }
 

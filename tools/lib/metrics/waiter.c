@@ -67,7 +67,8 @@ void npu_waiter_wake(struct npu_waiter *waiter)
 
 void npu_waiter_sleep(const struct npu_waiter *waiter, uint64_t until_ns)
 {
-	uint64_t now_ns = npu_now_ns(), ns = MIN(until_ns - MIN(until_ns, now_ns), LONGEST_SLEEP_NS);
+	uint64_t now_ns = npu_now_ns(),
+		 ns = MIN(until_ns - MIN(until_ns, now_ns), LONGEST_SLEEP_NS);
 	const struct timespec timeout = { ns / NS_PER_SECOND, ns % NS_PER_SECOND };
 	struct epoll_event event;
 

@@ -103,7 +103,8 @@ static void free_program(struct npu_program *program)
 	struct drm_npu_model_destroy args = { .id = program->id };
 
 	if (program->epoch == program->device->epoch)
-		npu_ioctl(npu_descriptor_get(&program->device->file), DRM_IOCTL_NPU_MODEL_DESTROY, &args);
+		npu_ioctl(npu_descriptor_get(&program->device->file), DRM_IOCTL_NPU_MODEL_DESTROY,
+			  &args);
 	for (int priority = 0; priority < DRM_NPU_NR_PRIORITIES; priority++)
 		npu_buffer_destroy(program->scratch[priority]);
 	npu_buffer_destroy(program->weights);

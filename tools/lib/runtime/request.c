@@ -275,7 +275,8 @@ static int bind_scratch(struct npu_request *request, enum drm_npu_priority prior
 	int err;
 
 	if (!scratch && program->model->scratch_bytes) {
-		err = npu_buffer_create_internal(program->device, program->model->scratch_bytes, &made);
+		err = npu_buffer_create_internal(program->device, program->model->scratch_bytes,
+						 &made);
 		if (err)
 			return err;
 		if (atomic_compare_exchange_strong(&program->scratch[priority], &scratch, made))

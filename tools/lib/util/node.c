@@ -178,7 +178,7 @@ static int add_file(struct npu_profiler *profiler, int fd)
 static int open_files(struct npu_profiler *profiler, int max)
 {
 	int fd = open(NPU_PROFILE_PATH, O_RDWR | O_CLOEXEC), open_err = -errno;
-	int indices[NPU_MAX_DEVICES], count, err = 0;
+	int indices[NPU_MAX_DEVICES] = {}, count, err = 0;
 
 	profiler->expires_ns = fd >= 0 ? UINT64_MAX : npu_now_ns() + NODES_LIFETIME_NS;
 	if (fd >= 0)

@@ -33,34 +33,36 @@ struct reports {
 	struct fdinfo_scan scan;
 };
 
-#define for_each_report(report, reports)                       \
-	for (const struct device_report *report = (reports)->of; \
-	     report < (reports)->of + (reports)->count; report++)
+#define for_each_report(report, reports)                           \
+	for (const struct device_report *(report) = (reports)->of; \
+	     (report) < (reports)->of + (reports)->count; (report)++)
 
-#define STATE_COLUMNS                                                                  \
-	{ "device", NULL, COLUMN_ID }, { "path", NULL, COLUMN_WORD },                  \
-		{ "state", NULL, COLUMN_WORD }, { "version", NULL, COLUMN_WORD },      \
-		{ "isa_version", NULL, COLUMN_ID }, { "tops", NULL, COLUMN_REAL },     \
+#define STATE_COLUMNS                                                                        \
+	{ "device", NULL, COLUMN_ID }, { "path", NULL, COLUMN_WORD },                        \
+		{ "state", NULL, COLUMN_WORD }, { "version", NULL, COLUMN_WORD },            \
+		{ "isa_version", NULL, COLUMN_ID }, { "tops", NULL, COLUMN_REAL },           \
 		{ "active_requests", NULL, COLUMN_COUNT }, { "resets", NULL, COLUMN_COUNT }, \
 		TABLE_TARGET_COLUMNS
 
-#define SOURCE_COLUMNS                                                              \
-	{ "driver", NULL, COLUMN_WORD }, { "name", NULL, COLUMN_WORD },             \
+#define SOURCE_COLUMNS                                                                 \
+	{ "driver", NULL, COLUMN_WORD }, { "name", NULL, COLUMN_WORD },                \
 		{ "followed", NULL, COLUMN_WORD }, { "time_kind", NULL, COLUMN_WORD }, \
 		{ "unrecorded_jobs", NULL, COLUMN_COUNT },
 
 /* @DRIVER and @FDINFO give a column a heading or none, by where a text table's clients are from. */
-#define CLIENT_COLUMNS(DRIVER, FDINFO)                                                          \
-	{ "device", NULL, COLUMN_ID }, { "client_id", "CLIENT", COLUMN_ID, COLUMN_KEY },        \
-		{ "pid", "PID", COLUMN_ID }, { "comm", "COMMAND", COLUMN_NAME },                \
-		{ "state", DRIVER("STATE"), COLUMN_WORD },                                      \
-		{ "total_requests", DRIVER("REQUESTS"), COLUMN_COUNT },                         \
-		{ "active_requests", DRIVER("ACTIVE"), COLUMN_COUNT },                          \
-		{ "bytes_allocated", DRIVER("ALLOCATED"), COLUMN_BYTES },                       \
-		{ "bytes_freed", DRIVER("FREED"), COLUMN_BYTES },                               \
-		{ "memory_bytes", FDINFO("MEMORY"), COLUMN_BYTES }
-#define SHOWN(heading)	heading
-#define HIDDEN(heading) NULL
+#define CLIENT_COLUMNS(DRIVER, FDINFO)                                                   \
+	{ "device", NULL, COLUMN_ID }, { "client_id", "CLIENT", COLUMN_ID, COLUMN_KEY }, \
+		{ "pid", "PID", COLUMN_ID }, { "comm", "COMMAND", COLUMN_NAME },         \
+		{ "state", DRIVER("STATE"), COLUMN_WORD },                               \
+		{ "total_requests", DRIVER("REQUESTS"), COLUMN_COUNT },                  \
+		{ "active_requests", DRIVER("ACTIVE"), COLUMN_COUNT },                   \
+		{ "bytes_allocated", DRIVER("ALLOCATED"), COLUMN_BYTES },                \
+		{ "bytes_freed", DRIVER("FREED"), COLUMN_BYTES },                        \
+	{                                                                                \
+		"memory_bytes", FDINFO("MEMORY"), COLUMN_BYTES                           \
+	}
+#define SHOWN(heading)	  heading
+#define HIDDEN(heading)	  NULL
 #define NR_DRIVER_COLUMNS 5
 
 static const struct column driver_client_columns[] = { CLIENT_COLUMNS(SHOWN, HIDDEN) };
@@ -110,7 +112,8 @@ static int gather(struct reports *reports, int chosen)
 			add_unfollowed(reports, index);
 		next += followed;
 	}
-	for_each_report(report, reports) {
+	for_each_report(report, reports)
+	{
 		all_followed &= report->followed;
 		needs_fdinfo |= !report->view.known;
 	}
@@ -213,12 +216,13 @@ static int add_clients(struct table *table, const struct reports *reports,
 static void print_clients(enum format format, struct printer *printer,
 			  const struct reports *reports, const struct device_report *only)
 {
-	struct table *table =
-		table_begin(format, printer, "clients",
-			    only && !only->view.known ? fdinfo_client_columns : driver_client_columns,
-			    ARRAY_SIZE(driver_client_columns));
+	struct table *table = table_begin(format, printer, "clients",
+					  only && !only->view.known ? fdinfo_client_columns :
+								      driver_client_columns,
+					  ARRAY_SIZE(driver_client_columns));
 
-	for_each_report(report, reports) {
+	for_each_report(report, reports)
+	{
 		if (!only || report == only)
 			add_clients(table, reports, report);
 	}
@@ -279,7 +283,8 @@ static void print_facts(const struct device_report *report)
 			report->view.known ? ", " : "", source->nr_active);
 	print_hardware(report);
 	print_counter_names(source->counter_mask);
-	text_print_fact(stdout, "Time", "%s: %s", npu_time_kind_name(source->time_kind) ?: "unknown",
+	text_print_fact(stdout, "Time", "%s: %s",
+			npu_time_kind_name(source->time_kind) ?: "unknown",
 			npu_time_kind_description(source->time_kind) ?: "upgrade npu");
 	if (device_is_ours(source))
 		snprintf(resets, sizeof(resets), "%s resets, ", TEXT_COUNT(source->totals.resets));
@@ -295,7 +300,8 @@ static void print_facts(const struct device_report *report)
 static void print_text(const struct info_args *args, struct printer *printer,
 		       const struct reports *reports)
 {
-	for_each_report(report, reports) {
+	for_each_report(report, reports)
+	{
 		const struct drm_npu_source *source = &report->source;
 		char *path = device_path(source);
 
@@ -318,10 +324,13 @@ static void print_text(const struct info_args *args, struct printer *printer,
 /* The counters keep the places that they have had since the first release. */
 static void print_csv(struct printer *printer, const struct reports *reports)
 {
-	static const struct column columns[] = { STATE_COLUMNS TABLE_COUNTER_COLUMNS SOURCE_COLUMNS };
+	static const struct column columns[] = {
+		STATE_COLUMNS TABLE_COUNTER_COLUMNS SOURCE_COLUMNS
+	};
 	struct table *table = table_begin(FORMAT_CSV, printer, NULL, columns, ARRAY_SIZE(columns));
 
-	for_each_report(report, reports) {
+	for_each_report(report, reports)
+	{
 		add_state(table, report);
 		table_counters(table, &report->source.totals.counters, report->source.counter_mask);
 		add_source(table, report);
@@ -331,12 +340,15 @@ static void print_csv(struct printer *printer, const struct reports *reports)
 
 static void print_json_devices(struct printer *printer, const struct reports *reports)
 {
-	static const struct column columns[] = { STATE_COLUMNS SOURCE_COLUMNS TABLE_COUNTER_COLUMNS };
+	static const struct column columns[] = {
+		STATE_COLUMNS SOURCE_COLUMNS TABLE_COUNTER_COLUMNS
+	};
 
 	json_begin_array(printer, "devices");
-	for_each_report(report, reports) {
-		struct table *table =
-			table_begin_summary(FORMAT_JSON, printer, columns, ARRAY_SIZE(columns));
+	for_each_report(report, reports)
+	{
+		struct table *table = table_begin_summary(FORMAT_JSON, printer, columns,
+							  ARRAY_SIZE(columns));
 
 		add_state(table, report);
 		add_source(table, report);

@@ -251,7 +251,8 @@ static void print_busy_heading(const struct metrics_args *args)
 			continue;
 		}
 		if (marked) {
-			printf("%*s", gap + marked, marked > (int)strlen(WIDE_MARK) ? WIDE_MARK : "BUSY");
+			printf("%*s", gap + marked,
+			       marked > (int)strlen(WIDE_MARK) ? WIDE_MARK : "BUSY");
 			gap = marked = 0;
 			any = true;
 		}
@@ -305,7 +306,9 @@ static void print_sample(struct streams *streams, struct stream *stream,
 
 	npu_sample_add(&stream->printed, sample);
 	if (!table) {
-		print_text_row(args, wall_local_time(time, sample->end_ns, shows_milliseconds(args)), sample);
+		print_text_row(args,
+			       wall_local_time(time, sample->end_ns, shows_milliseconds(args)),
+			       sample);
 		return;
 	}
 	table_string(table, wall_utc_time(time, sample->end_ns));
@@ -319,8 +322,8 @@ static void print_sample(struct streams *streams, struct stream *stream,
 		const struct npu_metric *metric = args->metrics[i];
 
 		if (metric->kind == NPU_METRIC_COUNTER)
-			table_counter(table, &sample->counters, npu_counter_mask(sample->counter_mask),
-				      metric->counter);
+			table_counter(table, &sample->counters,
+				      npu_counter_mask(sample->counter_mask), metric->counter);
 		else
 			table_double(table, npu_metric_value(metric, sample));
 	}
@@ -416,8 +419,9 @@ static int add_stream(struct streams *streams, const struct drm_npu_source *sour
 
 	opts.devices = device_mask((int)source->index);
 	if (!opts.devices)
-		return cli_error("cannot stream %s: the limit is device 63; choose one with --device",
-				 device_label(source));
+		return cli_error(
+			"cannot stream %s: the limit is device 63; choose one with --device",
+			device_label(source));
 	snprintf(stream->label, sizeof(stream->label), "%s", device_label(source));
 	if (npu_collector_create(&opts, &stream->collector))
 		return cli_lib_error();

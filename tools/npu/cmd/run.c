@@ -78,14 +78,15 @@ static void warn_of_another_target(const struct run *run)
 	device.sram_kib = compiled->sram_kib;
 	if (!memcmp(&device, compiled, sizeof(device)))
 		return;
-	cli_warn("%s was compiled for another target; its cycles and times here are accel%d's, "
-		 "not that target's\n"
-		 "  the model's target: %s\n"
-		 "  the device:         %s\n"
-		 "For that target's figures, give the device its properties (QEMU's -device npu, or "
-		 "tools/lab/run --device-opt). For this device's, run the .tflite file.",
-		 npu_model_name(run->model), npu_device_index(run->device),
-		 npu_target_format(compiled, wanted, sizeof(wanted)), actual);
+	cli_warn(
+		"%s was compiled for another target; its cycles and times here are accel%d's, "
+		"not that target's\n"
+		"  the model's target: %s\n"
+		"  the device:         %s\n"
+		"For that target's figures, give the device its properties (QEMU's -device npu, or "
+		"tools/lab/run --device-opt). For this device's, run the .tflite file.",
+		npu_model_name(run->model), npu_device_index(run->device),
+		npu_target_format(compiled, wanted, sizeof(wanted)), actual);
 }
 
 static int load(struct run *run)

@@ -403,10 +403,8 @@ static void print_request(struct trace *trace, const struct npu_capture_event *e
 
 static void print_event(struct trace *trace, const struct npu_capture_event *event)
 {
-	struct place place = {};
-
-	if (event->who)
-		place = host_place(trace, event->who);
+	bool has_thread = event->kind != NPU_CAPTURE_LOST && event->kind != NPU_CAPTURE_TOTALS;
+	struct place place = has_thread ? host_place(trace, event->who) : (struct place){};
 
 	switch (event->kind) {
 	case NPU_CAPTURE_REQUEST:

@@ -36,8 +36,7 @@ const char *wall_local_time(char buf[WALL_TIME_SIZE], uint64_t ns, bool millisec
 {
 	unsigned int ms;
 	time_t seconds = wall_time(ns, &ms);
-	size_t length = strftime(buf, WALL_TIME_SIZE, "%T",
-				 localtime_r(&seconds, &(struct tm){}));
+	size_t length = strftime(buf, WALL_TIME_SIZE, "%T", localtime_r(&seconds, &(struct tm){}));
 
 	if (milliseconds)
 		snprintf(buf + length, WALL_TIME_SIZE - length, ".%03u", ms);
@@ -48,8 +47,7 @@ const char *wall_utc_time(char buf[WALL_TIME_SIZE], uint64_t ns)
 {
 	unsigned int ms;
 	time_t seconds = wall_time(ns, &ms);
-	size_t length = strftime(buf, WALL_TIME_SIZE, "%FT%T",
-				 gmtime_r(&seconds, &(struct tm){}));
+	size_t length = strftime(buf, WALL_TIME_SIZE, "%FT%T", gmtime_r(&seconds, &(struct tm){}));
 
 	snprintf(buf + length, WALL_TIME_SIZE - length, ".%03uZ", ms);
 	return buf;

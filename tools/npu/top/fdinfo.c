@@ -181,7 +181,8 @@ static void add_client(struct fdinfo_scan *scan, uint32_t pid, long fd, long nod
 	if (parsed.has_allocated)
 		client->memory = parsed.allocated;
 	else
-		client->memory = parsed.has_total ? parsed.total : MAX(parsed.resident, parsed.legacy);
+		client->memory = parsed.has_total ? parsed.total :
+						    MAX(parsed.resident, parsed.legacy);
 }
 
 void fdinfo_add_source(struct fdinfo_scan *scan, const struct drm_npu_source *source)

@@ -15,8 +15,8 @@
 #include "prometheus.h"
 #include "text.h"
 
-#define NS_PER_SECOND 1000000000ULL
-#define NAME_SIZE     96
+#define NS_PER_SECOND  1000000000ULL
+#define NAME_SIZE      96
 #define LOG_LATENCY_MS 1000
 
 /* Containers come and go, so series are bounded, and go some time after their cgroup. */
@@ -52,8 +52,8 @@ struct exporter {
 	struct index cgroups;
 };
 
-#define for_each_source(source, nth, exporter)                                            \
-	for (size_t nth = 0; ((source) = npu_monitor_source((exporter)->monitor, nth)); nth++) \
+#define for_each_source(source, nth, exporter)                                                   \
+	for (size_t nth = 0; ((source) = npu_monitor_source((exporter)->monitor, nth)); (nth)++) \
 		if (device_is_chosen((exporter)->chosen, (source)->index))
 
 static void count_request(struct index *cgroups, const struct drm_npu_request_record *record)
@@ -122,8 +122,8 @@ static void print_family(FILE *out, const char *name, const char *type, const ch
 	fprintf(out, "# HELP %s %s.\n# TYPE %s %s\n", name, help, name, type);
 }
 
-static void print_labels(FILE *out, const struct exporter *exporter, const char *name, uint32_t device,
-			 const char *cgroup)
+static void print_labels(FILE *out, const struct exporter *exporter, const char *name,
+			 uint32_t device, const char *cgroup)
 {
 	const char *label = exporter->labels[device % NPU_MAX_DEVICES];
 
@@ -131,7 +131,8 @@ static void print_labels(FILE *out, const struct exporter *exporter, const char 
 	if (*label)
 		fprintf(out, "%s{device=\"%s\"", name, label);
 	else
-		fprintf(out, "%s{device=\"%s%u\"", name, device < DRM_NPU_FIRST_OTHER_INDEX ? "accel" : "dev", device);
+		fprintf(out, "%s{device=\"%s%u\"", name,
+			device < DRM_NPU_FIRST_OTHER_INDEX ? "accel" : "dev", device);
 	if (cgroup) {
 		fputs(",cgroup=\"", out);
 		for (; *cgroup; cgroup++)
@@ -175,7 +176,8 @@ static void print_counter(FILE *out, const struct exporter *exporter,
 
 	name_counter(name, "device", metric);
 	print_family(out, name, "counter", metric->description);
-	for_each_source(source, i, exporter) {
+	for_each_source(source, i, exporter)
+	{
 		if (!(source->counter_mask & NPU_COUNTER_BIT(metric->counter)))
 			continue;
 		print_labels(out, exporter, name, source->index, NULL);
@@ -213,7 +215,8 @@ static void print_gauge(FILE *out, const struct exporter *exporter, const struct
 
 	snprintf(name, sizeof(name), "npu_device_%s%s", metric->name, unit);
 	print_family(out, name, "gauge", metric->description);
-	for_each_source(source, i, exporter) {
+	for_each_source(source, i, exporter)
+	{
 		print_value(out, exporter, name, source,
 			    npu_metric_value(metric, npu_monitor_period(exporter->monitor, i)));
 	}
@@ -255,7 +258,8 @@ static void print_health(FILE *out, const struct exporter *exporter)
 		{ "npu_device_active_requests", "gauge", "Requests that have not yet retired",
 		  active_of },
 		{ "npu_device_unrecorded_jobs_total", "counter",
-		  "Jobs that are in no other series, for want of memory to note them", unrecorded_of },
+		  "Jobs that are in no other series, for want of memory to note them",
+		  unrecorded_of },
 		{ "npu_device_up", "gauge", "1 unless the device is known to have failed for good",
 		  up_of },
 	};
@@ -265,12 +269,15 @@ static void print_health(FILE *out, const struct exporter *exporter)
 		const char *name = families[family].name;
 
 		print_family(out, name, families[family].type, families[family].help);
-		for_each_source(source, i, exporter) {
+		for_each_source(source, i, exporter)
+		{
 			print_value(out, exporter, name, source, families[family].value(source));
 		}
 	}
-	print_family(out, "npu_device_info", "gauge", "A device's driver, and what its busy time measures");
-	for_each_source(source, i, exporter) {
+	print_family(out, "npu_device_info", "gauge",
+		     "A device's driver, and what its busy time measures");
+	for_each_source(source, i, exporter)
+	{
 		fprintf(out, "npu_device_info{device=\"%s\",driver=\"%s\",time_kind=\"%s\"} 1\n",
 			device_label(source), source->driver,
 			npu_time_kind_name(source->time_kind) ?: "unknown");
@@ -293,7 +300,8 @@ static int write_file(struct exporter *exporter, const char *path)
 	FILE *out = cli_nonnull(open_memstream(&text, &size));
 	int err;
 
-	for_each_source(source, i, exporter) {
+	for_each_source(source, i, exporter)
+	{
 		snprintf(exporter->labels[source->index % NPU_MAX_DEVICES], DRM_NPU_NAME_SIZE, "%s",
 			 device_label(source));
 	}
@@ -328,7 +336,8 @@ static bool has_device(const struct exporter *exporter)
 {
 	const struct drm_npu_source *source;
 
-	for_each_source(source, i, exporter) {
+	for_each_source(source, i, exporter)
+	{
 		return true;
 	}
 	return false;

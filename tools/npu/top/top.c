@@ -205,8 +205,7 @@ static int cmd_top(int argc, char **argv)
 	cli_catch_interrupts();
 
 	error = top_update(top);
-	if (!error && args.layers_pid &&
-	    top_layers_open(args.layers_pid, top->chosen, &layers))
+	if (!error && args.layers_pid && top_layers_open(args.layers_pid, top->chosen, &layers))
 		error = cli_asprintf("%s", npu_last_error());
 	if (!error && (args.batch || !isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO)))
 		error = run_batch(&args, layers);

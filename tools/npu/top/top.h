@@ -163,7 +163,7 @@ void top_list_devices(struct top *top);
 struct top_device *top_find_device(const struct top *top, uint64_t index);
 void top_release_device(void *device);
 double top_device_metric(const struct top_device *device, const char *name); /* NaN if unknown */
-double top_peak_bandwidth(const struct top_device *device); /* 0 if unknown */
+double top_peak_bandwidth(const struct top_device *device);		     /* 0 if unknown */
 void top_extend_history(struct top_device *device);
 void top_write_notes(struct top *top);
 

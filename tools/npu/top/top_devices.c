@@ -158,7 +158,8 @@ void top_write_notes(struct top *top)
 	if (followed && !top->sees_all)
 		*note++ = cli_asprintf(
 			"other users' work is under (others); run as root or grant CAP_PERFMON to see it");
-	if (top->scan.nr_hidden && needs_fdinfo && (unfollowed || top->fdinfo_only || top->sees_all))
+	if (top->scan.nr_hidden && needs_fdinfo &&
+	    (unfollowed || top->fdinfo_only || top->sees_all))
 		*note++ = cli_asprintf(
 			"other drivers' figures miss %u processes; run as root to read their fdinfo",
 			top->scan.nr_hidden);
@@ -168,9 +169,9 @@ void top_write_notes(struct top *top)
 			" requests aged out unread and are under (others); raise log_size_kib",
 			top->lost);
 	if (unrecorded)
-		*note++ = cli_asprintf("%" PRIu64
-				       " jobs are in no figure: the module had no memory to note them",
-				       unrecorded);
+		*note++ = cli_asprintf(
+			"%" PRIu64 " jobs are in no figure: the module had no memory to note them",
+			unrecorded);
 	if (cgroup_note)
 		*note++ = cli_asprintf("%s", cgroup_note);
 	top->nr_notes = note - top->notes;

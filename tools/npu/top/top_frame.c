@@ -89,7 +89,8 @@ static void take_record(void *context, const struct drm_npu_record *record)
 
 	if (record->type == DRM_NPU_RECORD_LOST && !top->recalling)
 		top->gathered_lost += ((const struct drm_npu_lost_record *)record)->requests;
-	if (record->type != DRM_NPU_RECORD_REQUEST || !device_is_chosen(top->chosen, request->device))
+	if (record->type != DRM_NPU_RECORD_REQUEST ||
+	    !device_is_chosen(top->chosen, request->device))
 		return;
 	if (top->recalling)
 		recall_request(top, request);

@@ -32,7 +32,7 @@ struct top_layers {
 	bool sees_all;
 	struct index models;
 	uint64_t requests;
-	uint64_t skipped; /* lost, or recorded without tasks */
+	uint64_t skipped;   /* lost, or recorded without tasks */
 	uint64_t layerless; /* of a device whose driver gives no tasks */
 	uint64_t cycles;
 };
@@ -146,8 +146,9 @@ char *top_layers_describe(const struct top_layers *layers)
 		return cli_asprintf("Layers of process %u in %s requests", layers->pid,
 				    TEXT_COUNT(layers->requests));
 	if (layers->layerless)
-		return cli_asprintf("Process %u ran %s requests on a device whose driver gives no layers",
-				    layers->pid, TEXT_COUNT(layers->layerless));
+		return cli_asprintf(
+			"Process %u ran %s requests on a device whose driver gives no layers",
+			layers->pid, TEXT_COUNT(layers->layerless));
 	return cli_asprintf("No request of process %u is in the log%s", layers->pid,
 			    layers->sees_all ? "" : "; another user's need CAP_PERFMON");
 }

@@ -43,8 +43,8 @@ static char *name_device(const struct top_device *device)
 	bool is_accel = !device->source || device_is_accel(device->source);
 	char *detail = text_escape(device->view.known ? npu_state_name(device->view.info.state) :
 							device->key.text);
-	char *name = cli_asprintf("%s%-2" PRIu64 " %s", is_accel ? "accel" : "dev", device->key.major,
-				  detail);
+	char *name = cli_asprintf("%s%-2" PRIu64 " %s", is_accel ? "accel" : "dev",
+				  device->key.major, detail);
 
 	free(detail);
 	text_fit(name, DEVICE_WIDTH);
@@ -58,8 +58,8 @@ char *top_device_line(const struct top_device *device)
 	char *name, *line;
 
 	if (!device)
-		return cli_asprintf(format, DEVICE_WIDTH, "DEVICE", "UTIL", "REQ/s", "DRAM/s", "TOPS",
-				    "BUSY-DRAM/s", "BUSY-TOPS", "ERRS", "RSTS");
+		return cli_asprintf(format, DEVICE_WIDTH, "DEVICE", "UTIL", "REQ/s", "DRAM/s",
+				    "TOPS", "BUSY-DRAM/s", "BUSY-TOPS", "ERRS", "RSTS");
 	source = device->source;
 	name = name_device(device);
 	line = cli_asprintf(
@@ -70,7 +70,8 @@ char *top_device_line(const struct top_device *device)
 		BYTES(top_device_metric(device, "dram_bandwidth")),
 		NUMBER(top_device_metric(device, "tops"), 2, ""),
 		NUMBER(source ? (double)source->totals.counters.v[NPU_COUNTER_ERRORS] : NAN, 0, ""),
-		NUMBER(source && device_is_ours(source) ? (double)source->totals.resets : NAN, 0, ""));
+		NUMBER(source && device_is_ours(source) ? (double)source->totals.resets : NAN, 0,
+		       ""));
 	free(name);
 	return line;
 }
@@ -217,7 +218,8 @@ static void print_json_device(const struct top_device *device, struct printer *p
 		for (size_t i = 0; (metric = npu_metric_at(derived, i)); i++)
 			json_put_double(printer, metric->name,
 					npu_metric_value(metric, device->period));
-		json_put_counters(printer, "total", &device->period->counters, source->counter_mask);
+		json_put_counters(printer, "total", &device->period->counters,
+				  source->counter_mask);
 	} else {
 		json_put_double(printer, "utilization", device->utilization);
 	}

@@ -16,9 +16,12 @@ enum {
 	KEY_METRIC,
 };
 
-#define METRIC_NAME(name, ...) #name,
+#define METRIC_NAME(name, ...)	      #name,
+#define METRIC_PLACE(name, NAME, ...) METRIC_##NAME,
 
-static const char *const layer_metric_names[] = { NPU_TASK_COUNTERS(METRIC_NAME) };
+enum {
+	NPU_TASK_COUNTERS(METRIC_PLACE) NR_LAYER_METRICS
+};
 
 /* Those that layers have come first. */
 static const char *const metric_names[] = { NPU_COUNTERS(METRIC_NAME) "latency_ns", NULL };
@@ -55,7 +58,7 @@ static error_t parse_selection(int key, char *arg, struct argp_state *state)
 	case KEY_METRIC:
 		metric = cli_parse_choice(state, "--metric", arg, metric_names);
 		opts->metric = metric_names[metric];
-		selection->request_metric = metric >= ARRAY_SIZE(layer_metric_names);
+		selection->request_metric = metric >= NR_LAYER_METRICS;
 		break;
 	case ARGP_KEY_END:
 		if (opts->end_ns && opts->end_ns <= opts->start_ns)

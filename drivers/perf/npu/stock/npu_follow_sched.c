@@ -17,27 +17,25 @@
  * rocket and etnaviv have a scheduler on each core, and a DRM device that is none
  * of them. The cores' driver has the DRM driver's name, perhaps with "-" and more.
  */
-static bool npu_sched_is_core_of(const struct device_driver *driver,
-				 const struct npu_source *source)
+static noinline bool npu_sched_is_core_of(const struct device_driver *driver,
+					  struct npu_tracker *tracker)
 {
-	size_t length;
+	size_t length = driver ? str_has_prefix(driver->name, tracker->source.driver) : 0;
 
-	if (*driver->name != *source->driver || driver == READ_ONCE(source->dev->driver))
-		return false;
+	if (length && (!driver->name[length] || driver->name[length] == '-') &&
+	    driver != READ_ONCE(tracker->source.dev->driver))
+		return true;
 
-	length = str_has_prefix(driver->name, source->driver);
-	return length && (!driver->name[length] || driver->name[length] == '-');
+	WRITE_ONCE(tracker->stranger, driver);
+	return false;
 }
 
-static noinline struct npu_tracker *npu_sched_tracker_of_core(const struct device *core)
+static noinline struct npu_tracker *npu_sched_tracker_of_core(const struct device_driver *driver)
 {
-	const struct device_driver *driver = core ? READ_ONCE(core->driver) : NULL;
 	struct npu_tracker *tracker;
 
-	if (!driver)
-		return NULL;
 	list_for_each_entry_lockless(tracker, &npu_sched_follower.trackers, link)
-		if (npu_sched_is_core_of(driver, &tracker->source))
+		if (npu_sched_is_core_of(driver, tracker))
 			return tracker;
 	return NULL;
 }
@@ -45,12 +43,16 @@ static noinline struct npu_tracker *npu_sched_tracker_of_core(const struct devic
 static __always_inline struct npu_tracker *npu_sched_tracker(const struct drm_sched_job *sched_job)
 {
 	const struct device *dev = sched_job->s_fence->sched->dev;
+	const struct device_driver *driver = dev ? READ_ONCE(dev->driver) : NULL;
 	struct npu_tracker *tracker;
+	bool known = true;
 
-	list_for_each_entry_lockless(tracker, &npu_sched_follower.trackers, link)
+	list_for_each_entry_lockless(tracker, &npu_sched_follower.trackers, link) {
 		if (tracker->source.dev == dev)
 			return tracker;
-	return npu_sched_tracker_of_core(dev);
+		known &= READ_ONCE(tracker->stranger) == driver;
+	}
+	return known ? NULL : npu_sched_tracker_of_core(driver);
 }
 
 static void npu_sched_finished(struct dma_fence *fence, struct dma_fence_cb *callback)

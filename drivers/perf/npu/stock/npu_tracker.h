@@ -43,6 +43,7 @@ struct npu_job {
  * @link: In its follower's list, which probes walk without a lock.
  * @module: Its driver's module, or NULL if that is built in.
  * @fence_ops: For the follower of fences: those of its jobs, once one has been seen.
+ * @stranger: For the follower of drm_sched: the last driver found not to be its cores'.
  * @lock: Serialises the steps of its jobs. Nests inside a fence's lock.
  * @closing: Its jobs are being ended by whoever stops following it.
  * @unordered: Jobs of one queue have been seen to overtake each other.
@@ -61,6 +62,7 @@ struct npu_tracker {
 	struct list_head link;
 	struct module *module;
 	const void *fence_ops;
+	const struct device_driver *stranger;
 
 	spinlock_t lock;
 	bool closing;

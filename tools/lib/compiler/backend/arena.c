@@ -126,7 +126,8 @@ static uint32_t lowest_gap(struct npu_arena *arena, struct cursor *cursors, uint
 {
 	uint32_t start = 0, agreed = 0;
 
-	for (struct cursor *c = cursors; agreed < count; c = c + 1 < cursors + count ? c + 1 : cursors) {
+	for (struct cursor *c = cursors; agreed < count;
+	     c = c + 1 < cursors + count ? c + 1 : cursors) {
 		agreed++;
 		arena->probes++;
 		if (c->next < c->end && c->next->end <= start)

@@ -148,7 +148,8 @@ class Events {
 	addRange(number, depth, name, item, start, end = start) {
 		const thread = this.threads[number];
 
-		(thread.levels[depth] ??= new Track()).items.push({ start, end, item, name: this.texts[name] });
+		thread.levels[depth] = thread.levels[depth] || new Track();
+		thread.levels[depth].items.push({ start, end, item, name: this.texts[name] });
 		thread.count++;
 	}
 
@@ -393,7 +394,7 @@ class Timeline {
 	}
 
 	redraw() {
-		this.pending ??= requestAnimationFrame(() => {
+		this.pending = this.pending || requestAnimationFrame(() => {
 			const style = getComputedStyle(this.canvas);
 
 			this.pending = null;
