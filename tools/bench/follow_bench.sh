@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
 # The instructions that the followers add to a job, against the same jobs with follow=none. Under
-# --icount an instruction takes 1 ns, so they are the time for which the one CPU was not idle.
+# --icount an instruction takes 1 ns, and the jobs are too short to let the one CPU idle.
 set -euo pipefail
 . tools/bench/lib.sh
 
@@ -15,19 +15,13 @@ fi
 
 JOBS=5000
 
-work_ns() {
-	awk '/^now at/ { ns = $3 } /\.(idle|iowait)_sleeptime/ { ns -= $3 }
-		END { printf "%.0f\n", ns }' /proc/timer_list
-}
-
 # work_of FOLLOW DRIVER: the instructions of all jobs.
 work_of() {
-	local before
-
 	echo "$1" >/sys/module/npu/parameters/follow
-	before=$(work_ns)
-	/tmp/stock-load "$2" "$JOBS" 1 --length 30 >/dev/null
-	echo $(($(work_ns) - before))
+	# What that has left for later is not the jobs' work.
+	sleep 1
+	[[ $(/tmp/stock-load "$2" "$JOBS" 1 --length 1 --time) =~ elapsed_ns\":\ ([0-9]+) ]]
+	echo "${BASH_REMATCH[1]}"
 }
 
 # measure NAME TARGET FOLLOW DRIVER [PARTS]: a job has that many PARTS.

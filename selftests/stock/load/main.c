@@ -40,6 +40,7 @@ static const char usage[] =
 	"\n"
 	"  --length N        microseconds a job (1000); for v3d, timestamp queries a job (1000)\n"
 	"  --pause MS        sleep before each job\n"
+	"  --time            print elapsed_ns too, from the first job to the end of the last\n"
 	"  --kill            die of SIGKILL once the last job is submitted\n"
 	"\n"
 	"For ethosu and the mock. A job that faults or hangs adds nothing to the figures.\n"
@@ -59,7 +60,7 @@ static const struct driver *const drivers[] = {
 static const struct driver *driver;
 static struct load load = { .length = 1000 };
 static uint64_t nr_jobs, nr_submitted, pause_ms, odd_job[NR_JOB_KINDS];
-static bool kill_self;
+static bool kill_self, print_time;
 static volatile sig_atomic_t stopping;
 
 void call(int fd, unsigned long request, void *argument, const char *name)
@@ -110,6 +111,7 @@ static void parse_options(int argc, char **argv)
 	static const struct option options[] = {
 		{ "length", required_argument, NULL, 'l' },
 		{ "pause", required_argument, NULL, 'p' },
+		{ "time", no_argument, NULL, 't' },
 		{ "kill", no_argument, NULL, 'k' },
 		{ "fault", required_argument, NULL, 'f' },
 		{ "hang", required_argument, NULL, 'g' },
@@ -127,6 +129,9 @@ static void parse_options(int argc, char **argv)
 			break;
 		case 'p':
 			pause_ms = number("--pause", optarg, 0, INT32_MAX);
+			break;
+		case 't':
+			print_time = true;
 			break;
 		case 'k':
 			kill_self = true;
@@ -246,6 +251,8 @@ static void stop(int number)
 
 int main(int argc, char **argv)
 {
+	uint64_t elapsed_ns;
+
 	signal(SIGTERM, stop);
 	signal(SIGINT, stop);
 	parse_options(argc, argv);
@@ -254,10 +261,14 @@ int main(int argc, char **argv)
 	load.fd = open_device();
 	if (driver->prepare)
 		driver->prepare(&load);
+	elapsed_ns = now_ns();
 	run_jobs();
+	elapsed_ns = now_ns() - elapsed_ns;
 
 	printf("{\"jobs\": %" PRIu64 ", ", nr_submitted);
 	driver->report(&load);
+	if (print_time)
+		printf(", \"elapsed_ns\": %" PRIu64, elapsed_ns);
 	puts("}");
 	return fflush(stdout) ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -130,6 +130,8 @@ static int npu_node_follow(struct npu_node *node)
 			goto err_unregister;
 	}
 	list_add_tail_rcu(&tracker->link, &follower->trackers);
+	if (follower->added)
+		follower->added();
 	node->tracker = tracker;
 	return 0;
 

@@ -43,7 +43,6 @@ struct npu_job {
  * @link: In its follower's list, which probes walk without a lock.
  * @module: Its driver's module, or NULL if that is built in.
  * @fence_ops: For the follower of fences: those of its jobs, once one has been seen.
- * @stranger: For the follower of drm_sched: the last driver found not to be its cores'.
  * @lock: Serialises the steps of its jobs. Nests inside a fence's lock.
  * @closing: Its jobs are being ended by whoever stops following it.
  * @unordered: Jobs of one queue have been seen to overtake each other.
@@ -62,7 +61,6 @@ struct npu_tracker {
 	struct list_head link;
 	struct module *module;
 	const void *fence_ops;
-	const struct device_driver *stranger;
 
 	spinlock_t lock;
 	bool closing;
@@ -84,11 +82,13 @@ struct npu_tracker {
  * struct npu_follower - A way to see the jobs of unpatched drivers.
  * @hooks: Its probes, which are attached while it has a device.
  * @trackers: Its devices.
+ * @added: Optional: @trackers has a new entry.
  * @let_go: Optional: stop waiting for a job's fence. Returns how the job is to end.
  */
 struct npu_follower {
 	struct npu_hook *hooks;
 	struct list_head trackers;
+	void (*added)(void);
 	enum drm_npu_status (*let_go)(struct npu_job *job);
 };
 
