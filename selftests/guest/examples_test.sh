@@ -18,7 +18,6 @@ NOT_RUN=(
 	'^npu coredump'       # recovery_test: it needs a hang first
 	'^cd /usr/share/npu' # tools/package/test-installed
 	'tflite/refused/'     # commands_test
-	'^npu profile .*2620' # two_layers_test
 )
 
 # Examples that go on until they are interrupted, unless they also match BOUNDED.

@@ -42,7 +42,7 @@ static const struct {
 	{ "npu_request_collect", REQUEST_FIELDS "time_ns:8 wakeup_ns:8 busy_cycles:8 " },
 	{ "npu_task_done", REQUEST_FIELDS "index:4 layer_id:4 start_cycle:8 end_cycle:8 engine:8 "
 					  "opcode:16 op:32 layer:128 " TASK_COUNTER_FIELDS },
-	{ "npu_layer_done", REQUEST_FIELDS "layer_id:4 op:32 label:64 " TASK_COUNTER_FIELDS },
+	{ "npu_layer_done", REQUEST_FIELDS TASK_COUNTER_FIELDS "layer_id:4 op:32 label:64 " },
 	{ "npu_fault", REQUEST_FIELDS "fault:16 address:8 task:4 slot:4 " },
 	{ "npu_reset", "id:8 device:4 status:16 " },
 	{ "npu_model_create", MODEL_FIELDS },

@@ -231,10 +231,10 @@ TRACE_EVENT(npu_layer_done,
 	TP_ARGS(req, row, v),
 	TP_STRUCT__entry(
 		NPU_REQUEST_FIELDS
+		NPU_TASK_COUNTERS(NPU_COUNTER_FIELD)
 		__field(s32, layer_id)
 		__array(char, op, 32)
 		__array(char, label, 64)
-		NPU_TASK_COUNTERS(NPU_COUNTER_FIELD)
 	),
 	TP_fast_assign(
 		const struct npu_source_model *model = &req->meta->model;
