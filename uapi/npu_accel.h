@@ -299,7 +299,7 @@ enum drm_npu_role {
  * @handle: GEM handle; 0, with @offset and @size 0, leaves the slot empty.
  * @role: &enum drm_npu_role. Decides access and the request's footprint.
  * @offset: Start of the part.
- * @size: Its size.
+ * @size: Length of the part, in bytes.
  */
 struct drm_npu_binding {
 	__u32 handle;

@@ -91,7 +91,7 @@ struct drm_npu_span {
 /**
  * struct drm_npu_identity - Who submitted a request or wrote an annotation.
  * @pid: The process, in the reader's PID namespace; 0 if it is outside.
- * @tid: The thread, likewise.
+ * @tid: The thread, in the reader's PID namespace; 0 if it is outside.
  * @uid: Effective user ID, in the reader's user namespace.
  * @pad: Zero.
  * @cgroup_id: Its cgroup v2: the inode number of the directory.
@@ -358,7 +358,7 @@ struct drm_npu_log_open {
  * @requests: Requests read.
  * @annotations: Annotations read.
  * @lost_requests: Requests missed, whether or not a lost record has said so yet.
- * @lost_annotations: Annotations missed, likewise.
+ * @lost_annotations: Annotations missed, whether or not a lost record has said so yet.
  * @log_size: The log's limit in bytes.
  * @log_used: The bytes that it holds.
  * @needed: The buffer size that the last read() to get EMSGSIZE needed.

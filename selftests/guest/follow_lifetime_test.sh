@@ -94,6 +94,29 @@ top_works_without_the_module() {
 	expect_match 'modprobe npu.* adds' "$stderr"
 }
 
+# sysfs as ivpu has it, whose device is busy for 50 ms between two of top's frames.
+top_reads_ivpus_busy_time() {
+	local device=/sys/class/accel/accel7/device top
+
+	trap 'busybox umount /sys/class/accel; modprobe npu' EXIT
+	unload npu
+	busybox mount -t tmpfs none /sys/class/accel
+	mkdir -p $device
+	ln -s ../../bus/pci/drivers/intel_vpu $device/driver
+	echo 1000000 >$device/npu_busy_time_us
+
+	npu top --format json --period 0.2 >frames &
+	top=$!
+	wait_for 60 test -s frames
+	echo 1050000 >$device/new
+	mv $device/new $device/npu_busy_time_us
+	wait_for 60 grep -q '"utilization": 0\.' frames
+	kill "$top"
+	wait "$top"
+	expect_eq '[["intel_vpu"],50]' "$(jq -cs '[.[].devices[] | select(.device == 7)] |
+		[(map(.driver) | unique), (map(.utilization * .period_ns) | add / 1e6 | round)]' frames)"
+}
+
 disturb() {
 	local follow
 
@@ -131,6 +154,7 @@ tap_test "jobs outlive the profiler" jobs_outlive_the_profiler
 tap_test "an unbind ends each job once" an_unbind_ends_each_job_once
 tap_test "a driver unloads with a dead client's jobs" a_driver_unloads_with_a_dead_clients_jobs
 tap_test "top works without the module" top_works_without_the_module
+tap_test "it reads ivpu's busy time then" top_reads_ivpus_busy_time
 tap_test "the followers survive a storm" survives_a_storm
 echo "# $(cat "$tap_dir/rounds")"
 tap_done

@@ -12,6 +12,7 @@
 
 MODEL=$TOP/selftests/models/sample_dscnn/model.tflite
 CGROUP=/sys/fs/cgroup/follow_test
+FAILSLAB=/sys/kernel/debug/failslab
 UPSTREAM=v3d
 [[ -d /sys/module/v3d ]] || UPSTREAM=ethosu
 
@@ -159,6 +160,23 @@ overlapping_jobs_sum_to_the_device() {
 	expect_eq job "$(total_of mock_queue .time_kind)"
 }
 
+# Only allocations that may not sleep are made to fail, and the mock makes none of those.
+jobs_without_memory_run_and_are_counted() {
+	local before unrecorded
+
+	before=$(total_of mock_queue '.total.requests + .unrecorded_jobs')
+	unrecorded=$(total_of mock_queue .unrecorded_jobs)
+	trap 'echo 0 >$FAILSLAB/probability' EXIT
+	echo 0 >$FAILSLAB/verbose
+	echo Y | tee $FAILSLAB/{task-filter,ignore-gfp-wait}
+	echo -1 >$FAILSLAB/times
+	echo 20 >$FAILSLAB/probability
+	sh -c 'echo 1 >/proc/self/make-it-fail; exec stock-load mock_queue 200 4'
+
+	expect_eq $((before + 200)) "$(total_of mock_queue '.total.requests + .unrecorded_jobs')"
+	(($(total_of mock_queue .unrecorded_jobs) > unrecorded)) || fail "no allocation failed"
+}
+
 followed_drivers() {
 	npu info --format json | jq -r '[.devices[] | select(.followed).driver] | unique | join(" ")'
 }
@@ -204,4 +222,7 @@ tap_test "the kernel's jobs belong to no process" the_kernels_jobs_belong_to_no_
 tap_test "overlapping jobs sum to the device" overlapping_jobs_sum_to_the_device
 tap_test "the parameter chooses what is followed" the_parameter_chooses_what_is_followed
 tap_test "the tracepoints tell a job's story" the_tracepoints_tell_a_jobs_story
+if [[ $NPU_KERNEL == debug ]]; then
+	tap_test "jobs without memory run, and are counted" jobs_without_memory_run_and_are_counted
+fi
 tap_done

@@ -348,6 +348,28 @@ TEST_F(log, slow_reader_is_told_what_aged_out)
 	EXPECT_EQ(lost, status_of(reader).lost_requests);
 }
 
+/* An append visits only the readers that may see it, so this one is not among them. */
+TEST_F(log, flood_of_another_user_wakes_a_reader_and_costs_it_only_its_own)
+{
+	struct pollfd reader = { .events = POLLIN };
+
+	ASSERT_EQ(0, raw_write_file("256", PARAMETERS "log_size_kib"));
+	ASSERT_EQ(0, seteuid(4711));
+	reader.fd = OPEN_READER(self->fd, .latency_ms = 60000);
+	ASSERT_NE(0, run_one(self));
+	ASSERT_EQ(0, seteuid(0));
+	EXPECT_EQ(0, poll(&reader, 1, 0));
+
+	for (int i = 0; i < 120; i++)
+		ASSERT_NE(0, run_one(self));
+	EXPECT_EQ(1, poll(&reader, 1, RAW_PATIENCE_NS / RAW_MS));
+	EXPECT_EQ(0, status_of(reader.fd).lost_requests);
+
+	for (int i = 0; i < 1000; i++)
+		ASSERT_NE(0, run_one(self));
+	EXPECT_EQ(1, status_of(reader.fd).lost_requests);
+}
+
 TEST_F(log, parameters_refuse_bad_values)
 {
 	static const char *const sizes[] = { "0", "63", "1048577", "4294967360", "-1", "big" };

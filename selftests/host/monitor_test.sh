@@ -84,6 +84,16 @@ busy() {
 	descriptor "$1" 3 "/dev/accel/accel$1" driver=other "client-id=$1" "${@:2}"
 }
 
+# The keys are those that amdxdna_show_fdinfo() prints.
+amdxdnas_memory_counts_once() {
+	process 10 llm /
+	descriptor 10 3 /dev/accel/accel40 driver=amdxdna_accel_driver client-id=1 total-memory='76 MiB'
+	printf 'amdxdna_accel_driver-%s-alloc:\t%s MiB\n' heap 10 internal 64 external 2 >>proc/10/fdinfo/3
+
+	once --format json >frames.json
+	expect_eq "[$((66 << 20))]" "$(over '.[0].processes | map(.memory_bytes)')"
+}
+
 engine_time_becomes_a_share() {
 	busy 40 engine-a='1000000000 ns'
 	cp -a proc/40 proc/50
@@ -146,7 +156,7 @@ metrics_are_listed_in_every_format() {
 	expect_eq '[["dma","mac","vector"],["compute","memory","scheduling","derived"],26]' \
 		"$(npu metrics --list --format json | jq -c '[(.engines, .groups | map(.name)), (.metrics | length)]')"
 	expect_eq 'name,group,kind,unit,description
-tops,derived,rate,TOPS,10^12 operations a modelled second' "$(npu metrics --list --metric tops --format csv)"
+tops,derived,rate,TOPS,"10^12 operations a second, while busy"' "$(npu metrics --list --metric tops --format csv)"
 	expect_status 0 npu metrics --list --group memory
 	expect_match '^dram_read_bytes +memory +counter +bytes +Bytes read from DRAM$' "$stdout"
 	[[ $stdout != *queue_ns* ]] || fail "another group is listed"
@@ -179,6 +189,7 @@ no_device_is_an_error() {
 }
 
 tap_test "clients of other drivers are listed, each once" clients_of_other_drivers_are_listed_once
+tap_test "amdxdna's memory counts once" amdxdnas_memory_counts_once
 tap_test "each way to give engine time becomes a share" engine_time_becomes_a_share
 tap_test "a counter that leaps stays at 100%" a_counter_that_leaps_stays_at_100_percent
 tap_test "names and damaged files stay text" names_and_damaged_files_stay_text

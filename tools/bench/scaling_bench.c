@@ -24,6 +24,9 @@
 #define CROWD	 1000
 #define TARGET	 "<=1.1"
 
+#define FIRST_STRANGER 2000
+#define READERS_A_USER 50
+
 static int fd, crowd[CROWD];
 static uint64_t model;
 
@@ -116,6 +119,19 @@ static void open_events(pid_t other)
 	}
 }
 
+/* They belong to other users, who submit nothing. */
+static void open_readers(void)
+{
+	for (int i = 0; i < CROWD; i++) {
+		struct drm_npu_log_open args = {};
+
+		if (seteuid(FIRST_STRANGER + i / READERS_A_USER) ||
+		    raw_ioctl(fd, DRM_IOCTL_NPU_LOG_OPEN, &args) || seteuid(0))
+			errx(1, "cannot open reader %d", i);
+		crowd[i] = args.fd;
+	}
+}
+
 static void measure_round(pid_t other)
 {
 	double submit, lookup;
@@ -133,6 +149,11 @@ static void measure_round(pid_t other)
 	open_events(other);
 	empty_log();
 	bench_sample(submit_cost() / submit, "x", TARGET, "with %d unrelated perf events", CROWD);
+	dismiss_crowd();
+
+	open_readers();
+	empty_log();
+	bench_sample(submit_cost() / submit, "x", TARGET, "with %d readers of other users", CROWD);
 	dismiss_crowd();
 
 	fill_log();

@@ -8,7 +8,7 @@
  * struct npu_log_output - A user's buffer that records go to.
  * @viewer: Whom they are for.
  * @buffer: Its start.
- * @size: Its size.
+ * @size: Bytes of room at @buffer.
  * @used: How much of it is filled.
  * @needed: After -EMSGSIZE, the size of the record that did not fit.
  *

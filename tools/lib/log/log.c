@@ -15,7 +15,7 @@
  * struct npu_log - A reader.
  * @file: The kernel's reader.
  * @buffer: The records of the latest read().
- * @capacity: Its size.
+ * @capacity: Bytes of room in @buffer.
  * @next: Offset of the first record not yet handed out.
  * @end: Offset after the last.
  * @wide: The latest record, if an older module wrote it and it had to be filled out.

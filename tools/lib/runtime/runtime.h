@@ -55,7 +55,7 @@ struct npu_device {
  * @refs: References of the application and of requests.
  * @epoch: The device's epoch in which @handle was made. It is written after that.
  * @handle: Its GEM handle.
- * @size: Its size.
+ * @size: Its bytes, rounded up to pages.
  * @dmabuf: Its dma-buf, once it has been imported or exported.
  * @imported: It is mapped through @dmabuf.
  * @map: Its mapping, once it has one.

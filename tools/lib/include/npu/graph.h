@@ -18,7 +18,7 @@ extern "C" {
 #define NPU_MAX_GRAPH_TENSORS 65536
 #define NPU_MAX_GRAPH_OPS     16384
 #define NPU_MAX_OP_INPUTS     1024
-#define NPU_MAX_GRAPH_EDGES   1024  /* inputs, and likewise outputs */
+#define NPU_MAX_GRAPH_EDGES   1024  /* of inputs, and of outputs */
 #define NPU_MAX_WINDOW	      65535 /* a window's dilated size, and its stride */
 #define NPU_MAX_RESIZE	      65535 /* height and width, before and after */
 #define NPU_MAX_TENSOR_NAME   4095  /* a longer name is cut */
@@ -129,11 +129,11 @@ struct npu_tensor_desc {
  * @axis: CONCATENATION and PACK; a negative one counts from the end.
  * @alpha: LEAKY_RELU: the slope below zero.
  * @beta: SOFTMAX: the factor on the input.
- * @begin_mask: STRIDED_SLICE, as in TensorFlow.
- * @end_mask: Likewise.
- * @ellipsis_mask: Likewise.
- * @new_axis_mask: Likewise.
- * @shrink_axis_mask: Likewise.
+ * @begin_mask: STRIDED_SLICE: the axes that start at their first element, as in TensorFlow.
+ * @end_mask: STRIDED_SLICE: the axes that run to their end.
+ * @ellipsis_mask: STRIDED_SLICE: the entry that stands for all axes not named.
+ * @new_axis_mask: STRIDED_SLICE: the entries that insert an axis of size 1.
+ * @shrink_axis_mask: STRIDED_SLICE: the axes that take one element and are dropped.
  * @squeeze_axes: SQUEEZE: the axes to drop; with none, all of size 1.
  * @nr_squeeze_axes: Entries of @squeeze_axes in use.
  * @keep_dims: MEAN, REDUCE_MAX and FULLY_CONNECTED: keep the input's rank.

@@ -167,7 +167,7 @@ enum npu_collector_type {
  */
 enum npu_scope {
 	NPU_SCOPE_PROCESS, /* all its threads; another user's needs CAP_PERFMON */
-	NPU_SCOPE_FAMILY,  /* a process and its descendants, likewise */
+	NPU_SCOPE_FAMILY,  /* a process and its descendants; another user's need CAP_PERFMON */
 	NPU_SCOPE_CGROUP,  /* with those below it; needs CAP_PERFMON */
 	NPU_SCOPE_SYSTEM,  /* needs CAP_PERFMON only for requests, or with a model */
 };
