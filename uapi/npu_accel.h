@@ -59,6 +59,8 @@ enum drm_npu_ioctl_id {
 #define DRM_IOCTL_NPU_WAIT		DRM_IOCTL_NPU(WAIT, wait)
 #define DRM_IOCTL_NPU_CANCEL		DRM_IOCTL_NPU(CANCEL, cancel)
 #define DRM_IOCTL_NPU_RESERVE		DRM_IOCTL_NPU(RESERVE, reserve)
+/* Not of DRM's type, so that every other file refuses it. */
+#define NPU_CLIENT_IOCTL_CALL		_IOW('N', 0xe4, struct drm_npu_call)
 
 /* Limits. A size past one gets E2BIG, a count of live objects ENOSPC. */
 #define DRM_NPU_MAX_BO_SIZE		(1ULL << 31)
@@ -431,6 +433,23 @@ struct drm_npu_wait {
 	struct drm_npu_array results;
 	__u32 flags;
 	__u32 count;
+};
+
+/**
+ * struct drm_npu_call - Submit or wait, if the descriptor is still a certain client's.
+ * @client_id: Input: the client, as &struct drm_npu_info has it. Any other gives EBADF.
+ * @argument: Input: address of the argument of @command.
+ * @command: Input: DRM_IOCTL_NPU_SUBMIT or DRM_IOCTL_NPU_WAIT.
+ * @flags: Input: zero.
+ *
+ * An application may close a library's descriptor and reuse its number. Another
+ * DRM driver would take those two commands for its own.
+ */
+struct drm_npu_call {
+	__u64 client_id;
+	__u64 argument;
+	__u32 command;
+	__u32 flags;
 };
 
 /**

@@ -47,6 +47,31 @@ TEST_F(npu, device_describes_itself)
 	EXPECT_EQ(getpid(), client.pid);
 }
 
+TEST_F(npu, call_submits_and_waits_for_its_own_client_alone)
+{
+	struct drm_npu_request request = raw_request(self->empty);
+	struct drm_npu_submit submit = { .requests = RAW_ARRAY(&request, 1) };
+	struct drm_npu_result result;
+	struct drm_npu_wait wait = { .deadline_ns = INT64_MAX, .results = RAW_ARRAY(&result, 1) };
+	struct drm_npu_call call = { .argument = (uintptr_t)&submit };
+	struct drm_npu_info info;
+
+	ASSERT_EQ(0, raw_info(self->fd, &info));
+	call.client_id = info.client_id;
+	call.command = DRM_IOCTL_NPU_CANCEL;
+	EXPECT_EQ(-EINVAL, raw_ioctl(self->fd, NPU_CLIENT_IOCTL_CALL, &call));
+	call.command = DRM_IOCTL_NPU_SUBMIT;
+	EXPECT_EQ(-EBADF, raw_ioctl(self->other, NPU_CLIENT_IOCTL_CALL, &call));
+	EXPECT_EQ(-EFAULT, raw_ioctl(self->fd, NPU_CLIENT_IOCTL_CALL, NULL));
+	ASSERT_EQ(0, raw_ioctl(self->fd, NPU_CLIENT_IOCTL_CALL, &call));
+	EXPECT_EQ(1, submit.submitted);
+
+	call.command = DRM_IOCTL_NPU_WAIT;
+	call.argument = (uintptr_t)&wait;
+	ASSERT_EQ(0, raw_ioctl(self->fd, NPU_CLIENT_IOCTL_CALL, &call));
+	EXPECT_EQ(request.id, result.id);
+}
+
 TEST_F(npu, request_runs_with_a_reserved_id_a_fence_and_a_shared_buffer)
 {
 	struct drm_npu_sync sync = { raw_syncobj(self->fd), DRM_NPU_SYNC_SIGNAL, 1ULL << 40 };

@@ -41,6 +41,41 @@ static long npu_forward_ioctl(struct drm_file *file, unsigned int cmd, void __us
 	return npu_profile_ioctl(&to_npu_device(drm)->jdev.source, cmd, arg);
 }
 
+/* Both handlers see for themselves whether the device has gone. */
+static long npu_call_ioctl(struct drm_file *file, const struct drm_npu_call __user *user_call)
+{
+	union {
+		struct drm_npu_submit submit;
+		struct drm_npu_wait wait;
+	} args;
+	struct drm_npu_call call;
+	void __user *user_args;
+	size_t known, size;
+	unsigned int nr;
+	bool waits;
+	int ret;
+
+	if (copy_from_user(&call, user_call, sizeof(call)))
+		return -EFAULT;
+	if (call.client_id != file->client_id)
+		return -EBADF;
+
+	nr = DRM_IOCTL_NR(call.command) - DRM_COMMAND_BASE;
+	waits = nr == DRM_NPU_WAIT;
+	if (call.flags || (!waits && nr != DRM_NPU_SUBMIT))
+		return -EINVAL;
+
+	user_args = u64_to_user_ptr(call.argument);
+	known = waits ? sizeof(args.wait) : sizeof(args.submit);
+	size = _IOC_SIZE(call.command);
+	ret = copy_struct_from_user(&args, known, user_args, size);
+	if (ret)
+		return ret;
+
+	ret = (waits ? npu_wait_ioctl : npu_submit_ioctl)(file->minor->dev, &args, file);
+	return copy_to_user(user_args, &args, min(known, size)) ? -EFAULT : ret;
+}
+
 /* DRM ignores the end of a longer structure, where a newer caller may be asking for more. */
 static long npu_ioctl(struct file *filp, unsigned int cmd, unsigned long arg)
 {
@@ -48,6 +83,8 @@ static long npu_ioctl(struct file *filp, unsigned int cmd, unsigned long arg)
 	size_t known;
 	int ret;
 
+	if (cmd == NPU_CLIENT_IOCTL_CALL)
+		return npu_call_ioctl(filp->private_data, (void __user *)arg);
 	if (npu_profile_has_ioctl(cmd))
 		return npu_forward_ioctl(filp->private_data, cmd, (void __user *)arg);
 
@@ -66,7 +103,8 @@ static long npu_ioctl(struct file *filp, unsigned int cmd, unsigned long arg)
 #ifdef CONFIG_COMPAT
 static long npu_compat_ioctl(struct file *filp, unsigned int cmd, unsigned long arg)
 {
-	if (DRM_IOCTL_NR(cmd) >= DRM_COMMAND_BASE && DRM_IOCTL_NR(cmd) < DRM_COMMAND_END)
+	if (cmd == NPU_CLIENT_IOCTL_CALL ||
+	    (DRM_IOCTL_NR(cmd) >= DRM_COMMAND_BASE && DRM_IOCTL_NR(cmd) < DRM_COMMAND_END))
 		return compat_ptr_ioctl(filp, cmd, arg);
 
 	return drm_compat_ioctl(filp, cmd, arg);
@@ -107,7 +145,7 @@ const struct drm_driver npu_drm_driver = {
 	.name = KBUILD_MODNAME,
 	.desc = "Observable neural processing unit",
 	.major = 1,
-	.minor = 0,
+	.minor = 1,
 };
 
 int npu_driver_init(void)

@@ -135,6 +135,7 @@ static int refill(struct npu_log *log)
 
 int npu_log_next(struct npu_log *log, const struct drm_npu_record **record)
 {
+	uint32_t size;
 	int err;
 
 	/* What was buffered before a fork() is the parent's to hand out. */
@@ -144,12 +145,17 @@ int npu_log_next(struct npu_log *log, const struct drm_npu_record **record)
 	if (err || log->next == log->end)
 		return err;
 	*record = (const struct drm_npu_record *)(log->buffer + log->next);
-	free(log->wide);
-	err = npu_record_widen(*record, &log->wide);
-	if (err)
-		return err;
-	log->next += (*record)->size;
-	*record = log->wide ?: *record;
+	size = (*record)->size;
+	/* Most records are annotations, whose only span is text. */
+	if ((*record)->type != DRM_NPU_RECORD_ANNOTATION ||
+	    (*record)->fixed_size < sizeof(struct drm_npu_annotation_record)) {
+		free(log->wide);
+		err = npu_record_widen(*record, &log->wide);
+		if (err)
+			return err;
+		*record = log->wide ?: *record;
+	}
+	log->next += size;
 	return 1;
 }
 

@@ -56,7 +56,7 @@ int npu_device_fd_locked(struct npu_device *device)
 {
 	struct drm_npu_query query = { .type = DRM_NPU_QUERY_INFO,
 				       .data = NPU_ARRAY(&device->info, 1) };
-	int fd = npu_descriptor_get_drm(&device->file), err;
+	int fd = npu_descriptor_get(&device->file), err;
 
 	if (fd >= 0)
 		return fd;
@@ -78,7 +78,7 @@ int npu_device_fd_locked(struct npu_device *device)
 int npu_device_fd(const struct npu_device *constant)
 {
 	struct npu_device *device = (struct npu_device *)constant;
-	int fd = npu_descriptor_get_drm(&device->file);
+	int fd = npu_descriptor_get(&device->file);
 
 	if (fd >= 0)
 		return fd;
@@ -86,6 +86,14 @@ int npu_device_fd(const struct npu_device *constant)
 	fd = npu_device_fd_locked(device);
 	pthread_mutex_unlock(&device->lock);
 	return fd;
+}
+
+int npu_device_try(const struct npu_device *device, unsigned long command, void *arg)
+{
+	struct drm_npu_call call = { device->info.client_id, (uintptr_t)arg, command };
+	int err = npu_ioctl(npu_descriptor_guess(&device->file), NPU_CLIENT_IOCTL_CALL, &call);
+
+	return err && err != -ETIME && npu_descriptor_get(&device->file) < 0 ? -EBADF : err;
 }
 
 /* Put the pages at @from where the application knows the buffer to be. */

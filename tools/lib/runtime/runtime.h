@@ -212,6 +212,9 @@ void npu_device_delist(struct npu_device *device);
 /* npu_device_fd() under the device's lock. Either opens the node if the process has no file. */
 int npu_device_fd_locked(struct npu_device *device);
 
+/* Submit or wait, with no system call to check the file first. -EBADF: npu_device_fd() is due. */
+int npu_device_try(const struct npu_device *device, unsigned long command, void *arg);
+
 /* Bring an object into the device's epoch. @fd is from npu_device_fd_locked(), and may be an error. */
 int npu_buffer_renew_locked(struct npu_buffer *buffer, int fd);
 int npu_program_renew_locked(struct npu_program *program, int fd);

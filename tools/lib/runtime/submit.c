@@ -91,22 +91,28 @@ static int check_submit(const struct npu_device *device, struct npu_request *con
 	return npu_request_check_idle(requests[index]);
 }
 
+/* Bring a request into the device's epoch, unless that is over too. */
+static int renew_or_restart(struct npu_request *request)
+{
+	int fd = npu_descriptor_get(&request->program->device->file);
+
+	return fd < 0 ? -EBADF : npu_request_renew_locked(request, fd);
+}
+
 /* One system call for 1 to CALL_SIZE requests. Returns how many were accepted. */
-static int submit_locked(struct npu_device *device, struct npu_request *const *requests,
-			 size_t count)
+static int try_submit_locked(struct npu_device *device, struct npu_request *const *requests,
+			     size_t count)
 {
 	struct drm_npu_request batch[CALL_SIZE];
 	struct drm_npu_submit args = { .requests = NPU_ARRAY(batch, 0) };
 	uint64_t range, step;
-	int fd = npu_device_fd_locked(device), err = 0;
+	int err = 0;
 
-	if (fd < 0)
-		return fd;
 	npu_annotation_context(&range, &step);
 	for (size_t i = 0; i < count; i++) {
 		err = check_submit(device, requests, i);
 		if (!err && requests[i]->epoch != device->epoch)
-			err = npu_request_renew_locked(requests[i], fd);
+			err = renew_or_restart(requests[i]);
 		if (err)
 			break;
 		batch[i] = requests[i]->next;
@@ -117,12 +123,36 @@ static int submit_locked(struct npu_device *device, struct npu_request *const *r
 	if (!args.requests.count)
 		return err;
 
-	err = npu_ioctl(fd, DRM_IOCTL_NPU_SUBMIT, &args);
+	err = npu_device_try(device, DRM_IOCTL_NPU_SUBMIT, &args);
+	if (err == -EBADF)
+		return err;
 	if (err)
 		return fail_submit(requests[0], err);
 	for (uint32_t i = 0; i < args.submitted; i++)
 		enter_flight(device, requests[i], batch[i].id);
 	return (int)args.submitted;
+}
+
+static int submit_locked(struct npu_device *device, struct npu_request *const *requests,
+			 size_t count)
+{
+	int ret = try_submit_locked(device, requests, count);
+
+	if (ret != -EBADF)
+		return ret;
+	ret = npu_device_fd_locked(device);
+	if (ret < 0)
+		return ret;
+	ret = try_submit_locked(device, requests, count);
+	return ret == -EBADF ? fail_submit(requests[0], ret) : ret;
+}
+
+/* If the file has been lost, so have its requests, and the new one has none to wait for. */
+static int call_wait(struct npu_device *device, struct drm_npu_wait *args)
+{
+	int err = npu_device_try(device, DRM_IOCTL_NPU_WAIT, args);
+
+	return err == -EBADF ? npu_ioctl(npu_device_fd(device), DRM_IOCTL_NPU_WAIT, args) : err;
 }
 
 int npu_request_submit_batch(struct npu_request *const *requests, size_t count)
@@ -209,7 +239,7 @@ static int collect_one(struct npu_request *request, int64_t timeout_ns)
 		.deadline_ns = npu_deadline(timeout_ns),
 		.results = NPU_ARRAY(&result, 1),
 	};
-	int err = npu_ioctl(npu_device_fd(device), DRM_IOCTL_NPU_WAIT, &args);
+	int err = call_wait(device, &args);
 
 	/* It was written off if the device's file turned out to be lost. */
 	if (err && request->state != NPU_REQUEST_IN_FLIGHT)
@@ -306,7 +336,7 @@ static int collect_any(struct npu_device *device, struct npu_request **requests,
 	int ret;
 
 	device->nr_collectors++;
-	ret = npu_ioctl(npu_device_fd(device), DRM_IOCTL_NPU_WAIT, &args);
+	ret = call_wait(device, &args);
 
 	pthread_mutex_lock(&device->lock);
 	if (!ret)

@@ -137,11 +137,9 @@ int npu_descriptor_get(const struct npu_descriptor *descriptor)
 	return is_inherited(descriptor) ? -ECHILD : npu_descriptor_get_shared(descriptor);
 }
 
-int npu_descriptor_get_drm(const struct npu_descriptor *descriptor)
+int npu_descriptor_guess(const struct npu_descriptor *descriptor)
 {
-	if (is_inherited(descriptor))
-		return -ECHILD;
-	return has_serial_and_mark(descriptor) ? descriptor->number : -EBADF;
+	return descriptor->serial && !is_inherited(descriptor) ? descriptor->number : -EBADF;
 }
 
 void npu_descriptor_close(struct npu_descriptor *descriptor)

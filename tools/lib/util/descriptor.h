@@ -53,8 +53,8 @@ int npu_descriptor_get(const struct npu_descriptor *descriptor);
 /* npu_descriptor_get() for a file that has no state for parent and child to fight over. */
 int npu_descriptor_get_shared(const struct npu_descriptor *descriptor);
 
-/* A cheaper npu_descriptor_get(), for an ioctl that only DRM's files take. */
-int npu_descriptor_get_drm(const struct npu_descriptor *descriptor);
+/* The number that it had, or -EBADF. Only for an ioctl that any other file refuses. */
+int npu_descriptor_guess(const struct npu_descriptor *descriptor);
 
 /* Close the file if it is still ours, and leave none. */
 void npu_descriptor_close(struct npu_descriptor *descriptor);
