@@ -26,6 +26,8 @@ stock_options_amd64() {
 			printf -- '--qemu-arg=%s\n' -acpitable "file=$built/ethosu.aml" \
 				-device ethosu-fixture,addr=0xfed60000,intc=ioapic-common,irq=6
 			printf -- '--extra-module=%s\n' "$built"/{drm_dma_helper,ethosu}.ko
+			# Its buffers are contiguous, and a real network's are too large for the page allocator.
+			echo --append=cma=128M
 			;;
 		v3d)
 			printf -- '--qemu-arg=%s\n' -device v3d-fixture,addr=0xfed70000
