@@ -172,6 +172,15 @@ static int do_query(struct client *client)
 	return call(client, DRM_IOCTL_NPU_QUERY, &args);
 }
 
+static int do_sources(struct client *client)
+{
+	struct drm_npu_sources args = { .devices = spoil(0),
+					.sources = array(NULL, below(MAX_ITEMS), 16 << below(7)),
+					.flags = spoil(0) };
+
+	return call(client, DRM_IOCTL_NPU_SOURCES, &args);
+}
+
 static void keep_buffer(struct client *client, uint32_t handle)
 {
 	struct drm_gem_close old = { .handle = keep(client, BUFFER, handle) };
@@ -488,6 +497,7 @@ static struct operation {
 	_Atomic uint64_t refused;
 } operations[] = {
 	{ "query", do_query, 30, { EFAULT } },
+	{ "sources", do_sources, 20, { EFAULT } },
 	{ "buffer", do_buffer, 30 },
 	{ "map", do_map, 20, { ENOENT } },
 	{ "share", do_share, 20, { ENOENT } },

@@ -382,6 +382,41 @@ TEST_F(log, parameters_refuse_bad_values)
 	EXPECT_LT(0, look_up(self->fd, self->id, self->page, PAGE, 0));
 }
 
+TEST_F(log, sources_are_those_that_the_file_may_show)
+{
+	struct drm_npu_source sources[2];
+	struct drm_npu_sources args = { .sources = RAW_ARRAY(sources, 2) };
+
+	ASSERT_EQ(0, raw_ioctl(self->fd, DRM_IOCTL_NPU_SOURCES, &args));
+	EXPECT_EQ(variant->path ? 2 : 1, args.count);
+	EXPECT_STREQ("npu", sources[0].driver);
+	EXPECT_STREQ("accel/accel0", sources[0].node);
+	EXPECT_LE(1, RAW_COUNTER(sources[0].totals, REQUESTS));
+
+	args.devices = 1ULL << 40;
+	ASSERT_EQ(0, raw_ioctl(self->fd, DRM_IOCTL_NPU_SOURCES, &args));
+	EXPECT_EQ(0, args.count);
+
+	args.devices = 0;
+	args.sources.pointer = (uintptr_t)self->forbidden;
+	EXPECT_EQ(-EFAULT, raw_ioctl(self->fd, DRM_IOCTL_NPU_SOURCES, &args));
+	args.flags = 1;
+	EXPECT_EQ(-EINVAL, raw_ioctl(self->fd, DRM_IOCTL_NPU_SOURCES, &args));
+}
+
+TEST_F(log, annotation_ioctls_refuse_flags_and_other_files)
+{
+	struct drm_npu_annotate_write write = { (uintptr_t)&good_note, sizeof(good_note) };
+	struct drm_npu_annotate_wait wait = { .flags = 1 };
+	int annotator = open_annotator(self->fd, 0);
+
+	EXPECT_EQ(0, raw_ioctl(annotator, NPU_ANNOTATE_IOCTL_WRITE, &write));
+	EXPECT_EQ(-ENOTTY, raw_ioctl(self->fd, NPU_ANNOTATE_IOCTL_WRITE, &write));
+	write.flags = 1;
+	EXPECT_EQ(-EINVAL, raw_ioctl(annotator, NPU_ANNOTATE_IOCTL_WRITE, &write));
+	EXPECT_EQ(-EINVAL, raw_ioctl(annotator, NPU_ANNOTATE_IOCTL_WAIT, &wait));
+}
+
 TEST_F(log, annotate_open_refuses_flags)
 {
 	for (uint32_t flag = 1; flag; flag <<= 1) {
