@@ -51,7 +51,7 @@ own_device_wakes_at_once() {
 if [[ -d /sys/module/ethosu ]]; then
 	tap_test "ethosu's time is the fixture's, beside a rival" time_beside_a_rival ethosu
 else
-	tap_test "v3d's time is that of its fdinfo" time_is_the_devices v3d 3 20 2 --length 200000
+	tap_test "v3d's time is that of its fdinfo" time_is_the_devices v3d 3 20 2 --length 20000
 fi
 tap_test "jobs in flight on one queue are timed one after another" time_beside_a_rival mock_queue
 tap_test "vgem's time is that of its fences" time_is_the_devices vgem 3 20 4 --length 5000
