@@ -37,7 +37,7 @@ static inline void npu_share_counter(const struct drm_npu_map_entry *entries, __
 		total += entries[i].weight;
 		shares[i] = 0;
 	}
-	if (count == 1 || !value || counter == NPU_COUNTER_MACS ||
+	if (count < 2 || !value || counter == NPU_COUNTER_MACS ||
 	    counter == NPU_COUNTER_MAC_CYCLES) {
 		shares[0] = value;
 		return;

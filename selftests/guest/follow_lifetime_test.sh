@@ -101,15 +101,15 @@ top_reads_ivpus_busy_time() {
 	trap 'busybox umount /sys/class/accel; modprobe npu' EXIT
 	unload npu
 	busybox mount -t tmpfs none /sys/class/accel
-	mkdir -p $device
-	ln -s ../../bus/pci/drivers/intel_vpu $device/driver
-	echo 1000000 >$device/npu_busy_time_us
+	mkdir -p "$device"
+	ln -s ../../bus/pci/drivers/intel_vpu "$device"/driver
+	echo 1000000 >"$device"/npu_busy_time_us
 
 	npu top --format json --period 0.2 >frames &
 	top=$!
 	wait_for 60 test -s frames
-	echo 1050000 >$device/new
-	mv $device/new $device/npu_busy_time_us
+	echo 1050000 >"$device"/new
+	mv "$device"/new "$device"/npu_busy_time_us
 	wait_for 60 grep -q '"utilization": 0\.' frames
 	kill "$top"
 	wait "$top"

@@ -167,10 +167,10 @@ jobs_without_memory_run_and_are_counted() {
 	before=$(total_of mock_queue '.total.requests + .unrecorded_jobs')
 	unrecorded=$(total_of mock_queue .unrecorded_jobs)
 	trap 'echo 0 >$FAILSLAB/probability' EXIT
-	echo 0 >$FAILSLAB/verbose
-	echo Y | tee $FAILSLAB/{task-filter,ignore-gfp-wait}
-	echo -1 >$FAILSLAB/times
-	echo 20 >$FAILSLAB/probability
+	echo 0 >"$FAILSLAB"/verbose
+	echo Y | tee "$FAILSLAB"/{task-filter,ignore-gfp-wait}
+	echo -1 >"$FAILSLAB"/times
+	echo 20 >"$FAILSLAB"/probability
 	sh -c 'echo 1 >/proc/self/make-it-fail; exec stock-load mock_queue 200 4'
 
 	expect_eq $((before + 200)) "$(total_of mock_queue '.total.requests + .unrecorded_jobs')"
