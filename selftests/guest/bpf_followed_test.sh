@@ -28,7 +28,7 @@ scripts_show_nothing_absent_as_zero() {
 	done
 	await_tracing PROBES_ATTACHED "${scripts[@]}"
 	stock-load vgem 12 3
-	wait_for "$PATIENCE" awk '/stock-load/ { n++ } END { exit n < 12 }' npusnoop
+	await_lines 12 stock-load npusnoop
 	detach "${scripts[@]}"
 	tail -n 30 "${scripts[@]}"
 

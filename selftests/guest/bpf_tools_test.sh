@@ -32,6 +32,7 @@ scripts_add_up() {
 	pid[other]=$!
 	release app
 	wait "${pid[other]}"
+	await_lines 20 two_callers npusnoop
 	detach "${scripts[@]}"
 	tail -n 30 "${scripts[@]}"
 
@@ -118,6 +119,7 @@ names_never_reach_the_terminal_raw() {
 	await_tracing PROBES_ATTACHED "${tools[@]}"
 	await_tracing tracing npuflame npuslower
 	as_user user1 "./$name" odd.npu 1 >app
+	await_lines 1 '^[0-9]' npusnoop
 	tools+=(npuflame npuslower)
 	detach "${tools[@]}"
 

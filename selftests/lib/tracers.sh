@@ -20,6 +20,13 @@ await_tracing() {
 	done
 }
 
+# await_lines COUNT PATTERN FILE: bpftrace drops what it has not printed when it is stopped.
+await_lines() {
+	# shellcheck disable=SC2016 # awk's own
+	wait_for "$PATIENCE" awk -v least="$1" -v pattern="$2" \
+		'$0 ~ pattern { count++ } END { exit count < least }' "$3"
+}
+
 detach() {
 	local name
 
