@@ -58,10 +58,10 @@ struct done_event {
 
 struct layer_event {
 	struct request_event request;
+	__u64 counters[NPU_NR_TASK_COUNTERS];
 	__s32 layer_id;
 	char op[OP_SIZE];
 	char label[LABEL_SIZE];
-	__u64 counters[NPU_NR_TASK_COUNTERS];
 };
 
 /* For arrays, since the verifier lets a program load from its context only at fixed offsets. */
