@@ -88,7 +88,7 @@ static void top_up(struct client *stream)
 static void measure(struct client *urgent, const char *path)
 {
 	unsigned short seed[3] = { 1, 2, 3 };
-	double worst = 0, bound;
+	double waits[NR_SAMPLES], worst = 0, bound;
 	struct client stream;
 	uint64_t period_ns;
 	char name[256];
@@ -101,16 +101,17 @@ static void measure(struct client *urgent, const char *path)
 	check(npu_request_submit_batch(stream.requests, DEPTH));
 
 	for (int i = 0; i < NR_SAMPLES; i++) {
-		double wait;
-
 		/* Arrive anywhere in one of the stream's requests. */
 		raw_sleep(period_ns + nrand48(seed) % period_ns);
-		wait = (double)RAW_COUNTER(*run_one(urgent), QUEUE_NS) / RAW_US;
-		bench_sample(wait, "us", NULL, "%s: wait", name);
-		worst = MAX(worst, wait);
+		waits[i] = (double)RAW_COUNTER(*run_one(urgent), QUEUE_NS) / RAW_US;
 		top_up(&stream);
 	}
 
+	/* Only now, since output may block for longer than the stream lasts. */
+	for (int i = 0; i < NR_SAMPLES; i++) {
+		bench_sample(waits[i], "us", NULL, "%s: wait", name);
+		worst = MAX(worst, waits[i]);
+	}
 	bench_sample(worst, "us", NULL, "%s: worst wait", name);
 	bench_sample(bound, "us", NULL, "%s: longest task + save", name);
 	bench_sample(worst / bound, "x", "<=1", "%s: worst wait / (longest task + save)", name);
