@@ -133,7 +133,7 @@ disturb() {
 survives_a_storm() {
 	local round driver end=$((SECONDS + STORM_SECONDS))
 
-	trap end_load EXIT
+	trap end_jobs EXIT
 	for ((round = 0; round < 5 || SECONDS < end; round++)); do
 		for driver in "${DRIVERS[@]}"; do
 			stock-load "$driver" 1000000 $((1 + RANDOM % 16)) --length $((1 + RANDOM % 3000)) &

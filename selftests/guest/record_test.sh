@@ -54,7 +54,7 @@ summary() {
 	npu report "$1" --by "$2" --format json | jq -c "$3"
 }
 
-end_jobs() {
+kill_jobs() {
 	local job
 
 	for job in $(jobs -p); do
@@ -63,7 +63,7 @@ end_jobs() {
 }
 
 with_cleanup() {
-	trap end_jobs EXIT
+	trap kill_jobs EXIT
 	"$@"
 }
 

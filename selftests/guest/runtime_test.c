@@ -59,13 +59,9 @@ FIXTURE(runtime)
 
 FIXTURE_SETUP(runtime)
 {
-	char file[32];
-
 	for (int i = 0; i < NR_CASES; i++) {
-		snprintf(file, sizeof(file), "input%d.bin", i);
-		inputs[i] = reference_read(MODEL, file, INPUT_BYTES);
-		snprintf(file, sizeof(file), "output%d.bin", i);
-		outputs[i] = reference_read(MODEL, file, OUTPUT_BYTES);
+		inputs[i] = reference_read_case(MODEL, "input", i, INPUT_BYTES);
+		outputs[i] = reference_read_case(MODEL, "output", i, OUTPUT_BYTES);
 		ASSERT_TRUE(inputs[i] && outputs[i]);
 	}
 	ASSERT_NPU_OK(loaded_open(&self->loaded, 0, MODEL, NULL));

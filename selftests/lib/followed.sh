@@ -6,16 +6,6 @@
 FOLLOW=/sys/module/npu/parameters/follow
 RECORD=(perf record -q --no-bpf-event --no-buildid --no-buildid-cache -m 256)
 
-# Ends what a test has left in the background.
-end_load() {
-	local job
-
-	for job in $(jobs -p); do
-		kill "$job" 2>/dev/null || true
-	done
-	wait
-}
-
 # index_of DRIVER: the number of its device.
 index_of() {
 	npu info --format json | jq -e ".devices[] | select(.driver == \"$1\").device"
@@ -35,7 +25,7 @@ start_rival() {
 	local before
 
 	before=$(total_of "$1" .total.requests)
-	trap end_load EXIT
+	trap end_jobs EXIT
 	stock-load --pause 3 "$1" 1000000 2 >rival &
 	rival=$!
 	wait_for 120 has_total "$1" ".total.requests > $before"

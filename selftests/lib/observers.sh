@@ -33,15 +33,6 @@ await() {
 	fail "$1 did not say '$2': $(cat "${@:3}")"
 }
 
-end_jobs() {
-	local job
-
-	for job in $(jobs -p); do
-		kill "$job" 2>/dev/null || true
-	done
-	wait
-}
-
 # A neighbour on the first device until the test ends. It pauses, to leave the CPUs to the tools.
 start_hammer() {
 	start_gated hammer hold_device 0 100 1 10

@@ -29,6 +29,14 @@ void *reference_read(const char *name, const char *file, size_t size)
 	return NULL;
 }
 
+void *reference_read_case(const char *name, const char *kind, int number, size_t size)
+{
+	char file[32];
+
+	snprintf(file, sizeof(file), "%s%d.bin", kind, number);
+	return reference_read(name, file, size);
+}
+
 /* The first columns of layers0.tsv. */
 enum {
 	INDEX,

@@ -25,6 +25,9 @@ bool reference_path(const char *name, const char *file, char path[REFERENCE_PATH
 /* The content of that file, for free(), if it has @size bytes; else NULL. */
 void *reference_read(const char *name, const char *file, size_t size);
 
+/* The same for the tensor of a numbered case: @kind is "input" or "output". */
+void *reference_read_case(const char *name, const char *kind, int number, size_t size);
+
 /*
  * Check the outputs, end to end, that a model compiled with keep_tensors gave for input0.bin against
  * the hashes in layers0.tsv. Gives 0 or a negative errno, and says why in npu_last_error().

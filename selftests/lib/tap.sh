@@ -104,6 +104,16 @@ wait_for() {
 	done
 }
 
+# Ends what a test has left in the background.
+end_jobs() {
+	local job
+
+	for job in $(jobs -p); do
+		kill "$job" 2>/dev/null || true
+	done
+	wait
+}
+
 # as_user NAME CMD...: in the guest, user1 and user2 are in the render group and user3 is not.
 as_user() {
 	setpriv --reuid "$1" --regid "$1" --init-groups -- "${@:2}"
