@@ -12,7 +12,9 @@
 #include <npu/log.h>
 #include <npu/runtime.h>
 
+#include "handmade.h"
 #include "kselftest_harness.h"
+#include "loaded.h"
 
 #define NR_THREADS	  4
 #define RANGES_PER_THREAD 100
@@ -30,7 +32,11 @@ static const struct drm_npu_annotation_record *next(struct npu_log *log)
 {
 	const struct drm_npu_record *record;
 
-	return npu_log_next(log, &record) == 1 ? (const void *)record : NULL;
+	while (npu_log_next(log, &record) == 1) {
+		if (record->type != DRM_NPU_RECORD_REQUEST)
+			return (const void *)record;
+	}
+	return NULL;
 }
 
 /* What has been written since the last call, such as "<outer .point >outer". */
@@ -157,6 +163,25 @@ TEST(end_of_a_wait_comes_with_the_next_write_or_at_exit)
 	EXPECT_EQ(DRM_NPU_ANNOTATION_END, note->kind);
 	EXPECT_LE(note->time_ns, after_ns);
 	EXPECT_STREQ("|", story(log));
+}
+
+TEST(a_submission_is_written_before_its_call_returns)
+{
+	struct loaded loaded = {};
+	struct npu_log *log;
+
+	ASSERT_NPU_OK(
+		loaded_adopt(&loaded, 0, handmade_model(&(struct handmade){ .nr_tasks = 1 })));
+	log = listen_to_us();
+	ASSERT_NE(NULL, log);
+
+	ASSERT_NPU_OK(npu_request_run(loaded.request));
+	EXPECT_STREQ("=npu:submit <npu:wait", story(log));
+	ASSERT_NPU_OK(npu_request_run(loaded.request));
+	EXPECT_STREQ(">npu:wait =npu:submit <npu:wait", story(log));
+	ASSERT_NPU_OK(npu_request_submit(loaded.request));
+	EXPECT_STREQ(">npu:wait =npu:submit", story(log));
+	loaded_close(&loaded);
 }
 
 TEST(later_recorder_learns_open_ranges_but_no_stale_step)

@@ -16,6 +16,7 @@
 
 #include <npu/annotate.h>
 
+#include "held.h"
 #include "switch.h"
 #include "util.h"
 
@@ -66,7 +67,7 @@ struct thread {
 	uint64_t step;
 	struct range stack[NPU_MAX_RANGE_DEPTH];
 	size_t held; /* bytes of @notes */
-	_Alignas(struct note) char notes[2 * sizeof(struct note)];
+	_Alignas(struct note) char notes[3 * sizeof(struct note)];
 };
 
 static _Thread_local struct thread this_thread;
@@ -156,12 +157,11 @@ static void write_notes(struct thread *thread)
 	thread->held = 0;
 }
 
-/* A time of 0 has the kernel read the clock. Only one annotation is held at a time. */
+/* A time of 0 has the kernel read the clock. There is always room for one more annotation. */
 static void report(struct thread *thread, const struct drm_npu_annotation *annotation, bool hold)
 {
 	struct note *note = (struct note *)(thread->notes + thread->held);
 
-	hold &= !thread->held;
 	note->head = *annotation;
 	note->head.size = sizeof(note->head);
 	if (annotation->kind != DRM_NPU_ANNOTATION_STEP) {
@@ -171,14 +171,13 @@ static void report(struct thread *thread, const struct drm_npu_annotation *annot
 		note->head.size += name->size;
 	}
 	thread->held += note->head.size;
-	if (!hold)
+	if (!hold || sizeof(thread->notes) - thread->held < sizeof(*note))
 		write_notes(thread);
 }
 
-static void report_range(struct thread *thread, uint32_t level, bool ends)
+static void report_range(struct thread *thread, uint32_t level, bool ends, bool hold)
 {
 	const struct range *range = &thread->stack[level];
-	bool hold = ends && range->type == NPU_EVENT_WAIT;
 	struct drm_npu_annotation annotation = {
 		.kind = ends ? DRM_NPU_ANNOTATION_END : DRM_NPU_ANNOTATION_BEGIN,
 		.type = range->type,
@@ -187,7 +186,8 @@ static void report_range(struct thread *thread, uint32_t level, bool ends)
 		.item = range->item,
 	};
 
-	if (hold) {
+	if (ends && range->type == NPU_EVENT_WAIT) {
+		hold = true;
 		annotation.time_ns = npu_now_ns();
 	} else if (is_own_call(range) && range->type != NPU_EVENT_WAIT) {
 		if (!ends)
@@ -209,7 +209,7 @@ static slow_path void sync_thread(struct thread *thread)
 	if (atomic_exchange(&step_missed, false))
 		step_epoch++;
 	for (uint32_t i = 0; i < thread->depth; i++)
-		report_range(thread, i, false);
+		report_range(thread, i, false, false);
 }
 
 /* The calling thread, or NULL if nobody records after all. */
@@ -238,7 +238,7 @@ static slow_path uint64_t begin_range(uint32_t type, uint64_t item)
 		return 0;
 	range = &thread->stack[thread->depth++];
 	*range = (struct range){ ++last_range, npu_now_ns(), item, type };
-	report_range(thread, thread->depth - 1, false);
+	report_range(thread, thread->depth - 1, false, false);
 	return range->id;
 }
 
@@ -247,7 +247,7 @@ uint64_t npu_range_begin(uint32_t type, uint64_t item)
 	return npu_switch_maybe_on() ? begin_range(type, item) : 0;
 }
 
-static slow_path void end_range(uint64_t id, bool has_item, uint64_t item)
+static slow_path void end_range(uint64_t id, const uint64_t *item, bool hold)
 {
 	struct thread *thread = &this_thread;
 	bool recorded = recorded_thread();
@@ -257,24 +257,30 @@ static slow_path void end_range(uint64_t id, bool has_item, uint64_t item)
 		depth--;
 	if (!depth)
 		return;
-	if (has_item)
-		thread->stack[depth - 1].item = item;
+	if (item)
+		thread->stack[depth - 1].item = *item;
 	for (; thread->depth >= depth; thread->depth--) {
 		if (recorded)
-			report_range(thread, thread->depth - 1, true);
+			report_range(thread, thread->depth - 1, true, hold);
 	}
 }
 
 void npu_range_end(uint64_t range)
 {
 	if (range)
-		end_range(range, false, 0);
+		end_range(range, NULL, false);
 }
 
 void npu_range_end_item(uint64_t range, uint64_t item)
 {
 	if (range)
-		end_range(range, true, item);
+		end_range(range, &item, false);
+}
+
+void npu_range_end_held(uint64_t range, uint64_t item)
+{
+	if (range)
+		end_range(range, &item, true);
 }
 
 static slow_path void report_point(uint32_t type, uint64_t item)

@@ -12,6 +12,7 @@
 
 #include <npu/annotate.h>
 
+#include "held.h"
 #include "runtime.h"
 
 /* Requests or results in one system call; they are on the stack. */
@@ -155,7 +156,7 @@ static int call_wait(struct npu_device *device, struct drm_npu_wait *args)
 	return err == -EBADF ? npu_ioctl(npu_device_fd(device), DRM_IOCTL_NPU_WAIT, args) : err;
 }
 
-int npu_request_submit_batch(struct npu_request *const *requests, size_t count)
+static int submit(struct npu_request *const *requests, size_t count, bool wait_follows)
 {
 	struct npu_device *device;
 	uint64_t range, first_id;
@@ -173,8 +174,16 @@ int npu_request_submit_batch(struct npu_request *const *requests, size_t count)
 	} while (ret == CALL_SIZE && done < count);
 	first_id = done ? requests[0]->id : 0;
 	pthread_mutex_unlock(&device->lock);
-	npu_range_end_item(range, first_id);
+	if (done && wait_follows)
+		npu_range_end_held(range, first_id);
+	else
+		npu_range_end_item(range, first_id);
 	return done ? (int)done : ret;
+}
+
+int npu_request_submit_batch(struct npu_request *const *requests, size_t count)
+{
+	return submit(requests, count, false);
 }
 
 int npu_request_submit(struct npu_request *request)
@@ -286,9 +295,9 @@ int npu_request_wait(struct npu_request *request, int64_t timeout_ns)
 
 int npu_request_run(struct npu_request *request)
 {
-	int err = npu_request_submit(request);
+	int ret = submit(&request, 1, true);
 
-	return err ? err : npu_request_wait(request, NPU_FOREVER);
+	return ret < 0 ? ret : npu_request_wait(request, NPU_FOREVER);
 }
 
 /* Results of requests that libnpu did not submit are dropped. Returns how many were its own. */
