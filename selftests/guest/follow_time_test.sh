@@ -23,14 +23,15 @@ time_beside_a_rival() {
 	time_is_the_devices "$1" 3 20 4 --length 5000
 }
 
-# For 1 s two jobs share the device, and then the longer has it alone.
+# The short job lies inside the long one, however long a process takes to start.
 overlap_is_split_equally() {
 	local short long
 
-	stock-load mock_shared 1 1 --length 1000000 &
-	short=$!
 	stock-load mock_shared 1 1 --length 1900000 &
 	long=$!
+	sleep 0.4
+	stock-load mock_shared 1 1 --length 1000000 &
+	short=$!
 	wait
 	expect_near 500000000 "$(requests_of "$short" '.[0].busy_ns')" 3 "the short job"
 	expect_near 1400000000 "$(requests_of "$long" '.[0].busy_ns')" 3 "the long job"
