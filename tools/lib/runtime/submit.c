@@ -156,7 +156,9 @@ static int call_wait(struct npu_device *device, struct drm_npu_wait *args)
 	return err == -EBADF ? npu_ioctl(npu_device_fd(device), DRM_IOCTL_NPU_WAIT, args) : err;
 }
 
-static int submit(struct npu_request *const *requests, size_t count, bool wait_follows)
+/* Inlined, so that a profile's stacks name the function that the application called. */
+static __always_inline int submit(struct npu_request *const *requests, size_t count,
+				  bool wait_follows)
 {
 	struct npu_device *device;
 	uint64_t range, first_id;
