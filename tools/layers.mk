@@ -25,7 +25,8 @@ uses.tools/common := $(L)/include
 uses.$(N)/ui := $(L)/include $(L)/util tools/common
 uses.$(N)/top := $(uses.$(N)/ui) $(N)/ui
 uses.$(N)/export := $(uses.$(N)/ui) $(N)/ui
-uses.$(N)/cmd := $(uses.$(N)/export) $(N)/top $(N)/export
+uses.$(N)/exporter := $(uses.$(N)/top) $(N)/top
+uses.$(N)/cmd := $(uses.$(N)/exporter) $(N)/exporter $(N)/export
 uses.$(N) := $(uses.$(N)/cmd) $(N)/cmd
 
 uses.tools/bpf := $(L)/include tools/common

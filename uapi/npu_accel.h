@@ -46,6 +46,10 @@ enum drm_npu_ioctl_id {
 	DRM_NPU_LOG_OPEN,
 	DRM_NPU_ANNOTATE_OPEN,
 	DRM_NPU_SOURCES,
+	/* The arguments of these are in npu_tenant.h. */
+	DRM_NPU_ACCOUNTS,
+	DRM_NPU_LIMITS,
+	DRM_NPU_LIMIT_SET,
 };
 
 #define DRM_IOCTL_NPU(id, type) DRM_IOWR(DRM_COMMAND_BASE + DRM_NPU_##id, struct drm_npu_##type)

@@ -34,7 +34,8 @@
 	X(queue_ns, QUEUE_NS, "ns", "Time from submission to first start")			\
 	X(preemptions, PREEMPTIONS, "preemptions", "Times a running request was set aside")	\
 	X(preempt_cycles, PREEMPT_CYCLES, "cycles", "Cycles to drain, save, restore and refill") \
-	X(errors, ERRORS, "requests", "Requests that did not succeed")
+	X(errors, ERRORS, "requests", "Requests that did not succeed")				\
+	X(throttled_ns, THROTTLED_NS, "ns", "Time that a cgroup's cap held requests back")
 
 #define NPU_COUNTERS(X) NPU_TASK_COUNTERS(X) NPU_SCHED_COUNTERS(X)
 
@@ -57,6 +58,7 @@ enum npu_counter {
 	NPU_COUNTER_PREEMPTIONS = 14,
 	NPU_COUNTER_PREEMPT_CYCLES = 15,
 	NPU_COUNTER_ERRORS = 16,
+	NPU_COUNTER_THROTTLED_NS = 17,
 	NPU_NR_COUNTERS
 };
 

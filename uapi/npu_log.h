@@ -12,8 +12,9 @@ extern "C" {
  * DOC: The profile log
  *
  * The module keeps one log, of bounded size, for all its devices. Requests
- * enter it as they retire, annotations as they are written, and the oldest age
- * out. The extension rules of npu_accel.h hold here too.
+ * enter it as they retire, and annotations as they are written. When it is full,
+ * the oldest of the user who holds most age out. The extension rules of
+ * npu_accel.h hold here too.
  *
  * A caller with CAP_PERFMON in the initial user namespace sees everything. Any
  * other sees what was submitted under its effective user ID from its own PID
@@ -59,6 +60,9 @@ enum drm_npu_record_type {
 	DRM_NPU_RECORD_MODEL,		/* struct drm_npu_model_record */
 	DRM_NPU_RECORD_ANNOTATION,	/* struct drm_npu_annotation_record */
 	DRM_NPU_RECORD_LOST,		/* struct drm_npu_lost_record */
+	/* These are in listings, and never in the log: see npu_tenant.h. */
+	DRM_NPU_RECORD_ACCOUNT,
+	DRM_NPU_RECORD_LIMIT,
 };
 
 /**
@@ -153,6 +157,7 @@ struct drm_npu_run {
  * @tasks: &struct npu_task_record, as the device wrote them; none unless asked for.
  * @result: ID, status, times and counters.
  * @counter_mask: The counters that the device has; see npu_counter_mask().
+ * @queue_throttled_ns: The part of its throttled_ns that came before it first ran.
  *
  * A source that has no model, target, range or step leaves those fields zero.
  */
@@ -179,6 +184,7 @@ struct drm_npu_request_record {
 	struct drm_npu_span tasks;
 	struct drm_npu_result result;
 	__u64 counter_mask;
+	__u64 queue_throttled_ns;
 };
 
 /**
@@ -328,8 +334,8 @@ struct drm_npu_log_lookup {
  * @cgroup_id: Input: only this cgroup and those below it; 0 for all.
  * @devices: Input: only requests of these devices, bit N for accelN; 0 for all.
  * @latency_ms: Input: how long a record may wait before the reader is woken, so
- *	that one wake-up serves many. It is woken sooner if a quarter of the log
- *	goes by. 0 wakes it for every record.
+ *	that one wake-up serves many. It is woken sooner if a quarter of a user's
+ *	share of the log goes by. 0 wakes it for every record.
  * @fd: Output: the reader, with O_CLOEXEC. It outlives the device.
  *
  * read() returns whole records, oldest first, or EMSGSIZE, losing nothing, if the
@@ -442,6 +448,9 @@ enum drm_npu_time_kind {
 	DRM_NPU_NR_TIME_KINDS
 };
 
+/* It is shared by the cgroups' weights and caps. */
+#define DRM_NPU_SOURCE_SCHEDULED	(1U << 0)
+
 /**
  * struct drm_npu_source - A device that reports to the profiler, and its live totals.
  * @index: Its number in records, tracepoints and filters: N of /dev/accel/accelN, or
@@ -456,7 +465,7 @@ enum drm_npu_time_kind {
  * @hw_version: Major << 16 | minor; zero if its source does not say.
  * @isa_version: Its instruction set; zero if it has none that we know.
  * @nr_active: Requests that have not yet retired.
- * @pad: Zero.
+ * @flags: DRM_NPU_SOURCE_*.
  * @nr_unrecorded: Jobs that ran and are in no count, for want of memory to note them.
  * @totals: Its counters since it was registered.
  */
@@ -472,10 +481,43 @@ struct drm_npu_source {
 	__u32 hw_version;
 	__u32 isa_version;
 	__u32 nr_active;
-	__u32 pad;
+	__u32 flags;
 	__u64 nr_unrecorded;
 	struct drm_npu_totals totals;
 };
+
+#define DRM_NPU_NR_BINS			512
+
+/**
+ * struct drm_npu_times - How long some retired requests took.
+ * @latencies: How many had a time from submission to end in each bin.
+ * @queue_times: How many had a queue_ns in each bin.
+ */
+struct drm_npu_times {
+	__u64 latencies[DRM_NPU_NR_BINS];
+	__u64 queue_times[DRM_NPU_NR_BINS];
+};
+
+/* Bins are 16 ns wide at first, and then 16 to each doubling. The last takes all from 9 minutes. */
+static inline unsigned int drm_npu_bin_of(__u64 ns)
+{
+	unsigned int shift = 55 - __builtin_clzll(ns | 256);
+	__u64 bin = shift * 16 + (ns >> (shift + 4));
+
+	return bin < DRM_NPU_NR_BINS ? bin : DRM_NPU_NR_BINS - 1;
+}
+
+/* The shortest time in a bin. */
+static inline __u64 drm_npu_bin_start_ns(unsigned int bin)
+{
+	return bin < 16 ? bin * 16 : (16ULL + bin % 16) << (bin / 16 + 3);
+}
+
+static inline void drm_npu_times_add(struct drm_npu_times *times, __u64 latency_ns, __u64 queue_ns)
+{
+	times->latencies[drm_npu_bin_of(latency_ns)]++;
+	times->queue_times[drm_npu_bin_of(queue_ns)]++;
+}
 
 /**
  * struct drm_npu_sources - List the devices, by ascending index. Never wakes one.
@@ -483,6 +525,8 @@ struct drm_npu_source {
  * @sources: Input: room for &struct drm_npu_source, each cut or zero-padded to the stride.
  * @flags: Input: zero.
  * @count: Output: how many there are; may be more than fitted.
+ * @times: Input: 0, or the address of a &struct drm_npu_times for each element of
+ *	@sources, to get those of all the device's requests.
  *
  * On an accel node this lists that device alone, since a container may have been
  * given no other.
@@ -492,6 +536,7 @@ struct drm_npu_sources {
 	struct drm_npu_array sources;
 	__u32 flags;
 	__u32 count;
+	__u64 times;
 };
 
 #if defined(__cplusplus)

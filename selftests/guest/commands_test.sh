@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
-# lab: --devices 3 --device-opt 1:sram-kib=16 --device-opt 2:sram-kib=64 --device-opt 2:mac-rows=16 --device-opt 2:mac-cols=16
+# lab: --only latest --devices 3 --device-opt 1:sram-kib=16 --device-opt 2:sram-kib=64 --device-opt 2:mac-rows=16 --device-opt 2:mac-cols=16
 # npu run, requests, profile and decode, as a user types them.
 
 # shellcheck source=selftests/lib/tap.sh

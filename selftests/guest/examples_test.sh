@@ -3,7 +3,7 @@
 # Runs the manual's examples, each as the user whose prompt it has. What an example leaves to its
 # reader is filled in: files, an application, a PID, a cgroup and a request's ID.
 #
-# lab: --alone
+# lab: --alone --only stable
 
 # shellcheck source=selftests/lib/tap.sh
 . "$(dirname "$0")/../lib/tap.sh"
@@ -30,8 +30,7 @@ SAMPLE=$TOP/selftests/models/sample_resnet
 make_files() {
 	local name
 
-	mkdir -p "$FILES" /var/lib/node_exporter /sys/fs/cgroup/system.slice/camera.service
-	chown user1 /var/lib/node_exporter
+	mkdir -p "$FILES" /sys/fs/cgroup/{system.slice/camera,batch}.service
 	cd "$FILES"
 	cp "$SAMPLE/model.tflite" "$MODEL" .
 	cp model.tflite resnet.tflite

@@ -25,7 +25,13 @@ cgroups_get_their_own_jobs() {
 		(echo 0 >$CGROUP/a/cgroup.procs; stock-load $1 10 2) &
 		(echo 0 >$CGROUP/b/cgroup.procs; stock-load $1 30 2); wait"
 	expect_eq "40 10" "$(counted requests | xargs)"
+	expect_status 0 npu limit --cgroup "$name" --max 1
+	expect_match "cannot schedule .* its driver $1" "$stderr"
 	rmdir "$CGROUP"/{a,b} "$CGROUP"
+
+	npu metrics --prometheus all.prom --device "$(index_of "$1")" --period 1ms --count 1
+	expect_eq "10 30" "$(awk "/^npu_cgroup_requests_total.*$name/ { print \$2 }" all.prom | xargs)" "the bills"
+	expect_eq "" "$(grep '^npu_cgroup_busy_cycles' all.prom || true)"
 }
 
 our_device_and_others_count_apart() {

@@ -21,7 +21,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "npu_log.h"
+#include "npu_tenant.h"
 #include "random_task.h"
 #include "raw.h"
 #include "util.h"
@@ -468,6 +468,14 @@ static int do_annotate(struct client *client)
 	return ret;
 }
 
+static int do_list(struct client *client)
+{
+	uint32_t size = below(AREA_SIZE / 4);
+	struct drm_npu_listing args = { spoil(0), spoil_pointer(place(size)), spoil(size), spoil(0) };
+
+	return call(client, one_in(4) ? DRM_IOCTL_NPU_LIMITS : DRM_IOCTL_NPU_ACCOUNTS, &args);
+}
+
 /* Close the client under the other threads' calls, and put a new one in its place. */
 static int do_reopen(struct client *client)
 {
@@ -510,6 +518,7 @@ static struct operation {
 	{ "lookup", do_lookup, 40, { EFAULT, ENOENT, EINPROGRESS, ESTALE, EMSGSIZE } },
 	{ "read_log", do_read_log, 30, { EFAULT, ESRCH, ENOENT, EAGAIN, EMSGSIZE } },
 	{ "annotate", do_annotate, 20, { EFAULT, EAGAIN } },
+	{ "list", do_list, 20, { EFAULT, EMSGSIZE } },
 	{ "reopen", do_reopen, 3 },
 };
 

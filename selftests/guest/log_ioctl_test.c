@@ -349,7 +349,7 @@ TEST_F(log, slow_reader_is_told_what_aged_out)
 }
 
 /* An append visits only the readers that may see it, so this one is not among them. */
-TEST_F(log, flood_of_another_user_wakes_a_reader_and_costs_it_only_its_own)
+TEST_F(log, flood_of_another_user_wakes_a_reader_and_costs_it_nothing)
 {
 	struct pollfd reader = { .events = POLLIN };
 
@@ -367,7 +367,32 @@ TEST_F(log, flood_of_another_user_wakes_a_reader_and_costs_it_only_its_own)
 
 	for (int i = 0; i < 1000; i++)
 		ASSERT_NE(0, run_one(self));
-	EXPECT_EQ(1, status_of(reader.fd).lost_requests);
+	EXPECT_EQ(0, status_of(reader.fd).lost_requests);
+	EXPECT_LT(0, read(reader.fd, self->page, PAGE));
+}
+
+/* The reader stands at an entry that stays, while those behind it go. */
+TEST_F(log, flood_costs_only_the_flooders_records_and_each_is_counted)
+{
+	uint64_t ids[1000];
+	int reader;
+
+	ASSERT_EQ(0, raw_write_file("256", PARAMETERS "log_size_kib"));
+	reader = OPEN_READER(self->fd, .pid = getpid());
+	for (size_t i = 0; i < ARRAY_SIZE(ids); i++) {
+		ASSERT_EQ(0, seteuid(i % 100 ? 4712 : 4711));
+		ids[i] = run_one(self);
+		ASSERT_EQ(0, seteuid(0));
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(ids); i += 100)
+		EXPECT_LT(0, look_up(self->fd, ids[i], self->page, PAGE, 0));
+	EXPECT_EQ(-ESTALE, look_up(self->fd, ids[1], self->page, PAGE, 0));
+
+	ASSERT_EQ(0, raw_ioctl(reader, NPU_READER_IOCTL_STOP, NULL));
+	while (read(reader, self->page, PAGE) > 0)
+		;
+	EXPECT_LT(0, status_of(reader).lost_requests);
+	EXPECT_EQ(ARRAY_SIZE(ids), status_of(reader).requests + status_of(reader).lost_requests);
 }
 
 TEST_F(log, parameters_refuse_bad_values)

@@ -141,7 +141,7 @@ a_user_sees_their_own_and_is_told_of_the_rest() {
 	expect_eq '["normal"]' "$(over top.json 'rows | map(.priority | values) | unique')"
 	expect_match CAP_PERFMON "$(<top.json.err)"
 
-	expect_status 1 as_user user1 npu metrics --cgroup / --count 1
+	expect_status 1 as_user user1 npu metrics --pid 1 --count 1
 	expect_match CAP_PERFMON "$stderr"
 	expect_status 0 as_user user1 npu metrics --prometheus /dev/null --period 1ms --count 1
 	expect_match CAP_PERFMON "$stderr"
@@ -169,14 +169,14 @@ each_container_gets_its_own_share() {
 
 	first=$(in_cgroup a job 3)
 	second=$(in_cgroup "$odd" job 5)
-	wait_for "$PATIENCE" grep -q '^npu_cgroup_requests_total.* 5$' npu.prom
+	wait_for "$PATIENCE" grep -q '^npu_cgroup_requests_total.*é.* 5$' npu.prom
 	stop "$exporter" "$device" "$stream"
 
 	expect_eq "$first" "$(over a.json "total($first)")" "the cgroup's stream"
 	expect_eq 8 "$(awk -F, 'NR == 1 { while ($++c != "requests"); } NR > 1 { n += $c } END { print n }' device.csv)"
 	expect_eq "npu_cgroup_macs_total{device=\"accel0\",cgroup=\"/monitor_test/a\"} $(jq .macs <<<"$first")
 npu_cgroup_macs_total{device=\"accel0\",cgroup=\"/monitor_test/b\\\"\\\\ é\"} $(jq .macs <<<"$second")" \
-		"$(grep ^npu_cgroup_macs_total npu.prom)"
+		"$(grep '^npu_cgroup_macs_total.*/monitor_test/[ab]' npu.prom)"
 	expect_eq 8 "$(awk '/^npu_device_requests_total.*accel0/ { n = $2 - n } END { print n }' before.prom npu.prom)"
 
 	# A reader that has the file open keeps a whole one, and nothing else is left in the folder.

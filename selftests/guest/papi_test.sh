@@ -19,7 +19,7 @@ counts_equal_perfs() {
 
 	awk -F, '$3 ~ /^npu/ { split($3, name, "/"); print name[2], $1; if (name[2] == "busy_cycles") cycles = $1 }
 		END { print "cycles", cycles }' perf.csv >expected
-	expect_eq 18 "$(wc -l <expected)" "events"
+	expect_eq 19 "$(wc -l <expected)" "events"
 	expect_eq "$(<expected)" "$(<papi)"
 	expect_match "^macs $((5 * RESNET_MACS))$" "$(<papi)"
 }

@@ -1,6 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
 # npu top in tmux.
+#
+# lab: --only stable
 
 # shellcheck source=selftests/lib/tap.sh
 . "$(dirname "$0")/../lib/tap.sh"
@@ -27,9 +29,15 @@ the_screen_fits_resizes_and_shows_layers() {
 	trap "kill $pid 2>/dev/null || true; screen kill-server" EXIT
 	export LC_ALL=C.UTF-8
 	screen -f /dev/null new-session -d -x 80 -y 24 'npu top --period 500ms; echo "status $?"; sleep 60'
-	see "^ +$pid npu +0 +[0-9.]+% +[0-9.]+ .*iB norm samp[^ ]+ +/$"
-	shows 'PID COMMAND +DEV +SHARE REQ/s +QUEUE +MEMORY PRIO MODEL +CGROUP'
+	see "^ +$pid npu +0 +[0-9.]+% +[0-9.]+ .*iB norm sam[^ ]+ +/$"
+	shows 'PID COMMAND +DEV +SHARE REQ/s +QUEUE +P99 +MEMORY PRIO MODEL +CGROUP'
 	shows '^  util +\[ +(▁|▂|▃|▄|▅|▆|▇|█)+\]$'
+
+	screen send-keys g
+	see '^ +1 +0 +[0-9.]+% .*iB +100 +- /$'
+	screen send-keys g
+	see '^ +1 +0 +[0-9.]+% .*iB +- +- root$'
+	screen send-keys g
 
 	screen resize-window -x 10 -y 3
 	see '^Up/Down se$'

@@ -38,7 +38,7 @@ static const struct {
 	{ "npu_request_done", REQUEST_FIELDS
 	  "status:16 submit_ns:8 queued_ns:8 start_ns:8 end_ns:8 run_start_ns:8 " TASK_COUNTER_FIELDS
 	  "requests:8 busy_ns:8 queue_ns:8 preemptions:8 preempt_cycles:8 errors:8 "
-	  "counter_mask:8 " },
+	  "throttled_ns:8 counter_mask:8 queue_throttled_ns:8 " },
 	{ "npu_request_collect", REQUEST_FIELDS "time_ns:8 wakeup_ns:8 busy_cycles:8 " },
 	{ "npu_task_done", REQUEST_FIELDS "index:4 layer_id:4 start_cycle:8 end_cycle:8 engine:8 "
 					  "opcode:16 op:32 layer:128 " TASK_COUNTER_FIELDS },

@@ -64,8 +64,9 @@ TEST(groups_hold_these_metrics)
 	EXPECT_STREQ(
 		"compute: busy_cycles tasks macs mac_cycles vector_cycles stall_cycles\n"
 		"memory: dram_read_bytes dram_write_bytes sram_read_bytes sram_write_bytes dma_cycles\n"
-		"scheduling: requests busy_ns queue_ns preemptions preempt_cycles errors\n"
-		"derived: utilization mac_utilization tops dram_bandwidth ops_per_byte stall_share request_rate elapsed_tops elapsed_dram_bandwidth\n",
+		"scheduling: requests busy_ns queue_ns preemptions preempt_cycles errors throttled_ns\n"
+		"derived: utilization mac_utilization tops dram_bandwidth ops_per_byte stall_share request_rate elapsed_tops elapsed_dram_bandwidth\n"
+		"latency: latency_p50_ns latency_p99_ns queue_p50_ns queue_p99_ns\n",
 		text);
 }
 

@@ -153,7 +153,7 @@ assert rows[1]["cgroup"].startswith("/a,b/"), rows'
 }
 
 metrics_are_listed_in_every_format() {
-	expect_eq '[["dma","mac","vector"],["compute","memory","scheduling","derived"],26]' \
+	expect_eq '[["dma","mac","vector"],["compute","memory","scheduling","derived","latency"],31]' \
 		"$(npu metrics --list --format json | jq -c '[(.engines, .groups | map(.name)), (.metrics | length)]')"
 	expect_eq 'name,group,kind,unit,description
 tops,derived,rate,TOPS,"10^12 operations a second, while busy"' "$(npu metrics --list --metric tops --format csv)"
@@ -173,7 +173,7 @@ wrong_usage_names_the_fix() {
 	refused 2 'choose from busy_cycles' metrics --metric tops,
 	refused 2 'from 1ms to 24h' metrics --period 0
 	refused 2 'one of --pid and --cgroup' metrics --pid 1 --cgroup /
-	refused 2 'goes only with' metrics --prometheus file --format json
+	refused 2 'go only with' metrics --prometheus file --format json
 	refused 2 'from 10ms to 24h' top --period 1ms
 	refused 2 'share, requests, queue, memory or pid' top --sort name
 	refused 2 'text or json' top --layers 1 --format csv

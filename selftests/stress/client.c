@@ -207,3 +207,8 @@ void clients_kill_one(void)
 		kill(clients[i].pid, SIGKILL);
 	}
 }
+
+pid_t clients_pick(void)
+{
+	return clients[pick(STRESS_CLIENTS)].pid;
+}

@@ -3,8 +3,8 @@
  * Many clients, faults and observers at once, in a guest with two devices and test-hooks=on.
  *
  * A round has two phases. In both, clients are killed, requests are cancelled, devices
- * hang or lie, and profilers come and go; every output is checked, and every
- * accepted request must end once. In the exact phase all ways of counting must
+ * hang or lie, and profilers, cgroups and limits come and go; every output is checked,
+ * and every accepted request must end once. In the exact phase all ways of counting must
  * agree as well. In the rough one, devices are unbound and a CPU goes offline.
  *
  * The seed fixes each process's choices, but not how the processes interleave.
@@ -19,6 +19,7 @@
 
 #define TICK_MS		  50
 #define KILL_TICKS	  6 /* on average, from one to the next */
+#define MOVE_TICKS	  4
 #define HOOK_TICKS	  60
 #define REBIND_TICKS	  50
 #define HOTPLUG_TICKS	  80
@@ -28,7 +29,7 @@ static struct {
 	unsigned int tests, failed;
 	uint64_t requests, outputs, preemptions;
 	uint64_t statuses[DRM_NPU_NR_STATUSES];
-	unsigned int kills, rebinds, hotplugs;
+	unsigned int kills, rebinds, hotplugs, moves, removals;
 } tally;
 
 static void disturb(bool first)
@@ -36,6 +37,10 @@ static void disturb(bool first)
 	if (first || one_in(KILL_TICKS)) {
 		clients_kill_one();
 		tally.kills++;
+	}
+	if (first || one_in(MOVE_TICKS)) {
+		tally.removals += tenants_shuffle();
+		tally.moves++;
 	}
 	if (first || one_in(HOOK_TICKS))
 		fault_arm_hook();
@@ -143,9 +148,9 @@ static void conclude(uint64_t seconds)
 			printf(" %" PRIu64 " %s", tally.statuses[status], npu_status_name(status));
 	}
 	printf("\n# %" PRIu64 " outputs checked, %" PRIu64 " preemptions, %u kills, %u rebinds, "
-	       "%u CPU hotplugs, %u observers\n1..%u\n",
+	       "%u CPU hotplugs, %u moves, %u cgroups removed, %u observers\n1..%u\n",
 	       tally.outputs, tally.preemptions, tally.kills, tally.rebinds, tally.hotplugs,
-	       observers_finished(), tally.tests);
+	       tally.moves, tally.removals, observers_finished(), tally.tests);
 }
 
 static void usage(void)

@@ -13,6 +13,8 @@
 #define STRESS_CLIENTS	    32
 #define STRESS_MAX_REQUESTS (1U << 22) /* in one phase */
 
+#define STRESS_CGROUP "/sys/fs/cgroup/npu-stress"
+
 /* For what must happen, on a sanitised kernel under emulation on a busy host. */
 #define STRESS_PATIENCE_NS (300 * 1000000000ULL)
 
@@ -101,6 +103,15 @@ void workload_check(const struct workload *workload, unsigned int run, struct np
 /* Keep STRESS_CLIENTS running until board->stop; returns how many still run. */
 unsigned int clients_tend(void);
 void clients_kill_one(void);
+pid_t clients_pick(void); /* may be 0 */
+
+/* tenants.c */
+
+/* Move a client, and perhaps set a limit and remove a cgroup. Returns whether one went. */
+bool tenants_shuffle(void);
+
+/* The sum of the accounts of STRESS_CGROUP and all that has been below it. */
+struct npu_counters tenants_total(void);
 
 /* faults.c */
 

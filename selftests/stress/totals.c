@@ -11,7 +11,6 @@
 #include "stress.h"
 #include "tracefs.h"
 
-#define CGROUP	 "/sys/fs/cgroup/npu-stress"
 #define DRAIN_MS 100
 
 static struct {
@@ -21,12 +20,12 @@ static struct {
 } views[] = {
 	{ "perf, system-wide", { .pid = -1 } },
 	{ "perf, per task", { .pid = 0 } },
-	{ "perf, per cgroup", { .cgroup = CGROUP } },
+	{ "perf, per cgroup", { .cgroup = STRESS_CGROUP } },
 };
 
 #define NR_VIEWS (sizeof(views) / sizeof(*views))
 
-static struct npu_counters devices_before;
+static struct npu_counters devices_before, accounts_before;
 static struct tracefs trace;
 static pid_t tracer;
 
@@ -73,13 +72,14 @@ void totals_open(void)
 		_exit(0);
 	}
 
-	mkdir(CGROUP, 0755);
-	ret = raw_write_file("0", CGROUP "/cgroup.procs");
+	mkdir(STRESS_CGROUP, 0755);
+	ret = raw_write_file("0", STRESS_CGROUP "/cgroup.procs");
 	for (size_t i = 0; !ret && i < NR_VIEWS; i++)
 		ret = perf_counters_open(&views[i].events, views[i].target);
 	if (ret)
 		errx(1, "cannot open the perf events: %s", strerror(-ret));
 	devices_before = read_devices();
+	accounts_before = tenants_total();
 }
 
 static void compare(const char *name, const struct npu_counters *counters)
@@ -96,6 +96,11 @@ void totals_close(void)
 	for (int i = 0; i < NPU_NR_COUNTERS; i++)
 		counters.v[i] -= devices_before.v[i];
 	compare("the devices' totals", &counters);
+
+	counters = tenants_total();
+	for (int i = 0; i < NPU_NR_COUNTERS; i++)
+		counters.v[i] -= accounts_before.v[i];
+	compare("the cgroups' accounts", &counters);
 
 	for (size_t i = 0; i < NR_VIEWS; i++) {
 		counters = perf_counters_read(&views[i].events);

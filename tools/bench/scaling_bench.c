@@ -18,6 +18,7 @@
 
 #include "bench.h"
 #include "raw.h"
+#include "tenant.h"
 
 #define ROUNDS	 5
 #define REQUESTS 1000
@@ -100,6 +101,23 @@ static void open_clients(void)
 	}
 }
 
+/* Each has a limit and an account, and a client that has run. */
+static void open_cgroups(void)
+{
+	for (int i = 0; i < CROWD; i++) {
+		char name[16];
+
+		snprintf(name, sizeof(name), "%d", i);
+		bench_check(tenant_limit(name, 1 + i, 50));
+		crowd[i] = raw_open(0);
+		if (tenant_move(name, 0) ||
+		    raw_run(crowd[i], raw_request(raw_model_empty(crowd[i])), NULL))
+			errx(1, "cannot run in cgroup %d", i);
+	}
+	if (tenant_move("measured", 0))
+		errx(1, "cannot leave the crowd");
+}
+
 /* Half are another process's, and half count a model that never runs on the whole system. */
 static void open_events(pid_t other)
 {
@@ -136,6 +154,8 @@ static void measure_round(pid_t other)
 {
 	double submit, lookup;
 
+	if (tenants_remove() || tenant_move("measured", 0))
+		errx(1, "cannot enter a cgroup");
 	empty_log();
 	submit = submit_cost();
 	lookup = lookup_cost();
@@ -144,6 +164,11 @@ static void measure_round(pid_t other)
 	open_clients();
 	empty_log();
 	bench_sample(submit_cost() / submit, "x", TARGET, "with %d idle clients", CROWD);
+	dismiss_crowd();
+
+	open_cgroups();
+	empty_log();
+	bench_sample(submit_cost() / submit, "x", TARGET, "with %d idle cgroups", CROWD);
 	dismiss_crowd();
 
 	open_events(other);

@@ -54,6 +54,7 @@ struct done_event {
 	__u64 run_start_ns;
 	__u64 counters[NR_DONE_COUNTERS];
 	__u64 counter_mask;
+	__u64 queue_throttled_ns;
 };
 
 struct layer_event {

@@ -11,7 +11,7 @@
 #define LABEL_SIZE  64
 
 /* The counters that npu_request_done has side by side, by their numbers. */
-#define NR_DONE_COUNTERS 17
+#define NR_DONE_COUNTERS 18
 
 /* Requests that a tool can follow at one time. */
 #define MAX_IN_FLIGHT 16384

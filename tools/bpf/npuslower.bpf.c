@@ -70,6 +70,8 @@ int on_done(struct done_event *event)
 	slow.start_ns = event->start_ns;
 	slow.queue_ns = event->counters[NPU_COUNTER_QUEUE_NS];
 	slow.busy_ns = event->counters[NPU_COUNTER_BUSY_NS];
+	slow.throttled_ns = event->counters[NPU_COUNTER_THROTTLED_NS];
+	slow.queue_throttled_ns = event->queue_throttled_ns;
 	slow.preemptions = event->counters[NPU_COUNTER_PREEMPTIONS];
 	slow.priority = event->request.priority;
 	COPY_FIELD(slow.status, event->status);

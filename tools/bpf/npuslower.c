@@ -22,7 +22,10 @@
 #define NAME_WIDTH	   15
 
 /* A request is reported as it ends, before anybody wakes up for it. */
-#define NR_PHASES NPU_PHASE_WAKEUP
+static const enum npu_phase phases[] = { NPU_PHASE_SUBMIT, NPU_PHASE_QUEUE, NPU_PHASE_RUN,
+					 NPU_PHASE_PREEMPTED, NPU_PHASE_THROTTLED };
+
+#define NR_PHASES ARRAY_SIZE(phases)
 
 enum {
 	OPTION_BUFFER = CLI_KEY_FIRST
@@ -148,7 +151,7 @@ static void print_json(FILE *out, struct row *row)
 	print_json_number(out, "end", "_ns", slow->end.time_ns);
 	print_json_number(out, "total", "_ns", row->total_ns);
 	for (int phase = 0; phase < NR_PHASES; phase++)
-		print_json_number(out, npu_phase_name(phase), "_ns", row->phase_ns[phase]);
+		print_json_number(out, npu_phase_name(phases[phase]), "_ns", row->phase_ns[phase]);
 	print_json_number(out, "shared", "_ns", row->shared_ns);
 
 	fprintf(out, "\"idle_ns\": %llu, \"unknown_ns\": %llu, \"held_by\": [", blame->idle_ns,
@@ -196,10 +199,10 @@ static void print_csv(FILE *out, struct row *row)
 
 static const struct layout layouts[] = {
 	[FORMAT_TEXT] = { "TIME     ID      DEV PID     COMM            MODEL           STATUS    TOTAL(ms)"
-			  "  SUBMIT   QUEUE     RUN PREEMPT HELD BY\n",
+			  "  SUBMIT   QUEUE     RUN PREEMPT  CAPPED HELD BY\n",
 			  print_text },
 	[FORMAT_CSV] = { "id,device,pid,cgroup_id,comm,model,priority,status,preemptions,end_ns,total_ns,submit_ns,"
-			 "queue_ns,run_ns,preempted_ns,idle_ns,unknown_ns,holder_pid,holder_comm,holder_ns,shared_ns\n",
+			 "queue_ns,run_ns,preempted_ns,throttled_ns,idle_ns,unknown_ns,holder_pid,holder_comm,holder_ns,shared_ns\n",
 			 print_csv },
 	[FORMAT_JSON] = { "", print_json },
 };
@@ -211,6 +214,7 @@ static struct drm_npu_request_record record_of(const struct slow_event *slow)
 		.header.fixed_size = sizeof(struct drm_npu_request_record),
 		.model_id = slow->model_id,
 		.counter_mask = slow->counter_mask,
+		.queue_throttled_ns = slow->queue_throttled_ns,
 		.result = {
 			.submit_ns = slow->submit_ns,
 			.queued_ns = slow->queued_ns,
@@ -218,6 +222,7 @@ static struct drm_npu_request_record record_of(const struct slow_event *slow)
 			.end_ns = slow->end.time_ns,
 			.counters.v[NPU_COUNTER_QUEUE_NS] = slow->queue_ns,
 			.counters.v[NPU_COUNTER_BUSY_NS] = slow->busy_ns,
+			.counters.v[NPU_COUNTER_THROTTLED_NS] = slow->throttled_ns,
 		},
 	};
 }
@@ -236,7 +241,7 @@ static void print_slow(struct slower *slower, const struct history *history,
 	};
 
 	for (int phase = 0; phase < NR_PHASES; phase++)
-		row.phase_ns[phase] = npu_record_time_ns(&record, (enum npu_time)phase);
+		row.phase_ns[phase] = npu_record_time_ns(&record, (enum npu_time)phases[phase]);
 	row.blame = history_blame(history, slow,
 				  preempts	? RUNS_EXCLUSIVE :
 				  row.shared_ns ? RUNS_OVERLAP :

@@ -31,6 +31,8 @@ struct slow_event {
 	__u64 start_ns;
 	__u64 queue_ns;
 	__u64 busy_ns;
+	__u64 throttled_ns;
+	__u64 queue_throttled_ns;
 	__u64 preemptions;
 	__u32 priority;
 	char status[STATUS_SIZE];

@@ -231,6 +231,17 @@ double cli_parse_double(struct argp_state *state, const char *what, const char *
 	refuse(state, what, arg, "a number from %g to %g", min, max);
 }
 
+double cli_parse_percent(struct argp_state *state, const char *what, const char *arg, double min,
+			 double max)
+{
+	char *end;
+	double value = strtod(arg, &end);
+
+	if (end != arg && (!*end || !strcmp(end, "%")) && value >= min && value <= max)
+		return value;
+	refuse(state, what, arg, "a percentage from %g to %g", min, max);
+}
+
 static bool read_scaled(const char *arg, const struct unit *units, uint64_t *result)
 {
 	char *suffix;

@@ -100,6 +100,10 @@ uint64_t cli_parse_u64(struct argp_state *state, const char *what, const char *a
 double cli_parse_double(struct argp_state *state, const char *what, const char *arg, double min,
 			double max);
 
+/* A number, with or without a "%" after it. */
+double cli_parse_percent(struct argp_state *state, const char *what, const char *arg, double min,
+			 double max);
+
 /* Bytes, from "4096", "64K", "1.5MiB" or "2G". The units are powers of 1024. */
 uint64_t cli_parse_size(struct argp_state *state, const char *what, const char *arg);
 

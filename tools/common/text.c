@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <locale.h>
 #include <stdarg.h>
+#include <pwd.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -312,4 +313,13 @@ const char *text_format_ns(char buf[TEXT_NUMBER_SIZE], uint64_t ns)
 	snprintf(buf, TEXT_NUMBER_SIZE, "%.*f %s", unit ? (value < 9.995) + (value < 99.95) : 0,
 		 value, units[unit]);
 	return buf;
+}
+
+const char *text_user_name(uint32_t uid)
+{
+	static char number[TEXT_NUMBER_SIZE];
+	const struct passwd *user = getpwuid(uid);
+
+	snprintf(number, sizeof(number), "%u", uid);
+	return user ? user->pw_name : number;
 }

@@ -51,6 +51,9 @@ size_t text_terminal_width(void);
 /* "32x32 MACs at 1000 MHz, 1024 KiB SRAM, 16 DRAM bytes a cycle", for free(). */
 char *text_describe_target(const struct npu_target *target);
 
+/* What this machine calls a user, or else the number. It lasts until the next call. */
+const char *text_user_name(uint32_t uid);
+
 /* "1,234,567", "1.2 MiB" and "1.23 ms". Each returns @buf. */
 const char *text_format_count(char buf[TEXT_NUMBER_SIZE], uint64_t count);
 const char *text_format_bytes(char buf[TEXT_NUMBER_SIZE], uint64_t bytes);

@@ -24,6 +24,12 @@ static u64 npu_device_sync(struct npu_source *source)
 	return npu_rings_sync(&container_of(source, struct npu_device, jdev.source)->rings);
 }
 
+static void npu_device_limit_changed(struct npu_source *source, u64 cgroup_id)
+{
+	npu_sched_limit_changed(container_of(source, struct npu_job_device, source)->sched,
+				cgroup_id);
+}
+
 static const char *npu_fault_name(u32 code)
 {
 	static const char * const names[] = { NPU_FAULTS(NPU_FAULT_NAME) };
@@ -35,6 +41,7 @@ static const struct npu_source_ops npu_source_ops = {
 	.sync = npu_device_sync,
 	.opcode_name = npu_opcode_name,
 	.fault_name = npu_fault_name,
+	.limit_changed = npu_device_limit_changed,
 };
 
 static irqreturn_t npu_device_irq(int irq, void *data)

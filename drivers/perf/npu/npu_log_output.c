@@ -57,6 +57,20 @@ int npu_log_output_record(struct npu_log_output *out, const struct drm_npu_recor
 	return ret;
 }
 
+/* Add a record whose only span, @span, is to hold @text. */
+int npu_log_output_with_text(struct npu_log_output *out, struct drm_npu_record *record,
+			     struct drm_npu_span *span, const char *text)
+{
+	int ret;
+
+	*span = npu_record_extend(record, *text ? strlen(text) + 1 : 0, 1);
+	ret = npu_log_output_start(out, record, record->fixed_size) ?:
+	      npu_log_output_span(out, span, text);
+	if (!ret)
+		out->used += record->size;
+	return ret;
+}
+
 int npu_log_output_request(struct npu_log_output *out, struct npu_log_request *request,
 			   bool with_tasks)
 {

@@ -24,6 +24,8 @@ struct npu_log_output {
 };
 
 int npu_log_output_record(struct npu_log_output *out, const struct drm_npu_record *record);
+int npu_log_output_with_text(struct npu_log_output *out, struct drm_npu_record *record,
+			     struct drm_npu_span *span, const char *text);
 int npu_log_output_request(struct npu_log_output *out, struct npu_log_request *request,
 			   bool with_tasks);
 int npu_log_output_annotation(struct npu_log_output *out, const struct npu_log_entry *entry,

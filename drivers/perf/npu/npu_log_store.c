@@ -16,6 +16,7 @@
 
 #include "npu_log_store.h"
 #include "npu_sources.h"
+#include "npu_user.h"
 
 /**
  * DOC: The log's store
@@ -28,14 +29,15 @@
  * nothing up: eviction moves it on, and counts what it would have wanted. A reader
  * copies an entry out with a reference and without the lock.
  *
- * Appending and evicting an entry happen with interrupts off, so they visit only
- * its audience: the readers of its own user, and those who may see everybody's.
- * Other users' readers cost it nothing, however many they open. Those find out
- * for themselves that the entry they stood at has gone, and a worker wakes them
- * before strangers' entries push out what they are waiting with.
- *
+ * When the log is full, the user who holds most loses its oldest entry. So a flood
+ * costs only the flooder's records, and each user keeps an equal share at least.
  * Entries share their owner and model, which count against the budget once, for
  * as long as any entry holds them.
+ *
+ * Appending and evicting an entry happen with interrupts off, so they visit only
+ * its audience: the readers of its own user, and those who may see everybody's.
+ * Other users' readers walk lists of their own, and cost it nothing. A worker wakes
+ * them before strangers' entries push out what they are waiting with.
  */
 
 #define NPU_LOG_MIN_KIB		64
@@ -43,9 +45,6 @@
 
 /* Entries to evict or skip before letting interrupts in. */
 #define NPU_LOG_BATCH		64
-
-/* The audience of a cursor that may see all users. */
-#define NPU_LOG_EVERYBODY	U64_MAX
 
 /* In the index, an ID that is reserved and has not been submitted. */
 #define NPU_LOG_RESERVED	xa_mk_value(0)
@@ -61,15 +60,18 @@ static struct {
 	struct xarray index;
 	u64 last_id;
 	struct list_head entries;
-	struct rb_root audiences;
+	struct list_head all_seeing;
+	unsigned int nr_cursors;
+	struct rb_root_cached holders;
+	unsigned int nr_holders;
 	u64 last_sequence;
-	u64 last_evicted;
 	u64 used;
 	u64 appended;
 	u64 appended_at_sweep;
 } npu_log = {
 	.index = XARRAY_INIT(npu_log.index, XA_FLAGS_LOCK_IRQ),
 	.entries = LIST_HEAD_INIT(npu_log.entries),
+	.all_seeing = LIST_HEAD_INIT(npu_log.all_seeing),
 };
 
 #define npu_log_lock (&npu_log.index.xa_lock)
@@ -185,41 +187,21 @@ static bool npu_log_cursor_is_live(const struct npu_log_cursor *cursor, u32 flag
 	return cursor->end == U64_MAX && (cursor->args.flags & flags) == flags;
 }
 
-#define to_npu_log_cursor(n) rb_entry_safe(n, struct npu_log_cursor, node)
-
-static int npu_log_audience_compare(const void *key, const struct rb_node *node)
-{
-	u64 audience = rb_entry(node, struct npu_log_cursor, node)->audience;
-
-	return *(const u64 *)key < audience ? -1 : *(const u64 *)key > audience;
-}
-
-static bool npu_log_audience_less(struct rb_node *a, const struct rb_node *b)
-{
-	return npu_log_audience_compare(&to_npu_log_cursor(a)->audience, b) < 0;
-}
-
-/* The first cursor that may see what @owner does, or the one after @cursor. */
-static struct npu_log_cursor *npu_log_audience_next(const struct npu_owner *owner,
+/* The first cursor that may see what @user does, or the one after @cursor. */
+static struct npu_log_cursor *npu_log_audience_next(struct npu_user *user,
 						    struct npu_log_cursor *cursor)
 {
-	u64 key = cursor ? cursor->audience : __kuid_val(owner->uid);
-	struct rb_node *node;
+	struct list_head *next = cursor ? cursor->node.next : user->cursors.next;
 
 	lockdep_assert_held(npu_log_lock);
 
-	node = cursor ? rb_next_match(&key, &cursor->node, npu_log_audience_compare) :
-			rb_find_first(&key, &npu_log.audiences, npu_log_audience_compare);
-	if (!node && key != NPU_LOG_EVERYBODY) {
-		key = NPU_LOG_EVERYBODY;
-		node = rb_find_first(&key, &npu_log.audiences, npu_log_audience_compare);
-	}
-	return to_npu_log_cursor(node);
+	if (next == &user->cursors)
+		next = npu_log.all_seeing.next;
+	return next == &npu_log.all_seeing ? NULL : list_entry(next, struct npu_log_cursor, node);
 }
 
-#define npu_log_for_each_viewer(cursor, owner)						\
-	for (cursor = NULL; !RB_EMPTY_ROOT(&npu_log.audiences) &&			\
-			    (cursor = npu_log_audience_next(owner, cursor));)
+#define npu_log_for_each_viewer(cursor, owner) \
+	for (cursor = NULL; (cursor = npu_log_audience_next((owner)->user, cursor));)
 
 /* Whether a running reader with @flags would get @entry. */
 static bool npu_log_has_listener(struct npu_log_entry *entry, u32 flags)
@@ -254,27 +236,32 @@ static void npu_log_cursor_timeout(struct timer_list *timer)
 static void npu_log_cursor_move(struct npu_log_cursor *cursor, struct npu_log_entry *entry)
 {
 	cursor->next = entry && entry->sequence < cursor->end ? entry : NULL;
-	if (cursor->next)
-		cursor->next_sequence = entry->sequence;
 }
 
-static struct npu_log_entry *npu_log_oldest(void)
+/* The entry after @entry in the list that @cursor walks, or with NULL the first. */
+static struct npu_log_entry *npu_log_cursor_after(struct npu_log_cursor *cursor,
+						  struct npu_log_entry *entry)
 {
-	return list_first_entry_or_null(&npu_log.entries, struct npu_log_entry, node);
+	struct list_head *next;
+
+	if (cursor->user) {
+		next = entry ? entry->user_node.next : cursor->user->entries.next;
+		return next == &cursor->user->entries ? NULL :
+							list_entry(next, typeof(*entry), user_node);
+	}
+	next = entry ? entry->node.next : npu_log.entries.next;
+	return next == &npu_log.entries ? NULL : list_entry(next, typeof(*entry), node);
 }
 
-static struct npu_log_entry *npu_log_cursor_peek(struct npu_log_cursor *cursor)
+/* Whether a @part-th of what each user is sure to keep has been appended since @appended. */
+static bool npu_log_has_moved(u64 appended, unsigned int part)
 {
-	lockdep_assert_held(npu_log_lock);
-
-	if (cursor->next && cursor->next_sequence <= npu_log.last_evicted)
-		npu_log_cursor_move(cursor, npu_log_oldest());
-	return cursor->next;
+	return (npu_log.appended - appended) * part * npu_log.nr_holders >= npu_log_size();
 }
 
 static bool npu_log_cursor_is_behind(const struct npu_log_cursor *cursor)
 {
-	return cursor->next && npu_log.appended - cursor->since >= npu_log_size() / 4;
+	return cursor->next && npu_log_has_moved(cursor->since, 4);
 }
 
 static void npu_log_sweep(struct work_struct *work)
@@ -308,19 +295,44 @@ static void npu_log_cursor_notify(struct npu_log_cursor *cursor, struct npu_log_
 		npu_log_cursor_wake(cursor);
 }
 
-/* Move past @entry, which is the next. Returns whether it matches. */
+/* Move past @entry if it is the next. Returns whether it matches. */
 static bool npu_log_cursor_step(struct npu_log_cursor *cursor, struct npu_log_entry *entry)
 {
-	bool is_last = list_is_last(&entry->node, &npu_log.entries);
-
-	npu_log_cursor_move(cursor, is_last ? NULL : list_next_entry(entry, node));
+	if (cursor->next == entry)
+		npu_log_cursor_move(cursor, npu_log_cursor_after(cursor, entry));
 	return npu_log_cursor_matches(cursor, entry);
+}
+
+static bool npu_log_holds_more(struct rb_node *a, const struct rb_node *b)
+{
+	return rb_entry(a, struct npu_user, log_node)->log_bytes >
+	       rb_entry(b, struct npu_user, log_node)->log_bytes;
+}
+
+/* Call after any change to the entries of @user too. */
+static void npu_log_charge(struct npu_user *user, s64 bytes)
+{
+	npu_log.used += bytes;
+	user->log_bytes += bytes;
+
+	if (!RB_EMPTY_NODE(&user->log_node)) {
+		if (npu_log.nr_holders == 1 && !list_empty(&user->entries))
+			return;
+		rb_erase_cached(&user->log_node, &npu_log.holders);
+		RB_CLEAR_NODE(&user->log_node);
+		npu_log.nr_holders--;
+	}
+	if (!list_empty(&user->entries)) {
+		rb_add_cached(&user->log_node, &npu_log.holders, npu_log_holds_more);
+		npu_log.nr_holders++;
+	}
 }
 
 /* Returns whether the log now holds too much. */
 static bool npu_log_link(struct npu_log_entry *entry)
 {
 	struct npu_meta *meta = npu_log_entry_meta(entry);
+	struct npu_user *user = entry->owner->user;
 	struct npu_log_cursor *cursor;
 	size_t size = entry->size;
 
@@ -328,49 +340,62 @@ static bool npu_log_link(struct npu_log_entry *entry)
 
 	if (!entry->owner->log_users++)
 		size += entry->owner->size;
-	if (meta && !meta->log_users++)
+	if (meta && !meta->log_users++) {
+		meta->log_payer = npu_user_get(user);
 		size += meta->size;
-	npu_log.used += size;
+	}
 	npu_log.appended += size;
 	entry->sequence = ++npu_log.last_sequence;
 	list_add_tail(&entry->node, &npu_log.entries);
+	list_add_tail(&entry->user_node, &user->entries);
+	npu_log_charge(user, size);
 
 	npu_log_for_each_viewer(cursor, entry->owner)
 		npu_log_cursor_notify(cursor, entry);
-	if (!RB_EMPTY_ROOT(&npu_log.audiences) &&
-	    npu_log.appended - npu_log.appended_at_sweep >= npu_log_size() / 8) {
+	if (npu_log.nr_cursors && npu_log_has_moved(npu_log.appended_at_sweep, 8)) {
 		npu_log.appended_at_sweep = npu_log.appended;
 		queue_work(system_highpri_wq, &npu_log_sweep_work);
 	}
 	return npu_log.used > npu_log_size();
 }
 
-static struct npu_log_entry *npu_log_evict_oldest(void)
+static void npu_log_note_loss(struct npu_log_entry *entry)
 {
-	struct npu_log_entry *entry = npu_log_oldest();
-	bool is_request = entry->type == DRM_NPU_RECORD_REQUEST;
-	struct npu_meta *meta = npu_log_entry_meta(entry);
 	struct npu_log_cursor *cursor;
 
 	npu_log_for_each_viewer(cursor, entry->owner) {
-		if (npu_log_cursor_peek(cursor) != entry || !npu_log_cursor_step(cursor, entry))
+		if (!cursor->next || entry->sequence < cursor->next->sequence ||
+		    entry->sequence >= cursor->end || !npu_log_cursor_step(cursor, entry))
 			continue;
-		if (is_request)
+		if (entry->type == DRM_NPU_RECORD_REQUEST)
 			cursor->lost.requests++;
 		else
 			cursor->lost.annotations += to_npu_log_annotations(entry)->count;
 		npu_log_cursor_wake(cursor);
 	}
+}
 
-	if (is_request)
+/* Take out the oldest entry of the user who holds most. */
+static struct npu_log_entry *npu_log_evict(void)
+{
+	struct npu_user *user = rb_entry(rb_first_cached(&npu_log.holders), typeof(*user), log_node);
+	struct npu_log_entry *entry = list_first_entry(&user->entries, typeof(*entry), user_node);
+	struct npu_meta *meta = npu_log_entry_meta(entry);
+	s64 size = entry->size;
+
+	npu_log_note_loss(entry);
+	if (entry->type == DRM_NPU_RECORD_REQUEST)
 		__xa_erase(&npu_log.index, to_npu_log_request(entry)->record.result.id);
 	list_del(&entry->node);
-	npu_log.last_evicted = entry->sequence;
-	npu_log.used -= entry->size;
+	list_del(&entry->user_node);
+
 	if (!--entry->owner->log_users)
-		npu_log.used -= entry->owner->size;
-	if (meta && !--meta->log_users)
-		npu_log.used -= meta->size;
+		size += entry->owner->size;
+	npu_log_charge(user, -size);
+	if (meta && !--meta->log_users) {
+		npu_log_charge(meta->log_payer, -(s64)meta->size);
+		npu_user_put(meta->log_payer);
+	}
 	return entry;
 }
 
@@ -383,7 +408,7 @@ static bool npu_log_trim(u64 size)
 
 	scoped_guard(spinlock_irqsave, npu_log_lock)
 		while ((over = npu_log.used > size) && count < ARRAY_SIZE(evicted))
-			evicted[count++] = npu_log_evict_oldest();
+			evicted[count++] = npu_log_evict();
 
 	while (count)
 		npu_log_entry_put(evicted[--count]);
@@ -539,9 +564,10 @@ static int npu_log_cursor_link(struct npu_log_cursor *cursor)
 	if (cursor->args.flags & DRM_NPU_LOG_STOPPED)
 		cursor->end = npu_log.last_sequence + 1;
 	if (cursor->args.flags & DRM_NPU_LOG_FROM_OLDEST)
-		npu_log_cursor_move(cursor, npu_log_oldest());
+		npu_log_cursor_move(cursor, npu_log_cursor_after(cursor, NULL));
 	cursor->ready = cursor->next;
-	rb_add(&cursor->node, &npu_log.audiences, npu_log_audience_less);
+	list_add(&cursor->node, cursor->user ? &cursor->user->cursors : &npu_log.all_seeing);
+	npu_log.nr_cursors++;
 	return 0;
 }
 
@@ -567,13 +593,14 @@ int npu_log_cursor_open(struct npu_log_cursor *cursor, const struct drm_npu_log_
 
 	cursor->args = *args;
 	npu_viewer_init(&cursor->viewer);
-	cursor->audience = cursor->viewer.sees_all ? NPU_LOG_EVERYBODY :
-						     __kuid_val(cursor->viewer.cred->euid);
+	if (!cursor->viewer.sees_all)
+		cursor->user = npu_user_lookup(cursor->viewer.cred->euid, GFP_KERNEL);
 	init_waitqueue_head(&cursor->wait);
 	timer_setup(&cursor->timer, npu_log_cursor_timeout, 0);
 
-	ret = npu_log_cursor_link(cursor);
+	ret = cursor->viewer.sees_all || cursor->user ? npu_log_cursor_link(cursor) : -ENOMEM;
 	if (ret) {
+		npu_user_put(cursor->user);
 		npu_viewer_fini(&cursor->viewer);
 		put_pid(cursor->pid);
 	}
@@ -584,9 +611,12 @@ void npu_log_cursor_close(struct npu_log_cursor *cursor)
 {
 	scoped_guard(mutex, &npu_log_cursors_lock)
 		list_del(&cursor->link);
-	scoped_guard(spinlock_irqsave, npu_log_lock)
-		rb_erase(&cursor->node, &npu_log.audiences);
+	scoped_guard(spinlock_irqsave, npu_log_lock) {
+		list_del(&cursor->node);
+		npu_log.nr_cursors--;
+	}
 	timer_shutdown_sync(&cursor->timer);
+	npu_user_put(cursor->user);
 	npu_viewer_fini(&cursor->viewer);
 	put_pid(cursor->pid);
 }
@@ -607,7 +637,7 @@ struct npu_log_entry *npu_log_cursor_take(struct npu_log_cursor *cursor)
 	for (;;) {
 		scoped_guard(spinlock_irqsave, npu_log_lock) {
 			for (i = 0; i < NPU_LOG_BATCH; i++) {
-				entry = npu_log_cursor_peek(cursor);
+				entry = cursor->next;
 				if (!entry) {
 					WRITE_ONCE(cursor->ready, false);
 					return NULL;

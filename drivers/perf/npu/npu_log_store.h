@@ -4,7 +4,6 @@
 
 #include <linux/list.h>
 #include <linux/mm.h>
-#include <linux/rbtree.h>
 #include <linux/refcount.h>
 #include <linux/slab.h>
 #include <linux/timer.h>
@@ -17,6 +16,7 @@
 /**
  * struct npu_log_entry - What requests and annotations share in the log.
  * @node: In the log, oldest first.
+ * @user_node: In its user's part of the log.
  * @ref: Held by the log, and by those who are copying it out.
  * @type: DRM_NPU_RECORD_REQUEST or DRM_NPU_RECORD_ANNOTATION.
  * @sequence: Its place in the log; 0 until it is there, and constant from then on.
@@ -26,6 +26,7 @@
  */
 struct npu_log_entry {
 	struct list_head node;
+	struct list_head user_node;
 	refcount_t ref;
 	enum drm_npu_record_type type;
 	u64 sequence;
@@ -88,11 +89,9 @@ struct npu_log_losses {
  * @wait: Woken as @ready is set.
  * @timer: Sets @ready when an entry has waited long enough.
  * @link: In the list of all cursors, under that list's mutex.
- * @audience: The user whose entries it may see, or NPU_LOG_EVERYBODY.
- * @node: In the log's tree. This and the fields below are under the log's lock.
+ * @user: The user whose entries it may see, or NULL for everybody's.
+ * @node: In the list of those like it. This and the fields below are under the log's lock.
  * @next: The first entry that it has not looked at, or NULL if none can match.
- *	The entry may have been evicted: use npu_log_cursor_peek().
- * @next_sequence: The sequence number of @next.
  * @end: It sees no entry from this sequence number on; U64_MAX until it stops.
  * @since: The bytes that had ever been appended when @next stopped being NULL.
  * @ready: Its reader should read now.
@@ -105,11 +104,10 @@ struct npu_log_cursor {
 	wait_queue_head_t wait;
 	struct timer_list timer;
 	struct list_head link;
-	u64 audience;
+	struct npu_user *user;
 
-	struct rb_node node;
+	struct list_head node;
 	struct npu_log_entry *next;
-	u64 next_sequence;
 	u64 end;
 	u64 since;
 	bool ready;

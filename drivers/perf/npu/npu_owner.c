@@ -4,8 +4,10 @@
 #include <linux/capability.h>
 #include <linux/cgroup.h>
 #include <linux/cred.h>
+#include <linux/jhash.h>
 #include <linux/nsproxy.h>
 #include <linux/pid_namespace.h>
+#include <linux/random.h>
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 #include <linux/user_namespace.h>
@@ -13,6 +15,7 @@
 #include "npu_builtin.h"
 #include "npu_owner.h"
 #include "npu_text.h"
+#include "npu_user.h"
 
 #define NPU_NR_RECENT_OWNERS	1024
 
@@ -23,6 +26,8 @@ static DEFINE_SPINLOCK(npu_recent_owners_lock);
 /* Owns what kernel threads and interrupts submit. */
 static struct npu_owner *npu_kernel_owner;
 
+static u32 npu_path_seed;
+
 void npu_owner_put(struct npu_owner *owner)
 {
 	unsigned int i;
@@ -32,6 +37,7 @@ void npu_owner_put(struct npu_owner *owner)
 
 	for (i = 0; i < owner->nr_pids; i++)
 		put_pid(owner->pids[i]);
+	npu_user_put(owner->user);
 	kfree(owner->cgroup_ids);
 	kfree(owner->cgroup_path);
 	kfree(owner);
@@ -65,6 +71,7 @@ static int npu_owner_copy_cgroup(struct npu_owner *owner, struct cgroup *cgrp, g
 	if (!owner->cgroup_path || !owner->cgroup_ids)
 		return -ENOMEM;
 
+	owner->cgroup_hash = jhash(path, strlen(path), npu_path_seed);
 	owner->cgroup_level = cgrp->level;
 	for (level = 0; level <= cgrp->level; level++)
 		owner->cgroup_ids[level] = cgroup_id(cgroup_ancestor(cgrp, level));
@@ -86,7 +93,7 @@ static unsigned int npu_current_lineage(struct pid **pids, unsigned int room)
 	return count;
 }
 
-static struct npu_owner *npu_owner_alloc(const char *comm, struct cgroup *cgrp,
+static struct npu_owner *npu_owner_alloc(const char *comm, kuid_t uid, struct cgroup *cgrp,
 					 unsigned int nr_pids, gfp_t gfp)
 {
 	struct npu_owner *owner = kzalloc(struct_size(owner, pids, nr_pids), gfp);
@@ -98,7 +105,9 @@ static struct npu_owner *npu_owner_alloc(const char *comm, struct cgroup *cgrp,
 	strscpy_pad(owner->comm, comm, sizeof(owner->comm));
 	npu_text_copy_printable(owner->printable_comm, owner->comm, sizeof(owner->comm));
 	owner->nr_pids = nr_pids;
-	if (npu_owner_copy_cgroup(owner, cgrp, gfp)) {
+	owner->uid = uid;
+	owner->user = npu_user_lookup(uid, gfp);
+	if (!owner->user || npu_owner_copy_cgroup(owner, cgrp, gfp)) {
 		npu_owner_put(owner);
 		return NULL;
 	}
@@ -114,12 +123,10 @@ static struct npu_owner *npu_owner_create(gfp_t gfp)
 	struct cgroup *cgrp = npu_get_current_cgroup();
 	struct npu_owner *owner;
 
-	owner = npu_owner_alloc(current->group_leader->comm, cgrp, room, gfp);
+	owner = npu_owner_alloc(current->group_leader->comm, current_euid(), cgrp, room, gfp);
 	cgroup_put(cgrp);
-	if (owner) {
-		owner->uid = current_euid();
+	if (owner)
 		owner->nr_pids = npu_current_lineage(owner->pids, room);
-	}
 	return owner;
 }
 
@@ -139,6 +146,32 @@ bool npu_owner_in_cgroup(const struct npu_owner *owner, u64 cgroup_id)
 		if (owner->cgroup_ids[level] == cgroup_id)
 			return true;
 	return false;
+}
+
+/* For the calling task's owner. It errs towards "no" if the task has only just moved. */
+bool npu_owner_cgroup_is_there(const struct npu_owner *owner)
+{
+	struct cgroup *cgrp;
+
+	guard(rcu)();
+	cgrp = task_dfl_cgroup(current);
+	return !owner->cgroup_level ||
+	       (cgroup_id(cgrp) == npu_owner_cgroup_id(owner) && npu_cgroup_is_there(cgrp));
+}
+
+/* The depth of the innermost PID namespace that has both, down to @level. */
+unsigned int npu_owners_common_level(const struct npu_owner *a, const struct npu_owner *b,
+				     unsigned int level)
+{
+	const struct pid *x = a->pids[0], *y = b->pids[0];
+
+	if (!level || !x || !y)
+		return 0;
+
+	level = min3(level, x->level, y->level);
+	while (x->numbers[level].ns != y->numbers[level].ns)
+		level--;
+	return level;
 }
 
 /* Returns a reference to the calling process as it is now, or NULL without memory. */
@@ -167,7 +200,9 @@ struct npu_owner *npu_owner_get_current(gfp_t gfp)
 
 int npu_owners_init(void)
 {
-	npu_kernel_owner = npu_owner_alloc("[kernel]", &cgrp_dfl_root.cgrp, 1, GFP_KERNEL);
+	npu_path_seed = get_random_u32();
+	npu_kernel_owner = npu_owner_alloc("[kernel]", GLOBAL_ROOT_UID, &cgrp_dfl_root.cgrp, 1,
+					   GFP_KERNEL);
 	return npu_kernel_owner ? 0 : -ENOMEM;
 }
 

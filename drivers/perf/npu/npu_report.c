@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Hands each step of a request to the PMU, the tracepoints and the log. */
+/* Hands each step of a request to the PMU, the tracepoints, the accounts and the log. */
 
 #include <linux/export.h>
 #include <linux/npu_source.h>
 #include <linux/slab.h>
 #include <linux/timekeeping.h>
 
+#include "npu_account.h"
 #include "npu_log_store.h"
 #include "npu_pmu.h"
 #include "npu_tasks.h"
@@ -87,7 +88,8 @@ int npu_source_prepare(struct npu_source_request *req, struct npu_source *source
 	npu_log_entry_init(&entry->entry, DRM_NPU_RECORD_REQUEST, sizeof(*entry), req->owner);
 	npu_report_describe(&entry->record, req, submission);
 
-	ret = npu_pmu_prepare(req, gfp) ?: npu_log_begin_request(entry, submission->id, gfp);
+	ret = npu_pmu_prepare(req, gfp) ?: npu_account_open(req, gfp) ?:
+	      npu_log_begin_request(entry, submission->id, gfp);
 	if (ret)
 		goto err_release;
 
@@ -111,6 +113,20 @@ void npu_source_count_unrecorded(struct npu_source *source)
 	atomic64_inc(&source->nr_unrecorded);
 }
 EXPORT_SYMBOL_GPL(npu_source_count_unrecorded);
+
+/**
+ * npu_source_tenant() - Find out whom a request is for.
+ * @req: A prepared request.
+ *
+ * Return: Its tenant, which is valid until the request is released.
+ */
+struct npu_source_tenant npu_source_tenant(const struct npu_source_request *req)
+{
+	const struct npu_owner *owner = req->owner;
+
+	return (struct npu_source_tenant) { owner->cgroup_ids, owner->cgroup_level, owner->uid };
+}
+EXPORT_SYMBOL_GPL(npu_source_tenant);
 
 /**
  * npu_source_give_tasks() - Hand over the memory for a request's task records.
@@ -210,6 +226,21 @@ void npu_source_resume(struct npu_source_request *req, u64 time_ns)
 }
 EXPORT_SYMBOL_GPL(npu_source_resume);
 
+/**
+ * npu_source_throttle() - Say that a cap has held a request back.
+ * @req: A request that has not run since.
+ * @ns: For how much longer.
+ */
+void npu_source_throttle(struct npu_source_request *req, u64 ns)
+{
+	struct drm_npu_request_record *record = &req->entry->record;
+
+	record->result.counters.v[NPU_COUNTER_THROTTLED_NS] += ns;
+	if (!record->runs.count)
+		record->queue_throttled_ns += ns;
+}
+EXPORT_SYMBOL_GPL(npu_source_throttle);
+
 /* Give the entry its model and its task records, as far as the log has room. */
 static void npu_report_fit(struct npu_log_request *entry, struct npu_meta *meta)
 {
@@ -243,7 +274,7 @@ static void npu_report_fit(struct npu_log_request *entry, struct npu_meta *meta)
  * @status: How it ended.
  * @end_ns: When.
  * @cost: What it cost: busy_ns, and the counters of the source's own mask. The
- *	other basic counters are filled in here.
+ *	other basic counters and throttled_ns are filled in here.
  * @fault: What the device said was wrong, or NULL.
  *
  * Call this before the request's fence signals, so that whoever has seen its
@@ -266,8 +297,10 @@ void npu_source_retire(struct npu_source_request *req, enum drm_npu_status statu
 	cost->v[NPU_COUNTER_REQUESTS] = 1;
 	cost->v[NPU_COUNTER_ERRORS] = status != DRM_NPU_STATUS_OK;
 	cost->v[NPU_COUNTER_QUEUE_NS] = result->start_ns - min(result->start_ns, result->queued_ns);
+	cost->v[NPU_COUNTER_THROTTLED_NS] = result->counters.v[NPU_COUNTER_THROTTLED_NS];
 	result->counters = *cost;
 	npu_pmu_retire(req, cost->v);
+	npu_account_charge(req, result);
 
 	if (entry->tasks && npu_tasks_are_traced())
 		npu_tasks_trace(req);
@@ -321,6 +354,7 @@ void npu_source_release(struct npu_source_request *req)
 		npu_log_entry_put(&req->entry->entry);
 	}
 	npu_pmu_release(req);
+	npu_account_release(req);
 	if (req->layer_sums)
 		npu_log_kvfree(req->layer_sums);
 	npu_meta_put(req->meta);

@@ -5,9 +5,12 @@
 #include <linux/export.h>
 #include <linux/kdev_t.h>
 #include <linux/rculist.h>
+#include <linux/slab.h>
 
 #include <drm/drm_accel.h>
+#include <drm/drm_ioctl.h>
 
+#include "npu_account.h"
 #include "npu_sources.h"
 
 LIST_HEAD(npu_sources);
@@ -64,13 +67,17 @@ static void npu_sources_make_way(struct npu_source *source)
  * From now on the device is not followed as that of an unpatched driver.
  *
  * Context: Sleeps.
- * Return: 0, or -EEXIST if the device has a source already.
+ * Return: 0, -ENOMEM, or -EEXIST if the device has a source already.
  */
 int npu_source_register(struct npu_source *source)
 {
 	dev_t devt = source->node->devt;
 	unsigned int first = MAJOR(devt) == ACCEL_MAJOR ? MINOR(devt) : DRM_NPU_FIRST_OTHER_INDEX;
 
+	source->devt = devt;
+	snprintf(source->node_name, sizeof(source->node_name), "%s%s",
+		 MAJOR(devt) == ACCEL_MAJOR ? "accel/" : MAJOR(devt) == DRM_MAJOR ? "dri/" : "",
+		 dev_name(source->node));
 	source->ops = source->ops ?: &npu_no_ops;
 	source->counter_mask |= NPU_SOURCE_BASIC_COUNTERS;
 	npu_sources_make_way(source);
@@ -78,6 +85,10 @@ int npu_source_register(struct npu_source *source)
 	guard(mutex)(&npu_sources_lock);
 	if (npu_sources_find(source->dev))
 		return -EEXIST;
+
+	source->times = kzalloc(sizeof(*source->times), GFP_KERNEL);
+	if (!source->times)
+		return -ENOMEM;
 
 	source->serial = ++npu_last_serial;
 	list_add_tail_rcu(&source->link, npu_sources_number(source, first));
@@ -89,13 +100,14 @@ EXPORT_SYMBOL_GPL(npu_source_register);
  * npu_source_unregister() - Take a device off the list. What it has counted stays.
  * @source: The device. Its requests may still retire.
  *
- * Context: Sleeps. Afterwards its sync callback is not running.
+ * Context: Sleeps. Afterwards its sync and limit_changed callbacks are not running.
  */
 void npu_source_unregister(struct npu_source *source)
 {
 	scoped_guard(mutex, &npu_sources_lock)
 		list_del_rcu(&source->link);
 	synchronize_rcu();
+	npu_accounts_free_times(source);
 }
 EXPORT_SYMBOL_GPL(npu_source_unregister);
 

@@ -142,6 +142,7 @@ TRACE_EVENT(npu_request_done,
 		__field(u64, run_start_ns)
 		NPU_COUNTERS(NPU_COUNTER_FIELD)
 		__field(u64, counter_mask)
+		__field(u64, queue_throttled_ns)
 	),
 	TP_fast_assign(
 		const struct drm_npu_result *result = &record->result;
@@ -156,6 +157,7 @@ TRACE_EVENT(npu_request_done,
 		__entry->run_start_ns = req->run_start_ns;
 		NPU_COUNTERS(NPU_COUNTER_ASSIGN)
 		__entry->counter_mask = record->counter_mask;
+		__entry->queue_throttled_ns = record->queue_throttled_ns;
 	),
 	TP_printk(NPU_REQUEST_FORMAT " model_hash=%016llx status=%s run_start_ns=%llu"
 		  NPU_COUNTERS(NPU_COUNTER_FORMAT) " counter_mask=0x%llx",

@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include <npu/cgroup.h>
+
 #include "scan.h"
 
 #define EVENTS_PER_UPDATE 1024
@@ -102,6 +104,9 @@ static bool passes_filters(const struct npu_scan *scan)
 	if (since_start < opts->start_ns || (opts->end_ns && since_start >= opts->end_ns))
 		return false;
 	if (event->who && opts->pid && event->who->pid != opts->pid)
+		return false;
+	if (event->who && opts->cgroup &&
+	    !index_find(&scan->cgroup_ids, (struct key){ event->who->cgroup_id }))
 		return false;
 	if (event->request && opts->one_device && event->request->device != opts->device)
 		return false;
@@ -322,6 +327,26 @@ const struct npu_scan_request *npu_scan_request(const struct npu_scan *scan)
 	return &scan->request;
 }
 
+static int find_cgroups(struct npu_scan *scan, const char *name)
+{
+	const struct npu_capture_event *event;
+	char *path;
+	int ret = npu_cgroup_path(name, &path);
+
+	scan->opts.cgroup = path;
+	while (ret >= 0 && (ret = npu_capture_next(scan->capture, &event)) > 0) {
+		const struct drm_npu_request_record *record = event->request;
+
+		if (record &&
+		    npu_cgroup_contains(path, npu_record_text(&record->header, &record->cgroup)) &&
+		    !index_get(&scan->cgroup_ids, (struct key){ record->who.cgroup_id },
+			       sizeof(struct key), NULL))
+			ret = npu_fail_nomem();
+	}
+	npu_capture_rewind(scan->capture);
+	return ret;
+}
+
 int npu_scan_open(const char *path, const struct npu_scan_opts *their_opts,
 		  struct npu_scan **result)
 {
@@ -341,7 +366,7 @@ int npu_scan_open(const char *path, const struct npu_scan_opts *their_opts,
 
 	scan->path = strdup(path);
 	scan->opts = opts;
-	scan->opts.metric = NULL;
+	scan->opts.metric = scan->opts.cgroup = NULL;
 	scan->opts.model = opts.model ? strdup(opts.model) : NULL;
 	scan->default_metric = !opts.metric;
 	scan->pass = 1;
@@ -349,6 +374,8 @@ int npu_scan_open(const char *path, const struct npu_scan_opts *their_opts,
 		err = npu_fail_nomem();
 	else
 		err = npu_capture_open(path, &scan->capture);
+	if (!err && opts.cgroup)
+		err = find_cgroups(scan, opts.cgroup);
 	if (err) {
 		npu_scan_close(scan);
 		return err;
@@ -366,6 +393,8 @@ void npu_scan_close(struct npu_scan *scan)
 	npu_runs_free(&scan->runs);
 	index_free(&scan->devices, release_device);
 	index_free(&scan->warm_up, NULL);
+	index_free(&scan->cgroup_ids, NULL);
+	free((void *)scan->opts.cgroup);
 	free((void *)scan->opts.model);
 	free(scan->path);
 	free(scan);

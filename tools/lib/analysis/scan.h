@@ -27,7 +27,8 @@ struct scan_device {
 /**
  * struct npu_scan - A capture, read with a filter, once or several times.
  * @path: The file's name, for messages.
- * @opts: The caller's options. The model's name is a copy, and the metric's is not kept.
+ * @opts: The caller's options. The model's and cgroup's names are copies,
+ *	and the metric's is not kept.
  * @metric: The metric in use. The default can change to busy_ns during the first reading.
  * @default_metric: The caller asked for no metric.
  * @capture: The reader.
@@ -38,6 +39,7 @@ struct scan_device {
  * @whole: The reader's info at the end, which a rewind would lose.
  * @devices: Of &struct scan_device.
  * @warm_up: How often each process's models and ranges have been seen, for the skip option.
+ * @cgroup_ids: The IDs that the cgroup option stands for.
  * @event: The latest event.
  * @chosen: The options let @event count.
  * @device: The device that @event is about, if any.
@@ -59,6 +61,7 @@ struct npu_scan {
 	struct npu_capture_info whole;
 	struct index devices;
 	struct index warm_up;
+	struct index cgroup_ids;
 
 	const struct npu_capture_event *event;
 	bool chosen;

@@ -16,7 +16,7 @@
 struct row {
 	struct key key;
 	struct npu_row api;
-	char number[sizeof("18446744073709551615")]; /* the name of a request or a step */
+	char number[sizeof("18446744073709551615")]; /* the name of a request, a step or a user */
 	double mac_slots; /* the multiply-accumulates that the array had room for while it ran */
 	struct distribution cost;
 	struct distribution wall;
@@ -84,6 +84,8 @@ static struct row *request_row(struct tally *tally, const struct npu_scan *scan)
 		return get_row(tally, scan, (struct key){ who->pid, 0, who->comm }, who->comm, 0);
 	case NPU_VIEW_CGROUP:
 		return get_row(tally, scan, (struct key){ .text = cgroup }, cgroup, 0);
+	case NPU_VIEW_USER:
+		return get_row(tally, scan, (struct key){ who->uid }, NULL, who->uid);
 	case NPU_VIEW_DEVICE:
 		return get_row(tally, scan, scan->device->key, scan->device->name, request->device);
 	case NPU_VIEW_MODEL:

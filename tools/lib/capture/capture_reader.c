@@ -351,6 +351,8 @@ static void read_request_fields(struct npu_capture *capture, struct drm_npu_requ
 	for (size_t i = 0; i < ARRAY_SIZE(varying_counters); i++)
 		result->counters.v[varying_counters[i]] = get_varint(in);
 	read_runs(record, in);
+	result->counters.v[NPU_COUNTER_THROTTLED_NS] = in->next < in->end ? get_varint(in) : 0;
+	record->queue_throttled_ns = in->next < in->end ? get_varint(in) : 0;
 }
 
 static int read_request(struct npu_capture *capture, struct cursor *in)

@@ -142,7 +142,8 @@ static size_t make_context(struct context *context, const struct drm_npu_request
 	*fixed = *record;
 	fixed->header.size = sizeof(*fixed) + padded;
 	fixed->header.fixed_size = sizeof(*fixed);
-	fixed->range = fixed->step = fixed->collect_ns = 0;
+	fixed->range = fixed->step = fixed->collect_ns = fixed->queue_throttled_ns = 0;
+	result->counters.v[NPU_COUNTER_THROTTLED_NS] = 0;
 	fixed->cgroup = (struct drm_npu_span){ sizeof(*fixed), length + 1, 1 };
 	fixed->runs = fixed->tasks = (struct drm_npu_span){};
 	result->id = result->submit_ns = result->queued_ns = result->start_ns = result->end_ns = 0;
@@ -216,6 +217,10 @@ static void add_request(struct npu_capture_writer *writer,
 	for (size_t i = 0; i < ARRAY_SIZE(varying_counters); i++)
 		out = put_varint(out, result->counters.v[varying_counters[i]]);
 	out = put_runs(out, record);
+	if (result->counters.v[NPU_COUNTER_THROTTLED_NS]) {
+		out = put_varint(out, result->counters.v[NPU_COUNTER_THROTTLED_NS]);
+		out = put_varint(out, record->queue_throttled_ns);
+	}
 
 	encoder->last_id = result->id;
 	encoder->chunk.requests_after++;

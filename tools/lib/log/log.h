@@ -9,7 +9,9 @@
 
 int npu_log_open_on(struct npu_profiler *profiler, const struct npu_log_opts *opts,
 		    struct npu_log **log);
+
+/* @times, unless it is NULL, gets an array for free() too. */
 int npu_sources_on(struct npu_profiler *profiler, uint64_t devices, struct drm_npu_source **sources,
-		   size_t size);
+		   size_t size, struct drm_npu_times **times);
 
 #endif /* LIBNPU_LOG_PRIVATE_H */

@@ -11,8 +11,22 @@ struct listing {
 	uint64_t devices;
 	size_t stride;
 	char *sources;
+	bool wants_times;
+	struct drm_npu_times *times;
 	uint32_t count;
 };
+
+static int make_room_for_times(struct listing *listing, struct drm_npu_sources *args)
+{
+	struct drm_npu_times *grown = reallocarray(listing->times, listing->count + args->count,
+						   sizeof(*grown));
+
+	if (!grown)
+		return -ENOMEM;
+	listing->times = grown;
+	args->times = (uintptr_t)(grown + listing->count);
+	return 0;
+}
 
 /* Append the sources that @fd knows: all of them, or for an accel node its own. */
 static int append(int fd, struct listing *listing)
@@ -27,6 +41,8 @@ static int append(int fd, struct listing *listing)
 		if (!grown)
 			return npu_fail_nomem();
 		listing->sources = grown;
+		if (listing->wants_times && make_room_for_times(listing, &args))
+			return npu_fail_nomem();
 		args.sources.pointer = (uintptr_t)(grown + listing->count * listing->stride);
 		args.sources.count = args.count;
 		args.sources.stride = listing->stride;
@@ -41,9 +57,9 @@ static int append(int fd, struct listing *listing)
 }
 
 int npu_sources_on(struct npu_profiler *profiler, uint64_t devices, struct drm_npu_source **sources,
-		   size_t size)
+		   size_t size, struct drm_npu_times **times)
 {
-	struct listing listing = { .devices = devices, .stride = size };
+	struct listing listing = { .devices = devices, .stride = size, .wants_times = times };
 	int err;
 
 	*sources = NULL;
@@ -54,8 +70,11 @@ int npu_sources_on(struct npu_profiler *profiler, uint64_t devices, struct drm_n
 		err = append(profiler->files[i].number, &listing);
 	if (err) {
 		free(listing.sources);
+		free(listing.times);
 		return err;
 	}
+	if (times)
+		*times = listing.times;
 	*sources = (struct drm_npu_source *)listing.sources;
 	return (int)listing.count;
 }
@@ -63,7 +82,7 @@ int npu_sources_on(struct npu_profiler *profiler, uint64_t devices, struct drm_n
 int npu_sources(uint64_t devices, struct drm_npu_source **sources, size_t size)
 {
 	struct npu_profiler profiler = {};
-	int count = npu_sources_on(&profiler, devices, sources, size);
+	int count = npu_sources_on(&profiler, devices, sources, size, NULL);
 
 	npu_profiler_close(&profiler);
 	return count;

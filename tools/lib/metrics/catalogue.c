@@ -15,6 +15,7 @@ enum {
 	GROUP_MEMORY,
 	GROUP_SCHEDULING,
 	GROUP_DERIVED,
+	GROUP_LATENCY,
 };
 
 /* Metrics are numbered as the counters are, and these follow. */
@@ -28,6 +29,10 @@ enum {
 	REQUEST_RATE,
 	ELAPSED_TOPS,
 	ELAPSED_DRAM_BANDWIDTH,
+	LATENCY_P50,
+	LATENCY_P99,
+	QUEUE_P50,
+	QUEUE_P99,
 };
 
 static const struct npu_metric_group groups[] = {
@@ -35,6 +40,7 @@ static const struct npu_metric_group groups[] = {
 	[GROUP_MEMORY] = { "memory", "Traffic of DRAM and SRAM" },
 	[GROUP_SCHEDULING] = { "scheduling", "Requests, and their waiting and running" },
 	[GROUP_DERIVED] = { "derived", "Shares and rates, computed from the counters" },
+	[GROUP_LATENCY] = { "latency", "Percentiles of the requests' times" },
 };
 
 #define GROUP_OF(counter)                                          \
@@ -50,6 +56,8 @@ static const struct npu_metric_group groups[] = {
 	  NPU_COUNTER_##NAME },
 #define DERIVED(name, KIND, unit, description) \
 	{ name, unit, description, &groups[GROUP_DERIVED], NPU_METRIC_##KIND, -1 }
+#define PERCENTILE(name, description) \
+	{ name, "ns", description, &groups[GROUP_LATENCY], NPU_METRIC_PERCENTILE, -1 }
 
 static const struct npu_metric metrics[] = {
 	[UTILIZATION] = DERIVED("utilization", SHARE, "ratio",
@@ -68,6 +76,12 @@ static const struct npu_metric metrics[] = {
 				 "10^12 operations a second of elapsed time"),
 	[ELAPSED_DRAM_BANDWIDTH] = DERIVED("elapsed_dram_bandwidth", RATE, "bytes/s",
 					   "DRAM bytes moved a second of elapsed time"),
+	[LATENCY_P50] = PERCENTILE("latency_p50_ns", "Median time from submission to end"),
+	[LATENCY_P99] = PERCENTILE("latency_p99_ns",
+				   "99th percentile of the time from submission to end"),
+	[QUEUE_P50] = PERCENTILE("queue_p50_ns", "Median time from submission to first start"),
+	[QUEUE_P99] = PERCENTILE("queue_p99_ns",
+				 "99th percentile of the time from submission to first start"),
 	[0] = NPU_COUNTERS(COUNTER)
 };
 
@@ -130,6 +144,7 @@ const char *npu_metric_kind_name(enum npu_metric_kind kind)
 		[NPU_METRIC_SHARE] = "share",
 		[NPU_METRIC_RATE] = "rate",
 		[NPU_METRIC_RATIO] = "ratio",
+		[NPU_METRIC_PERCENTILE] = "percentile",
 	};
 
 	return (size_t)kind < ARRAY_SIZE(names) ? names[kind] : NULL;
@@ -146,6 +161,11 @@ static double count_of(const struct npu_sample *sample, enum npu_counter counter
 	if (!(npu_counter_mask(sample->counter_mask) & NPU_COUNTER_BIT(counter)))
 		return NAN;
 	return (double)sample->counters.v[counter];
+}
+
+static double percentile(uint64_t ns)
+{
+	return ns ? (double)ns : NAN;
 }
 
 #define COUNT(NAME) count_of(sample, NPU_COUNTER_##NAME)
@@ -181,6 +201,14 @@ double npu_metric_value(const struct npu_metric *metric, const struct npu_sample
 		return divide(ops, elapsed_ns) / 1e3;
 	case ELAPSED_DRAM_BANDWIDTH:
 		return divide(bytes, elapsed_ns) * 1e9;
+	case LATENCY_P50:
+		return percentile(sample->latency_p50_ns);
+	case LATENCY_P99:
+		return percentile(sample->latency_p99_ns);
+	case QUEUE_P50:
+		return percentile(sample->queue_p50_ns);
+	case QUEUE_P99:
+		return percentile(sample->queue_p99_ns);
 	default:
 		return count_of(sample, metric->counter);
 	}

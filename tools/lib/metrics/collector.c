@@ -31,6 +31,8 @@
  * @due_ns: When the period ends.
  * @open: What it has counted since the last sample was closed.
  * @closed: The sum of all before that.
+ * @open_times: How long the requests of @open took.
+ * @closed_times: The same for @closed.
  * @buffer: The unread samples.
  */
 struct npu_collector {
@@ -46,6 +48,8 @@ struct npu_collector {
 	uint64_t due_ns;
 	struct npu_sample open;
 	struct npu_sample closed;
+	struct drm_npu_times open_times;
+	struct drm_npu_times closed_times;
 	struct npu_sample_buffer buffer;
 };
 
@@ -75,6 +79,7 @@ static void begin_sample(struct npu_collector *collector, uint64_t start_ns)
 		.device = collector->feed->device,
 		.counter_mask = collector->feed->counter_mask,
 	};
+	memset(&collector->open_times, 0, sizeof(collector->open_times));
 }
 
 /* Among the samples of single requests, one without a request says what is missing. */
@@ -89,6 +94,8 @@ static void push_gap(struct npu_collector *collector, struct npu_sample gap)
 
 static void close_sample(struct npu_collector *collector)
 {
+	npu_sample_set_times(&collector->open, &collector->open_times);
+	npu_times_add(&collector->closed_times, &collector->open_times);
 	npu_sample_add(&collector->closed, &collector->open);
 	if (collector->type != NPU_COLLECT_REQUESTS)
 		npu_sample_buffer_push(&collector->buffer, &collector->open);
@@ -103,6 +110,8 @@ static void count_request(struct npu_collector *collector,
 	if (collector->model && strcmp(collector->model, record->model_name) != 0)
 		return;
 	npu_sample_add_counters(&collector->open, &record->result.counters, &record->target);
+	drm_npu_times_add(&collector->open_times, record->result.end_ns - record->result.submit_ns,
+			  record->result.counters.v[NPU_COUNTER_QUEUE_NS]);
 	if (collector->type == NPU_COLLECT_REQUESTS) {
 		npu_record_sample(record, &sample);
 		npu_sample_buffer_push(&collector->buffer, &sample);
@@ -168,8 +177,11 @@ static int update(struct npu_feed *feed)
 
 	if (err)
 		fail_collectors(feed, err);
-	LIST_FOREACH(collector, &feed->enabled, link)
+	LIST_FOREACH(collector, &feed->enabled, link) {
 		npu_sample_add_work(&collector->open, &gain);
+		if (!err && !feed->uses_log)
+			npu_feed_add_times(feed, &collector->open_times);
+	}
 	return err;
 }
 
@@ -562,13 +574,16 @@ int npu_collector_read(struct npu_collector *collector, struct npu_sample *sampl
 
 static int summarize(struct npu_collector *collector, void *argument)
 {
+	struct drm_npu_times times = collector->closed_times;
 	struct npu_sample *summary = argument;
 
 	*summary = collector->closed;
 	if (collector->enabled) {
 		catch_up(collector);
 		npu_sample_add(summary, &collector->open);
+		npu_times_add(&times, &collector->open_times);
 	}
+	npu_sample_set_times(summary, &times);
 	return check_results(collector);
 }
 
@@ -583,6 +598,7 @@ static int reset(struct npu_collector *collector, void *unused)
 		return npu_fail(-EBUSY, "the collector is enabled; disable it before a reset");
 	npu_sample_buffer_pop(&collector->buffer, NULL, SIZE_MAX);
 	collector->closed = (struct npu_sample){};
+	memset(&collector->closed_times, 0, sizeof(collector->closed_times));
 	collector->used = false;
 	collector->error = 0;
 	return 0;

@@ -15,6 +15,9 @@
 
 #include "descriptor.h"
 
+/* How long the requests of npu_monitor_period() took. */
+const struct drm_npu_times *npu_monitor_times(const struct npu_monitor *monitor, size_t nth);
+
 /* Give a monitor that has a callback a reader, or take that away. */
 int npu_monitor_open_log(struct npu_monitor *monitor, const struct npu_log_opts *filter);
 void npu_monitor_close_log(struct npu_monitor *monitor);
@@ -23,6 +26,7 @@ void npu_monitor_close_log(struct npu_monitor *monitor);
  * struct npu_feed - The devices and the reader of one scope.
  * @filter: For the reader; its devices are those that were asked for.
  * @uses_log: False if the devices' totals are all that is needed.
+ * @own_only: The caller need not see all of a cgroup.
  * @monitor: It has a reader while a collector that needs one is enabled.
  * @serials: The devices that there were when the feed was made.
  * @nr_devices: How many those are.
@@ -35,6 +39,7 @@ void npu_monitor_close_log(struct npu_monitor *monitor);
 struct npu_feed {
 	struct npu_log_opts filter;
 	bool uses_log;
+	bool own_only;
 	struct npu_monitor *monitor;
 	uint64_t serials[NPU_MAX_DEVICES];
 	size_t nr_devices;
@@ -57,9 +62,10 @@ int npu_feed_open_log(struct npu_feed *feed);
 
 /*
  * End a period of the monitor. @gain receives a flag if a device has gone, and what the others did
- * unless the feed uses the log.
+ * unless the feed uses the log. npu_feed_add_times() then gives the times of that work.
  */
 int npu_feed_update(struct npu_feed *feed, struct npu_sample *gain);
+void npu_feed_add_times(const struct npu_feed *feed, struct drm_npu_times *sum);
 
 /* At most so many of the scope's requests were in flight at the latest update. */
 uint64_t npu_feed_in_flight(const struct npu_feed *feed);
@@ -111,6 +117,9 @@ size_t npu_sample_buffer_pop(struct npu_sample_buffer *buffer, struct npu_sample
 
 /* npu_sample_add() for the counts and marks alone, and not for what says which sample it is. */
 void npu_sample_add_work(struct npu_sample *sum, const struct npu_sample *sample);
+
+void npu_times_add(struct drm_npu_times *sum, const struct drm_npu_times *times);
+void npu_sample_set_times(struct npu_sample *sample, const struct drm_npu_times *times);
 
 void npu_record_sample(const struct drm_npu_request_record *record, struct npu_sample *sample);
 

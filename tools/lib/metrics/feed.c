@@ -22,6 +22,7 @@ static int set_filter(struct npu_feed *feed, const struct npu_collector_opts *op
 					 .latency_ms = LATENCY_MS };
 	feed->uses_log = opts->scope != NPU_SCOPE_SYSTEM || opts->model ||
 			 opts->type == NPU_COLLECT_REQUESTS;
+	feed->own_only = opts->own_only;
 	if (opts->scope == NPU_SCOPE_CGROUP)
 		return npu_cgroup_id(opts->cgroup, &filter->cgroup_id);
 	if (opts->scope == NPU_SCOPE_FAMILY)
@@ -82,8 +83,9 @@ void npu_feed_destroy(struct npu_feed *feed)
 
 bool npu_feed_equal(const struct npu_feed *a, const struct npu_feed *b)
 {
-	return a->uses_log == b->uses_log && a->filter.flags == b->filter.flags &&
-	       a->filter.pid == b->filter.pid && a->filter.cgroup_id == b->filter.cgroup_id &&
+	return a->uses_log == b->uses_log && a->own_only == b->own_only &&
+	       a->filter.flags == b->filter.flags && a->filter.pid == b->filter.pid &&
+	       a->filter.cgroup_id == b->filter.cgroup_id &&
 	       a->filter.devices == b->filter.devices && a->nr_devices == b->nr_devices &&
 	       !memcmp(a->serials, b->serials, sizeof(a->serials));
 }
@@ -118,7 +120,7 @@ static int check_view(struct npu_feed *feed)
 	if (err || status.flags & DRM_NPU_READER_SEES_ALL)
 		return err;
 	if (filter->cgroup_id)
-		return npu_fail(-EACCES, "counting a cgroup " GRANT_PERFMON);
+		return feed->own_only ? 0 : npu_fail(-EACCES, "counting a cgroup " GRANT_PERFMON);
 	if (!filter->pid)
 		return npu_fail(-EACCES, "seeing the requests of all users " GRANT_PERFMON);
 	if (!is_own_process(filter->pid))
@@ -168,6 +170,16 @@ int npu_feed_update(struct npu_feed *feed, struct npu_sample *gain)
 	if (present < feed->nr_devices)
 		gain->flags |= NPU_SAMPLE_REMOVED;
 	return 0;
+}
+
+void npu_feed_add_times(const struct npu_feed *feed, struct drm_npu_times *sum)
+{
+	const struct drm_npu_source *source;
+
+	for (size_t i = 0; (source = npu_monitor_source(feed->monitor, i)); i++) {
+		if (has_device(feed, source))
+			npu_times_add(sum, npu_monitor_times(feed->monitor, i));
+	}
 }
 
 /*

@@ -8,12 +8,18 @@
 
 #define MAX_TRIES 4
 
+struct period {
+	struct npu_sample sample;
+	struct drm_npu_times times;
+};
+
 /**
  * struct npu_monitor - A monitor.
  * @opts: As given, but for the filter.
  * @profiler: Kept open, since the process may give up the right to open it.
  * @log: The reader, or NULL.
  * @sources: The devices at the latest update.
+ * @times: Their requests' times since they were registered.
  * @periods: One for each of @sources.
  * @count: How many devices there are.
  * @updated_ns: When the latest update was; 0 before the first.
@@ -23,7 +29,8 @@ struct npu_monitor {
 	struct npu_profiler profiler;
 	struct npu_log *log;
 	struct drm_npu_source *sources;
-	struct npu_sample *periods;
+	struct drm_npu_times *times;
+	struct period *periods;
 	size_t count;
 	uint64_t updated_ns;
 };
@@ -71,8 +78,8 @@ int npu_monitor_drain(struct npu_monitor *monitor)
 }
 
 /* Times come from the driver with the counters, so that busy_ns never outruns them. */
-static struct npu_sample period_of(const struct npu_monitor *monitor,
-				   const struct drm_npu_source *now)
+static struct npu_sample sample_since(const struct npu_monitor *monitor, size_t nth,
+				      const struct drm_npu_source *now)
 {
 	/* All that a new device has done, it did in this period. */
 	const struct drm_npu_source new = { .totals.time_ns = monitor->updated_ns };
@@ -80,10 +87,8 @@ static struct npu_sample period_of(const struct npu_monitor *monitor,
 	struct npu_counters gained;
 	struct npu_sample period;
 
-	for (size_t i = 0; i < monitor->count; i++) {
-		if (monitor->sources[i].serial == now->serial)
-			before = &monitor->sources[i];
-	}
+	if (nth < monitor->count)
+		before = &monitor->sources[nth];
 	period = (struct npu_sample){
 		.start_ns = before->totals.time_ns,
 		.end_ns = now->totals.time_ns,
@@ -100,18 +105,39 @@ static struct npu_sample period_of(const struct npu_monitor *monitor,
 	return period;
 }
 
+/* @period is all zeroes. */
+static void end_period(const struct npu_monitor *monitor, const struct drm_npu_source *now,
+		       const struct drm_npu_times *times, struct period *period)
+{
+	size_t nth = 0;
+
+	while (nth < monitor->count && monitor->sources[nth].serial != now->serial)
+		nth++;
+	period->sample = sample_since(monitor, nth, now);
+	if (monitor->updated_ns)
+		period->times = *times;
+	for (int i = 0; nth < monitor->count && i < DRM_NPU_NR_BINS; i++) {
+		period->times.latencies[i] -= monitor->times[nth].latencies[i];
+		period->times.queue_times[i] -= monitor->times[nth].queue_times[i];
+	}
+	npu_sample_set_times(&period->sample, &period->times);
+}
+
 /*
  * The totals are read after the log, so no request is ahead of them. They are read again if one
  * retired meanwhile, and under a flood it is left to the next period.
  */
-static int read_in_step(struct npu_monitor *monitor, struct drm_npu_source **sources)
+static int read_in_step(struct npu_monitor *monitor, struct drm_npu_source **sources,
+			struct drm_npu_times **times)
 {
 	int ret = drain(monitor), count = 0;
 
 	for (int tries = 1; ret >= 0; tries++) {
 		free(*sources);
+		free(*times);
+		*times = NULL;
 		count = npu_sources_on(&monitor->profiler, monitor->opts.devices, sources,
-				       sizeof(**sources));
+				       sizeof(**sources), times);
 		if (count < 0 || tries == MAX_TRIES || !(ret = drain(monitor)))
 			return count;
 	}
@@ -121,18 +147,22 @@ static int read_in_step(struct npu_monitor *monitor, struct drm_npu_source **sou
 int npu_monitor_update(struct npu_monitor *monitor)
 {
 	struct drm_npu_source *sources = NULL;
-	int count = read_in_step(monitor, &sources);
-	struct npu_sample *periods = count < 0 ? NULL : calloc(count + 1, sizeof(*periods));
+	struct drm_npu_times *times = NULL;
+	int count = read_in_step(monitor, &sources, &times);
+	struct period *periods = count < 0 ? NULL : calloc(count + 1, sizeof(*periods));
 
 	if (!periods) {
 		free(sources);
+		free(times);
 		return count < 0 ? count : npu_fail_nomem();
 	}
 	for (int i = 0; i < count; i++)
-		periods[i] = period_of(monitor, &sources[i]);
+		end_period(monitor, &sources[i], &times[i], &periods[i]);
+	free(monitor->times);
 	free(monitor->sources);
 	free(monitor->periods);
 	monitor->sources = sources;
+	monitor->times = times;
 	monitor->periods = periods;
 	monitor->count = count;
 	monitor->updated_ns = npu_now_ns();
@@ -168,6 +198,7 @@ void npu_monitor_close(struct npu_monitor *monitor)
 	npu_log_close(monitor->log);
 	npu_profiler_close(&monitor->profiler);
 	free(monitor->sources);
+	free(monitor->times);
 	free(monitor->periods);
 	free(monitor);
 }
@@ -179,5 +210,10 @@ const struct drm_npu_source *npu_monitor_source(const struct npu_monitor *monito
 
 const struct npu_sample *npu_monitor_period(const struct npu_monitor *monitor, size_t nth)
 {
-	return nth < monitor->count ? &monitor->periods[nth] : NULL;
+	return nth < monitor->count ? &monitor->periods[nth].sample : NULL;
+}
+
+const struct drm_npu_times *npu_monitor_times(const struct npu_monitor *monitor, size_t nth)
+{
+	return &monitor->periods[nth].times;
 }

@@ -43,6 +43,49 @@ void npu_sample_add_work(struct npu_sample *sum, const struct npu_sample *sample
 	add_counters(&sum->counters, &sample->counters);
 }
 
+void npu_times_add(struct drm_npu_times *sum, const struct drm_npu_times *times)
+{
+	for (int i = 0; i < DRM_NPU_NR_BINS; i++) {
+		sum->latencies[i] += times->latencies[i];
+		sum->queue_times[i] += times->queue_times[i];
+	}
+}
+
+uint64_t npu_bins_percentile(const __u64 bins[DRM_NPU_NR_BINS], unsigned int percent)
+{
+	uint64_t count = 0, seen = 0;
+
+	for (int i = 0; i < DRM_NPU_NR_BINS; i++)
+		count += bins[i];
+	for (int i = 0; count && i < DRM_NPU_NR_BINS; i++) {
+		seen += bins[i];
+		if (seen && seen * 100 >= count * percent)
+			return (drm_npu_bin_start_ns(i) + drm_npu_bin_start_ns(i + 1)) / 2;
+	}
+	return 0;
+}
+
+void npu_sample_set_times(struct npu_sample *sample, const struct drm_npu_times *times)
+{
+	sample->latency_p50_ns = npu_bins_percentile(times->latencies, 50);
+	sample->latency_p99_ns = npu_bins_percentile(times->latencies, 99);
+	sample->queue_p50_ns = npu_bins_percentile(times->queue_times, 50);
+	sample->queue_p99_ns = npu_bins_percentile(times->queue_times, 99);
+}
+
+/* Percentiles do not add up. */
+static void merge_percentiles(struct npu_sample *sum, const struct npu_sample *sample)
+{
+	bool keep = !sum->counters.v[NPU_COUNTER_REQUESTS];
+
+	if (!sample->counters.v[NPU_COUNTER_REQUESTS])
+		return;
+	sum->latency_p50_ns = keep ? sample->latency_p50_ns : 0;
+	sum->latency_p99_ns = keep ? sample->latency_p99_ns : 0;
+	sum->queue_p50_ns = keep ? sample->queue_p50_ns : 0;
+	sum->queue_p99_ns = keep ? sample->queue_p99_ns : 0;
+}
+
 void npu_sample_add(struct npu_sample *sum, const struct npu_sample *sample)
 {
 	static const struct npu_sample nothing;
@@ -61,6 +104,7 @@ void npu_sample_add(struct npu_sample *sum, const struct npu_sample *sample)
 	memset(sum->model, 0, sizeof(sum->model));
 	sum->counter_mask = npu_counter_mask(sum->counter_mask) |
 			    npu_counter_mask(sample->counter_mask);
+	merge_percentiles(sum, sample);
 	npu_sample_add_work(sum, sample);
 }
 
@@ -73,6 +117,9 @@ static void sample_result(struct npu_sample *sample, const struct drm_npu_result
 		.request_id = result->id,
 		.available_ns = result->end_ns - result->submit_ns,
 	};
+	sample->latency_p50_ns = sample->latency_p99_ns = MAX(sample->available_ns, 1);
+	sample->queue_p50_ns = sample->queue_p99_ns = MAX(result->counters.v[NPU_COUNTER_QUEUE_NS],
+							  1);
 	snprintf(sample->model, sizeof(sample->model), "%s", model);
 	npu_sample_add_counters(sample, &result->counters, target);
 }

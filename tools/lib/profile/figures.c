@@ -12,7 +12,7 @@ const char *npu_phase_name(enum npu_phase phase)
 	static const char *const names[NPU_NR_PHASES] = {
 		[NPU_PHASE_SUBMIT] = "submit", [NPU_PHASE_QUEUE] = "queue",
 		[NPU_PHASE_RUN] = "run",       [NPU_PHASE_PREEMPTED] = "preempted",
-		[NPU_PHASE_WAKEUP] = "wakeup",
+		[NPU_PHASE_WAKEUP] = "wakeup", [NPU_PHASE_THROTTLED] = "throttled",
 	};
 
 	return (size_t)phase < ARRAY_SIZE(names) ? names[phase] : NULL;
@@ -62,6 +62,10 @@ uint64_t npu_record_time_ns(const struct drm_npu_request_record *record, enum np
 	bool preempts = npu_has_counter(mask, NPU_COUNTER_PREEMPTIONS);
 	uint64_t busy_ns = result->counters.v[NPU_COUNTER_BUSY_NS];
 	uint64_t uncharged_ns = elapsed(busy_ns, elapsed(result->start_ns, result->end_ns));
+	uint64_t throttled_ns = result->counters.v[NPU_COUNTER_THROTTLED_NS];
+	uint64_t early_ns = record->header.fixed_size < sizeof(*record) ?
+				    0 :
+				    record->queue_throttled_ns;
 
 	switch (time) {
 	case NPU_TIME_SUBMIT:
@@ -72,11 +76,15 @@ uint64_t npu_record_time_ns(const struct drm_npu_request_record *record, enum np
 	case NPU_TIME_QUEUE:
 		if (!npu_has_counter(mask, NPU_COUNTER_QUEUE_NS))
 			return NPU_TIME_ABSENT;
-		return result->counters.v[NPU_COUNTER_QUEUE_NS];
+		return elapsed(early_ns, result->counters.v[NPU_COUNTER_QUEUE_NS]);
 	case NPU_TIME_RUN:
 		return preempts ? busy_ns : busy_ns + uncharged_ns;
 	case NPU_TIME_PREEMPTED:
-		return preempts ? uncharged_ns : NPU_TIME_ABSENT;
+		return preempts ? elapsed(elapsed(early_ns, throttled_ns), uncharged_ns) :
+				  NPU_TIME_ABSENT;
+	case NPU_TIME_THROTTLED:
+		return npu_has_counter(mask, NPU_COUNTER_THROTTLED_NS) ? throttled_ns :
+									 NPU_TIME_ABSENT;
 	case NPU_TIME_WAKEUP:
 		return record->collect_ns ? elapsed(result->end_ns, record->collect_ns) :
 					    NPU_TIME_ABSENT;

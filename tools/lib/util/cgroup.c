@@ -72,6 +72,41 @@ int npu_cgroup_id(const char *name, uint64_t *id)
 	return err;
 }
 
+int npu_cgroup_path(const char *name, char **path)
+{
+	int hybrid = open_cgroup_at(AT_FDCWD, HYBRID_ROOT, O_PATH);
+	const char *root = hybrid < 0 ? CGROUP_ROOT : HYBRID_ROOT;
+	char *real = realpath(name, NULL), *to;
+
+	if (hybrid >= 0)
+		close(hybrid);
+	if (real && npu_cgroup_contains(root, real))
+		name = real;
+	if (npu_cgroup_contains(root, name))
+		name += strlen(root);
+
+	to = *path = calloc(1, strlen(name) + sizeof("/"));
+	while (to && *(name += strspn(name, "/"))) {
+		size_t length = strcspn(name, "/");
+
+		*to++ = '/';
+		to = mempcpy(to, name, length);
+		name += length;
+	}
+	free(real);
+	if (!to)
+		return npu_fail_nomem();
+	**path = '/';
+	return 0;
+}
+
+bool npu_cgroup_contains(const char *outer, const char *inner)
+{
+	size_t length = strcmp(outer, "/") != 0 ? strlen(outer) : 0;
+
+	return !strncmp(outer, inner, length) && (!inner[length] || inner[length] == '/');
+}
+
 /* Whether this process is in a hierarchy of version 1, and only in the root of version 2. */
 static bool placed_by_v1_alone(void)
 {

@@ -13,7 +13,7 @@
 
 #include "clock.h"
 #include "device.h"
-#include "prometheus.h"
+#include "exporter.h"
 #include "table.h"
 #include "text.h"
 
@@ -26,6 +26,7 @@ enum {
 	KEY_CGROUP = CLI_KEY_FIRST,
 	KEY_MODEL,
 	KEY_PROMETHEUS,
+	KEY_LISTEN,
 };
 
 struct metrics_args {
@@ -34,6 +35,7 @@ struct metrics_args {
 	size_t nr_metrics;
 	bool list;
 	const char *prometheus;
+	const char *listen;
 	int device;
 	uint64_t count; /* 0 for no end */
 	enum format format;
@@ -42,7 +44,7 @@ struct metrics_args {
 struct stream {
 	char label[DRM_NPU_NAME_SIZE];
 	struct npu_collector *collector; /* NULL once it has ended */
-	struct npu_sample printed;
+	struct npu_sample total;
 };
 
 struct streams {
@@ -70,6 +72,10 @@ static const struct heading {
 	{ "request_rate", "REQ/s", 6 },
 	{ "elapsed_tops", "TOPS", 5 },
 	{ "elapsed_dram_bandwidth", "DRAM/s", 10 },
+	{ "latency_p50_ns", "P50", 7 },
+	{ "latency_p99_ns", "P99", 7 },
+	{ "queue_p50_ns", "Q.P50", 7 },
+	{ "queue_p99_ns", "Q.P99", 7 },
 };
 
 static void choose_metric(struct metrics_args *args, const struct npu_metric *metric)
@@ -297,6 +303,20 @@ static const struct column sample_columns[] = {
 	{ "lost_requests", NULL, COLUMN_COUNT },
 };
 
+/* Percentiles do not add up, so the total has the collector's, which reach up to the present. */
+static void add_to_total(struct stream *stream, const struct npu_sample *sample)
+{
+	struct npu_sample *total = &stream->total, all;
+
+	npu_sample_add(total, sample);
+	if (npu_collector_summary(stream->collector, &all))
+		return;
+	total->latency_p50_ns = all.latency_p50_ns;
+	total->latency_p99_ns = all.latency_p99_ns;
+	total->queue_p50_ns = all.queue_p50_ns;
+	total->queue_p99_ns = all.queue_p99_ns;
+}
+
 static void print_sample(struct streams *streams, struct stream *stream,
 			 const struct npu_sample *sample)
 {
@@ -304,8 +324,8 @@ static void print_sample(struct streams *streams, struct stream *stream,
 	struct table *table = streams->table;
 	char time[WALL_TIME_SIZE];
 
-	npu_sample_add(&stream->printed, sample);
 	if (!table) {
+		add_to_total(stream, sample);
 		print_text_row(args,
 			       wall_local_time(time, sample->end_ns, shows_milliseconds(args)),
 			       sample);
@@ -408,7 +428,7 @@ static int print_streams(struct streams *streams)
 		return cli_lib_error();
 
 	for (int i = 0; !streams->table && args->count != 1 && i < streams->count; i++)
-		print_text_row(args, "total", &streams->of[i].printed);
+		print_text_row(args, "total", &streams->of[i].total);
 	return ret ? 0 : cli_error("no device is left to watch");
 }
 
@@ -416,6 +436,7 @@ static int add_stream(struct streams *streams, const struct drm_npu_source *sour
 {
 	struct npu_collector_opts opts = streams->args->opts;
 	struct stream *stream = &streams->of[streams->count];
+	int err;
 
 	opts.devices = device_mask((int)source->index);
 	if (!opts.devices)
@@ -423,7 +444,15 @@ static int add_stream(struct streams *streams, const struct drm_npu_source *sour
 			"cannot stream %s: the limit is device 63; choose one with --device",
 			device_label(source));
 	snprintf(stream->label, sizeof(stream->label), "%s", device_label(source));
-	if (npu_collector_create(&opts, &stream->collector))
+	err = npu_collector_create(&opts, &stream->collector);
+	if (err == -EACCES && opts.cgroup) {
+		opts.own_only = true;
+		err = npu_collector_create(&opts, &stream->collector);
+		if (!err && !streams->count)
+			cli_warn(
+				"only your own requests in the cgroup count; run as root or grant CAP_PERFMON for all users'");
+	}
+	if (err)
 		return cli_lib_error();
 	streams->count++;
 	return 0;
@@ -512,16 +541,21 @@ static void parse_names(struct argp_state *state, char *names, bool are_groups)
 static void check_args(struct argp_state *state, const struct metrics_args *args)
 {
 	const struct npu_collector_opts *opts = &args->opts;
+	const char *why;
 
 	if (opts->period_ns < NPU_MIN_PERIOD_NS || opts->period_ns > NPU_MAX_PERIOD_NS)
 		cli_usage_error(state, "--period must be from 1ms to 24h");
 	if (opts->pid && opts->cgroup)
 		cli_usage_error(state, "choose one of --pid and --cgroup");
-	if (args->prometheus && (args->list || args->nr_metrics || opts->pid || opts->cgroup ||
-				 opts->model || args->format != FORMAT_TEXT))
+	if ((args->prometheus || args->listen) &&
+	    (args->list || args->nr_metrics || opts->pid || opts->cgroup || opts->model ||
+	     args->format != FORMAT_TEXT))
 		cli_usage_error(
 			state,
-			"--prometheus writes every metric of every cgroup, and goes only with --period, --count and --device");
+			"--prometheus and --listen give every metric of every cgroup, and go only with --period, --count and --device");
+	if (args->listen && (why = listener_parse(args->listen, &(struct sockaddr_storage){})))
+		cli_usage_error(state, "--listen takes [ADDRESS:]PORT, not \"%s\": %s",
+				args->listen, why);
 }
 
 static error_t parse_option(int key, char *arg, struct argp_state *state)
@@ -559,6 +593,9 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	case KEY_PROMETHEUS:
 		args->prometheus = arg;
 		break;
+	case KEY_LISTEN:
+		args->listen = arg;
+		break;
 	case CLI_KEY_FORMAT:
 		args->format = cli_parse_format(state, arg);
 		break;
@@ -573,8 +610,8 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 
 static const struct argp_option options[] = {
 	{ "list", 'l', NULL, 0, "List the devices, engines, groups and metrics", 0 },
-	{ "group", 'g', "G[,G...]", 0, "These groups: compute, memory, scheduling, derived or all",
-	  0 },
+	{ "group", 'g', "G[,G...]", 0,
+	  "These groups: compute, memory, scheduling, derived, latency or all", 0 },
 	{ "metric", 'm', "M[,M...]", 0, "These metrics", 0 },
 	{ "period", 'i', "T", 0, "The time that a sample covers (default 1s)", 0 },
 	{ "count", 'n', "N", 0, "Stop after N periods", 0 },
@@ -584,6 +621,9 @@ static const struct argp_option options[] = {
 	{ "model", KEY_MODEL, "NAME", 0, "Only requests of this model", 0 },
 	{ "prometheus", KEY_PROMETHEUS, "FILE", 0,
 	  "Print nothing, and keep FILE up to date for node_exporter", 0 },
+	{ "listen", KEY_LISTEN, "[ADDRESS:]PORT", 0,
+	  "Print nothing, and serve /metrics to Prometheus, on 127.0.0.1 unless ADDRESS is given",
+	  0 },
 	CLI_FORMAT_OPTION,
 	{},
 };
@@ -593,14 +633,33 @@ static const struct argp argp = {
 	.parser = parse_option,
 	.doc = "Print a line of metrics for each device and period, until Ctrl-C. A metric that a device "
 	       "lacks is left blank. Text has the derived "
-	       "metrics unless others are chosen; CSV and JSON lines have all. Looking into other users' "
+	       "metrics and the latency unless others are chosen; CSV and JSON lines have all. Looking into other users' "
 	       "work with --pid, --cgroup or --model needs CAP_PERFMON.\v"
 	       "Examples:\n"
 	       "  npu metrics --list\n"
 	       "  npu metrics --group memory --period 100ms --count 20\n"
 	       "  npu metrics --cgroup system.slice/camera.service --format json\n"
+	       "  npu metrics --listen 9847\n"
 	       "  npu metrics --period 15s --prometheus /var/lib/node_exporter/npu.prom",
 };
+
+/* Text has the latency too, as far as the terminal has room. */
+static void choose_default(struct metrics_args *args)
+{
+	size_t width = time_width(args) + strlen(" DEV");
+
+	if (args->list || args->format != FORMAT_TEXT) {
+		choose_group(args, NULL);
+		return;
+	}
+	choose_group(args, npu_metric_group_find("derived"));
+	for (size_t i = 0; i < args->nr_metrics; i++)
+		width += 1 + heading_of(args->metrics[i]).width;
+	if (width + 2 * strlen(" 1.23 ms") <= text_terminal_width())
+		choose_metric(args, npu_metric_find("latency_p50_ns"));
+	if (width + strlen(" 1.23 ms") <= text_terminal_width())
+		choose_metric(args, npu_metric_find("latency_p99_ns"));
+}
 
 static int cmd_metrics(int argc, char **argv)
 {
@@ -613,14 +672,14 @@ static int cmd_metrics(int argc, char **argv)
 	};
 
 	cli_parse(&argp, argc, argv, &args);
-	if (args.prometheus)
-		return prometheus_run(args.prometheus, args.device, args.opts.period_ns,
-				      args.count);
+	if (args.prometheus || args.listen)
+		return exporter_run(&(struct exporter_opts){ args.prometheus, args.listen,
+							     args.device, args.opts.period_ns,
+							     args.count });
 	if (!args.nr_metrics)
-		choose_group(&args, !args.list && args.format == FORMAT_TEXT ?
-					    npu_metric_group_find("derived") :
-					    NULL);
+		choose_default(&args);
 	return args.list ? list(&args) : stream(&args);
 }
 
-COMMAND(metrics, COMMAND_MONITOR, cmd_metrics, "List or stream metrics, or keep a Prometheus file");
+COMMAND(metrics, COMMAND_MONITOR, cmd_metrics,
+	"List or stream metrics, or export them to Prometheus");

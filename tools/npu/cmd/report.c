@@ -201,7 +201,8 @@ static void print(const struct options *options, const struct npu_scan *scan,
 	struct printer printer = { .out = stdout };
 
 	selection_warn(scan, options->path);
-	if (options->view == NPU_VIEW_CGROUP && info->capture->no_cgroups)
+	if ((options->view == NPU_VIEW_CGROUP || options->selection.opts.cgroup) &&
+	    info->capture->no_cgroups)
 		cli_warn("the host of %s had no cgroup v2, so everything is charged to /",
 			 options->path);
 	if (options->format != FORMAT_TEXT && is_of_layers(options->view) && info->without_layers)
@@ -217,7 +218,7 @@ static void print(const struct options *options, const struct npu_scan *scan,
 
 static const struct argp_option option_table[] = {
 	{ "by", KEY_BY, "VIEW", 0,
-	  "One table, by process, cgroup, device, model, request, layer, op, step or range" },
+	  "One table, by process, cgroup, user, device, model, request, layer, op, step or range" },
 	{ "top", KEY_TOP, "N", 0, "Print N rows, or all for 0 (default: 100 in text, else all)" },
 	{ "sort", KEY_SORT, "HOW", 0, "By cost (the default), or in order of ID or name" },
 	{ "slowest", KEY_SLOWEST, "N", 0, "Explain the N requests of the highest latency" },

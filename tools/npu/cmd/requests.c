@@ -5,15 +5,19 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include <npu/cgroup.h>
+
 #include "device_choice.h"
 #include "request_row.h"
 
 enum {
-	KEY_DEVICE = CLI_KEY_FIRST
+	KEY_DEVICE = CLI_KEY_FIRST,
+	KEY_CGROUP,
 };
 
 struct requests_args {
 	uint32_t pid;
+	char *cgroup;  /* by path, since it may have been removed */
 	int device;    /* or NPU_DEVICE_ANY */
 	uint64_t last; /* 0 for all */
 	bool all_columns;
@@ -62,20 +66,26 @@ static int add_rows(struct table *table, struct npu_log *log, const struct reque
 {
 	struct newest newest = { .limit = args->last };
 	const struct drm_npu_record *record;
+	bool any = false;
 	int ret;
 
 	while ((ret = npu_log_next(log, &record)) > 0) {
 		const struct drm_npu_request_record *request = (const void *)record;
 
 		if (record->type != DRM_NPU_RECORD_REQUEST ||
-		    !device_matches(args->device, request->device))
+		    !device_matches(args->device, request->device) ||
+		    (args->cgroup &&
+		     !npu_cgroup_contains(args->cgroup, npu_record_text(record, &request->cgroup))))
 			continue;
+		any = true;
 		if (args->last)
 			keep_newest(&newest, record);
 		else
 			add_row(table, request);
 	}
 	print_newest(table, &newest);
+	if (!ret && !any && args->cgroup && npu_cgroup_id(args->cgroup, &(uint64_t){ 0 }))
+		cli_warn("%s", npu_last_error());
 	return ret;
 }
 
@@ -131,12 +141,21 @@ static int list(const struct requests_args *args, struct npu_log *log)
 	return 0;
 }
 
+static void set_cgroup(struct requests_args *args, const char *name)
+{
+	free(args->cgroup);
+	if (npu_cgroup_path(name, &args->cgroup))
+		cli_nonnull(NULL);
+}
+
 static error_t parse_option(int key, char *arg, struct argp_state *state)
 {
 	struct requests_args *args = state->input;
 
 	if (key == 'p')
 		args->pid = cli_parse_u64(state, "--pid", arg, 1, INT32_MAX);
+	else if (key == KEY_CGROUP)
+		set_cgroup(args, arg);
 	else if (key == KEY_DEVICE)
 		args->device = cli_parse_device(state, arg);
 	else if (key == 'n')
@@ -152,6 +171,8 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 
 static const struct argp_option options[] = {
 	{ "pid", 'p', "PID", 0, "Only this process, which may have exited", 0 },
+	{ "cgroup", KEY_CGROUP, "PATH", 0,
+	  "Only this cgroup and those below it, which may have gone", 0 },
 	{ "device", KEY_DEVICE, "N", 0, "Only this device, by its number in npu info", 0 },
 	{ "last", 'n', "N", 0, "Only the newest N", 0 },
 	CLI_ALL_OPTION,
@@ -180,11 +201,10 @@ static int cmd_requests(int argc, char **argv)
 	cli_parse(&argp, argc, argv, &args);
 	opts.pid = args.pid;
 	opts.devices = device_filter(args.device);
-	if (npu_log_open(NULL, &opts, &log))
-		return cli_lib_error();
 	cli_note_cgroups();
-	status = list(&args, log);
+	status = npu_log_open(NULL, &opts, &log) ? cli_lib_error() : list(&args, log);
 	npu_log_close(log);
+	free(args.cgroup);
 	return status;
 }
 

@@ -13,6 +13,7 @@
 enum {
 	KEY_LAYERS = CLI_KEY_FIRST,
 	KEY_PROC,
+	KEY_BY,
 };
 
 struct top_args {
@@ -147,6 +148,9 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	case 's':
 		args->top->order = cli_parse_choice(state, "--sort", arg, top_order_names);
 		break;
+	case KEY_BY:
+		args->top->view = cli_parse_choice(state, "--by", arg, top_view_names);
+		break;
 	case KEY_LAYERS:
 		args->layers_pid = cli_parse_u64(state, "--layers", arg, 1, INT32_MAX);
 		break;
@@ -169,8 +173,9 @@ static const struct argp_option options[] = {
 	{ "period", 'i', "T", 0, "The time that a frame covers (default 1s)", 0 },
 	{ "count", 'n', "N", 0, "Stop after N frames", 0 },
 	{ "device", 'd', "N", 0, "Only device N, as \"npu info\" numbers them", 0 },
-	{ "sort", 's', "KIND", 0, "Order by share (the default), requests, queue, memory or pid",
-	  0 },
+	{ "sort", 's', "KIND", 0,
+	  "Order by share (the default), requests, queue, p99, memory or pid", 0 },
+	{ "by", KEY_BY, "VIEW", 0, "A row for each process (the default), cgroup or user", 0 },
 	{ "layers", KEY_LAYERS, "PID", 0, "Show this process's costliest layers", 0 },
 	{ "proc", KEY_PROC, "DIR", 0,
 	  "Open no device, and read only the fdinfo of the proc tree at DIR", 0 },
@@ -186,6 +191,7 @@ static const struct argp argp = {
 	       "share one row. Without the npu module it shows what sysfs and fdinfo have.\v"
 	       "Examples:\n"
 	       "  npu top\n"
+	       "  npu top --by cgroup --sort p99\n"
 	       "  npu top --batch --count 1 --layers 4711\n"
 	       "  npu top --format json | jq -c '.processes[] | [.comm, .share]'",
 };

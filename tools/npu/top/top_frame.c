@@ -18,8 +18,8 @@
 
 #define LOG_LATENCY_MS 1000
 
-const char *const top_order_names[TOP_NR_ORDERS + 1] = { "share", "requests", "queue", "memory",
-							 "pid" };
+const char *const top_order_names[TOP_NR_ORDERS + 1] = { "share",  "requests", "queue",
+							 "memory", "pid",      "p99" };
 
 static struct top_row *get_row(struct top *top, uint64_t device, uint32_t pid, const char *comm)
 {
@@ -34,6 +34,7 @@ static struct top_row *get_row(struct top *top, uint64_t device, uint32_t pid, c
 static void release_row(void *row)
 {
 	free(((struct top_row *)row)->cgroup);
+	free(((struct top_row *)row)->latencies);
 }
 
 static uint64_t held_since(const struct drm_npu_request_record *record, uint64_t start_ns)
@@ -67,11 +68,39 @@ static void recall_request(struct top *top, const struct drm_npu_request_record 
 	memcpy(row->model, record->model_name, sizeof(row->model));
 }
 
+static void clear_counts(struct top_row *row)
+{
+	row->held_ns = 0;
+	row->counters = (struct npu_counters){};
+	row->latencies = NULL;
+}
+
+/* A process has changed its tenant, and what it has done so far stays with the old one. */
+static void split_row(struct top *top, struct top_row *row)
+{
+	char *serial = cli_asprintf("/%zu", top->gathering.count);
+	struct key key = { row->key.major, row->key.minor, serial };
+	struct top_row *past = cli_nonnull(index_get(&top->gathering, key, sizeof(*past), NULL));
+
+	key = past->key;
+	*past = *row;
+	past->key = key;
+	row->cgroup = NULL;
+	clear_counts(row);
+	free(serial);
+}
+
 static void count_request(struct top *top, const struct drm_npu_request_record *record)
 {
 	const char *cgroup = npu_record_text(&record->header, &record->cgroup);
 	struct top_row *row = get_row(top, record->device, record->who.pid, record->who.comm);
 
+	if (row->latencies && (row->uid != record->who.uid || strcmp(row->cgroup, cgroup) != 0))
+		split_row(top, row);
+	row->has_uid = true;
+	row->uid = record->who.uid;
+	row->latencies = row->latencies ?: cli_calloc(DRM_NPU_NR_BINS, sizeof(*row->latencies));
+	row->latencies[drm_npu_bin_of(npu_record_time_ns(record, NPU_TIME_LATENCY))]++;
 	row->held_ns += held_since(record, top->starts_ns[record->device % NPU_MAX_DEVICES]);
 	for (int i = 0; i < NPU_NR_COUNTERS; i++)
 		row->counters.v[i] += record->result.counters.v[i];
@@ -160,11 +189,12 @@ static void add_clients(struct top *top)
 		add_fdinfo_client(top, client);
 }
 
-static struct top_row *add_to_frame(struct top *top, const struct top_row *gathered)
+static struct top_row *add_to_frame(struct top *top, struct top_row *gathered)
 {
 	struct top_row *row = &top->rows[top->nr_rows++];
 
 	*row = *gathered;
+	gathered->latencies = NULL;
 	row->key.text = NULL;
 	row->cgroup = row->cgroup ? cli_nonnull(strdup(row->cgroup)) : NULL;
 	return row;
@@ -173,7 +203,7 @@ static struct top_row *add_to_frame(struct top *top, const struct top_row *gathe
 static void describe_process(struct top *top, struct top_row *row)
 {
 	uint32_t pid = row->key.minor;
-	char *comm;
+	char *comm, *uids;
 
 	if (!row->is_client) {
 		if (has_exited(pid))
@@ -190,6 +220,10 @@ static void describe_process(struct top *top, struct top_row *row)
 	free(comm);
 	free(row->cgroup);
 	row->cgroup = fdinfo_process_line(&top->scan, pid, "cgroup", "0::");
+	uids = fdinfo_process_line(&top->scan, pid, "status", "Uid:\t");
+	row->has_uid = uids && strchr(uids, '\t');
+	row->uid = row->has_uid ? strtoul(strchr(uids, '\t'), NULL, 10) : 0;
+	free(uids);
 }
 
 /* Give the time and the counts that no retired request explains to whoever can have spent them. */
@@ -278,6 +312,7 @@ static void share_out_unfollowed(struct top *top, struct top_device *device, uin
 
 static void clear_frame(struct top *top)
 {
+	top_clear_groups(top);
 	while (top->nr_rows)
 		release_row(&top->rows[--top->nr_rows]);
 	free(top->rows);
@@ -307,8 +342,9 @@ static void begin_gathering(struct top *top)
 		row->device = NULL;
 		row->state = NULL;
 		row->is_client = row->has_memory = false;
-		row->in_flight = row->memory = row->held_ns = 0;
-		row->counters = (struct npu_counters){};
+		row->in_flight = row->memory = 0;
+		free(row->latencies);
+		clear_counts(row);
 	}
 	index_for_each(device, &top->devices) {
 		if (!device->source)
@@ -348,6 +384,21 @@ static int open_monitor(struct top *top)
 	return err;
 }
 
+static void add_limits(struct top *top)
+{
+	struct index limits = {};
+
+	if (!top->monitor || limits_read(&limits))
+		return;
+	for (struct top_row *row = top->rows; row < top->rows + top->nr_rows; row++) {
+		const struct drm_npu_source *source = row->device->source;
+
+		if (row->cgroup && source && source->flags & DRM_NPU_SOURCE_SCHEDULED)
+			row->limit = limits_in_force(&limits, row->cgroup);
+	}
+	index_free(&limits, NULL);
+}
+
 static void share_out(struct top *top, uint64_t scan_period_ns)
 {
 	struct top_device *device;
@@ -360,7 +411,8 @@ static void share_out(struct top *top, uint64_t scan_period_ns)
 			share_out_unfollowed(top, device, scan_period_ns);
 		top_extend_history(device);
 	}
-	top_sort(top);
+	add_limits(top);
+	top_arrange(top);
 }
 
 char *top_update(struct top *top)
@@ -408,9 +460,14 @@ double top_mean_queue_ns(const struct top_row *row)
 {
 	uint64_t requests = row->counters.v[NPU_COUNTER_REQUESTS];
 
-	return row->kind == TOP_PROCESS && requests ?
+	return row->kind <= TOP_USER && requests ?
 		       (double)row->counters.v[NPU_COUNTER_QUEUE_NS] / requests :
 		       NAN;
+}
+
+double top_p99_ns(const struct top_row *row)
+{
+	return row->latencies ? (double)npu_bins_percentile(row->latencies, 99) : NAN;
 }
 
 /* Larger comes first, and unknown last. */
@@ -422,8 +479,9 @@ static double rank(const struct top_row *row, enum top_order order)
 		[TOP_BY_QUEUE] = top_mean_queue_ns(row),
 		[TOP_BY_MEMORY] = row->memory,
 	};
+	double value = order == TOP_BY_P99 ? top_p99_ns(row) : values[order];
 
-	return isnan(values[order]) ? -1 : values[order];
+	return isnan(value) ? -1 : value;
 }
 
 static int compare_rows(const void *a, const void *b, void *context)
@@ -438,10 +496,13 @@ static int compare_rows(const void *a, const void *b, void *context)
 							     COMPARE(x->key.major, y->key.major);
 }
 
-void top_sort(struct top *top)
+void top_arrange(struct top *top)
 {
 	if (top->nr_rows)
 		qsort_r(top->rows, top->nr_rows, sizeof(*top->rows), compare_rows, top);
+	top_group(top);
+	if (top->nr_groups)
+		qsort_r(top->groups, top->nr_groups, sizeof(*top->groups), compare_rows, top);
 }
 
 void top_free(struct top *top)

@@ -3,6 +3,7 @@
 #define NCURSES_WIDECHAR 1
 
 #include <curses.h>
+#include <inttypes.h>
 #include <langinfo.h>
 #include <locale.h>
 #include <math.h>
@@ -33,7 +34,7 @@ enum color {
  * @utf8: Whether the terminal takes UTF-8.
  * @has_frame: The first period has ended.
  * @selected: A place in the frame's rows.
- * @follows: The user has moved the selection, which now stays with its process.
+ * @follows: The user has moved the selection, which now stays with its process or tenant.
  * @first: The row or layer at the top of the list.
  * @page: How many the list has room for.
  * @layers: Shown in the place of the rows, unless NULL.
@@ -145,31 +146,48 @@ static long clamp(long value, long least, long most)
 	return MAX(MIN(value, most), least);
 }
 
-/* The last line has the selected process's names in full. */
+static char *describe_row(const struct top_row *row)
+{
+	char cap[TEXT_NUMBER_SIZE] = "";
+
+	if (row->limit.cap && row->limit.cap < DRM_NPU_NO_CAP)
+		snprintf(cap, sizeof(cap), "  capped at %g%%", cap_percent(row->limit.cap));
+	if (row->kind == TOP_CGROUP)
+		return cli_asprintf("%s%s", row->cgroup ?: "", cap);
+	if (row->kind == TOP_USER)
+		return row->has_uid ?
+			       cli_asprintf("%s  UID %u", text_user_name(row->uid), row->uid) :
+			       cli_asprintf("unknown");
+	return cli_asprintf("%s  %s  %s  %s%s", row->comm, row->state ?: "", row->model,
+			    row->cgroup ?: "", cap);
+}
+
+/* The last line has the selected row's names in full. */
 static void draw_rows(struct screen *screen, int y, int end)
 {
-	const struct top *top = screen->top;
-	const struct top_row *row;
-	char *names;
+	enum top_view view = screen->top->view;
+	size_t count;
+	const struct top_row *rows = top_shown(screen->top, &count);
+	char *names, *line;
 
-	put_and_free(screen, y++, A_REVERSE, top_row_line(NULL, COLS));
+	put_and_free(screen, y++, A_REVERSE, top_row_line(NULL, view, COLS));
 	screen->page = MAX(end - y - 1, 1);
-	screen->selected = clamp(screen->selected, 0, (long)top->nr_rows - 1);
+	screen->selected = clamp(screen->selected, 0, (long)count - 1);
 	screen->first = clamp(screen->first, screen->selected - screen->page + 1, screen->selected);
-	screen->first = clamp(screen->first, 0, (long)top->nr_rows - screen->page);
-	if (!top->nr_rows) {
+	screen->first = clamp(screen->first, 0, (long)count - screen->page);
+	if (!count) {
 		put(screen, y, A_NORMAL, "No process is using a device.");
 		return;
 	}
-	for (long i = screen->first; i < top->nr_rows && i < screen->first + screen->page; i++)
+	for (long i = screen->first; i < count && i < screen->first + screen->page; i++)
 		put_and_free(screen, y++, i == screen->selected ? A_BOLD | A_UNDERLINE : A_NORMAL,
-			     top_row_line(&top->rows[i], COLS));
+			     top_row_line(&rows[i], view, COLS));
 
-	row = &top->rows[screen->selected];
-	names = cli_asprintf("%ld/%zu: %s  %s  %s  %s", screen->selected + 1, top->nr_rows,
-			     row->comm, row->state ?: "", row->model, row->cgroup ?: "");
+	names = describe_row(&rows[screen->selected]);
+	line = cli_asprintf("%ld/%zu: %s", screen->selected + 1, count, names);
 	if (y < end)
-		put_and_free(screen, end - 1, A_NORMAL, text_escape(names));
+		put_and_free(screen, end - 1, A_NORMAL, text_escape(line));
+	free(line);
 	free(names);
 }
 
@@ -238,7 +256,7 @@ static void draw(struct screen *screen)
 	}
 	put(screen, LINES - 1, A_REVERSE,
 	    screen->layers ? "Up/Down scroll  Esc back  q quit" :
-			     "Up/Down select  Enter layers  s sort  q quit");
+			     "Up/Down select  Enter layers  s sort  g group  q quit");
 	refresh();
 }
 
@@ -251,13 +269,17 @@ static void close_layers(struct screen *screen)
 
 static void open_layers(struct screen *screen)
 {
-	const struct top_row *row = &screen->top->rows[screen->selected];
+	size_t count;
+	const struct top_row *row = top_shown(screen->top, &count);
 	const char *why = NULL;
 
-	if (!screen->top->nr_rows)
+	if (!count)
 		return;
-	if (!row->device->source ||
-	    !(row->device->source->counter_mask & NPU_COUNTER_BIT(NPU_COUNTER_TASKS)))
+	row += clamp(screen->selected, 0, (long)count - 1);
+	if (screen->top->view != TOP_OF_PROCESSES)
+		why = "layers are those of a process; press g for the processes";
+	else if (!row->device->source ||
+		 !(row->device->source->counter_mask & NPU_COUNTER_BIT(NPU_COUNTER_TASKS)))
 		why = "this device's driver gives no layers";
 	else if (!row->key.minor)
 		why = "this row is not a process in your PID namespace";
@@ -270,12 +292,22 @@ static void open_layers(struct screen *screen)
 
 static void move_by(struct screen *screen, long rows)
 {
+	size_t count;
+
 	if (screen->layers) {
 		screen->first += rows;
 		return;
 	}
-	screen->selected = clamp(screen->selected + rows, 0, (long)screen->top->nr_rows - 1);
+	top_shown(screen->top, &count);
+	screen->selected = clamp(screen->selected + rows, 0, (long)count - 1);
 	screen->follows = true;
+}
+
+static void rearrange(struct screen *screen)
+{
+	top_arrange(screen->top);
+	screen->selected = 0;
+	screen->follows = false;
 }
 
 static void handle_key(struct screen *screen, int key)
@@ -319,9 +351,11 @@ static void handle_key(struct screen *screen, int key)
 		break;
 	case 's':
 		screen->top->order = (screen->top->order + 1) % TOP_NR_ORDERS;
-		top_sort(screen->top);
-		screen->selected = 0;
-		screen->follows = false;
+		rearrange(screen);
+		break;
+	case 'g':
+		screen->top->view = (screen->top->view + 1) % TOP_NR_VIEWS;
+		rearrange(screen);
 		break;
 	case 'L' & 0x1f:
 		clearok(curscr, TRUE);
@@ -329,21 +363,34 @@ static void handle_key(struct screen *screen, int key)
 	}
 }
 
+/* What tells a row from the others, from frame to frame. For free(). */
+static char *identify(const struct top_row *row)
+{
+	return cli_asprintf("%" PRIu64 " %" PRIu64 " %u %s", row->key.major, row->key.minor,
+			    row->kind == TOP_USER ? row->uid + 1 : 0,
+			    row->kind == TOP_CGROUP && row->cgroup ? row->cgroup : "");
+}
+
 static char *next_frame(struct screen *screen)
 {
-	struct top *top = screen->top;
-	struct key chosen = top->nr_rows ? top->rows[screen->selected].key : (struct key){};
-	char *error = top_update(top);
+	size_t count;
+	const struct top_row *rows = top_shown(screen->top, &count);
+	char *chosen = screen->follows && count ? identify(&rows[screen->selected]) : NULL;
+	char *error = top_update(screen->top);
 
 	if (!error && top_layers_drain(screen->layers))
 		error = cli_asprintf("%s", npu_last_error());
 	screen->has_frame = true;
-	screen->selected = clamp(screen->selected, 0, (long)top->nr_rows - 1);
-	for (size_t i = 0; screen->follows && i < top->nr_rows; i++) {
-		if (top->rows[i].key.major == chosen.major &&
-		    top->rows[i].key.minor == chosen.minor)
-			screen->selected = i;
+	rows = top_shown(screen->top, &count);
+	screen->selected = clamp(screen->selected, 0, (long)count - 1);
+	for (size_t i = 0; chosen && i < count; i++) {
+		char *identity = identify(&rows[i]);
+
+		if (!strcmp(identity, chosen))
+			screen->selected = (long)i;
+		free(identity);
 	}
+	free(chosen);
 	return error;
 }
 

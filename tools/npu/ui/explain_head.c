@@ -85,9 +85,10 @@ static void print_costs(FILE *out, const struct drm_npu_request_record *record)
 	const __u64 *footprint = record->footprint;
 	bool has_model = request_has_model(record);
 
-	text_print_fact(out, "Latency", "submit %s, queue %s, run %s, preempted %s, wake-up %s",
+	text_print_fact(out, "Latency",
+			"submit %s, queue %s, run %s, preempted %s, throttled %s, wake-up %s",
 			TIME(record, SUBMIT), TIME(record, QUEUE), TIME(record, RUN),
-			TIME(record, PREEMPTED),
+			TIME(record, PREEMPTED), TIME(record, THROTTLED),
 			has_model && !record->collect_ns ? "unknown (not collected)" :
 							   TIME(record, WAKEUP));
 	if (has_model) {

@@ -25,6 +25,8 @@ const struct column request_columns[] = { { "id", "ID", COLUMN_ID, COLUMN_KEY },
 					  { "latency_run_ns", "RUN", COLUMN_NS, 0 },
 					  { "latency_preempted_ns", NULL, COLUMN_NS, 0 },
 					  { "latency_wakeup_ns", NULL, COLUMN_NS, 0 },
+					  { "latency_throttled_ns", "THROTTLED", COLUMN_NS,
+					    COLUMN_OPTIONAL },
 					  { "modelled_ns", NULL, COLUMN_NS, 0 },
 					  { "emulation_ns", NULL, COLUMN_NS, 0 },
 					  /* In the order of enum drm_npu_role. */

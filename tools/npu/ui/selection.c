@@ -9,6 +9,7 @@
 
 enum {
 	KEY_MODEL = CLI_KEY_FIRST + 0x100,
+	KEY_CGROUP,
 	KEY_DEVICE,
 	KEY_START,
 	KEY_END,
@@ -38,6 +39,9 @@ static error_t parse_selection(int key, char *arg, struct argp_state *state)
 		break;
 	case KEY_MODEL:
 		opts->model = arg;
+		break;
+	case KEY_CGROUP:
+		opts->cgroup = arg;
 		break;
 	case KEY_DEVICE:
 		device = cli_parse_device(state, arg);
@@ -76,6 +80,7 @@ static const struct argp_option options[] = {
 	{ "skip", KEY_SKIP, "N", 0,
 	  "Drop warm-up: each process's first N requests of each model, and its first N of each range" },
 	{ "pid", 'p', "PID", 0, "Only this process" },
+	{ "cgroup", KEY_CGROUP, "PATH", 0, "Only this cgroup and those below it" },
 	{ "model", KEY_MODEL, "NAME", 0, "Only requests of this model" },
 	{ "device", KEY_DEVICE, "N", 0, "Only requests on this device" },
 	{ "start", KEY_START, "S", 0, "Only what began S seconds or more into the recording" },

@@ -187,6 +187,7 @@ static void print_phases(const struct npu_summary *summary, struct printer *prin
 		{ NULL, "RUN", COLUMN_NS },
 		{ NULL, "PREEMPTED", COLUMN_NS },
 		{ NULL, "WAKE-UP", COLUMN_NS },
+		{ NULL, "THROTTLED", COLUMN_NS },
 	};
 	struct table *table = table_begin(FORMAT_TEXT, printer, NULL, columns, ARRAY_SIZE(columns));
 	const struct npu_slow_request *slow;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "summary.h"
+#include "text.h"
 
 /* Names up to this long are worth more than the optional columns. */
 #define MAX_WHOLE_NAME 32
@@ -21,6 +22,7 @@ enum statistic {
 enum field {
 	FIELD_NAME,
 	FIELD_ID,
+	FIELD_UID,
 	FIELD_OP,
 	FIELD_PID,
 	FIELD_COMM,
@@ -53,6 +55,7 @@ static const struct {
 } fields[NR_FIELDS] = {
 	{ { "name", NULL, COLUMN_NAME, COLUMN_KEY }, ALL, ALL },
 	{ { "id", "ID", COLUMN_ID }, V(REQUEST) | V(LAYER), V(LAYER) },
+	{ { "uid", "UID", COLUMN_ID }, V(USER), ALL },
 	{ { "op", "OP", COLUMN_WORD }, V(LAYER), V(LAYER) },
 	{ { "pid", "PID", COLUMN_ID }, V(PROCESS) | V(REQUEST) | V(STEP), ALL },
 	{ { "comm", "COMMAND", COLUMN_NAME }, V(REQUEST) | V(STEP), ALL, V(STEP) },
@@ -80,11 +83,12 @@ static const struct {
 };
 
 static const char *const name_headings[NPU_NR_VIEWS] = {
-	"PROCESS", "CGROUP", "DEVICE", "MODEL", "REQUEST", "LAYER", "OP", "STEP", "RANGE",
+	"PROCESS", "CGROUP", "DEVICE", "MODEL", "REQUEST", "LAYER", "OP", "STEP", "RANGE", "USER",
 };
 
 const char *const view_names[] = {
-	"process", "cgroup", "device", "model", "request", "layer", "op", "step", "range", NULL,
+	"process", "cgroup", "device", "model", "request", "layer",
+	"op",	   "step",   "range",  "user",	NULL,
 };
 
 static bool has_field(enum npu_table_view view, enum field field)
@@ -142,6 +146,7 @@ static void put_field(struct table *table, const struct npu_row *row, enum field
 	case FIELD_NAME:
 		return table_layer(table, row->name, row->label);
 	case FIELD_ID:
+	case FIELD_UID:
 		return table_i64(table, row->id);
 	case FIELD_OP:
 		return table_string(table, row->op);
@@ -197,7 +202,9 @@ void summary_print_rows(const struct npu_summary *summary, enum npu_table_view v
 
 	for (size_t i = 0; (row = npu_summary_row(summary, view, i)); i++) {
 		for (int field = 0; field < NR_FIELDS; field++) {
-			if (has_field(view, field))
+			if (view == NPU_VIEW_USER && field == FIELD_NAME)
+				table_string(table, text_user_name(row->id));
+			else if (has_field(view, field))
 				put_field(table, row, field);
 		}
 		table_counters(table, &row->counters, row->counter_mask);

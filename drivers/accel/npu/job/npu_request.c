@@ -280,7 +280,8 @@ static int npu_request_prepare(struct npu_request *req, const struct drm_npu_req
 		return ret;
 
 	submission.model = req->model->meta;
-	return npu_request_observe(req, &submission);
+	return npu_request_observe(req, &submission) ?:
+	       npu_queue_prepare(submitter->queues[args->priority], npu_request_observed(req));
 }
 
 static void npu_request_fill_descriptor(struct npu_request *req)

@@ -7,10 +7,10 @@
  * the higher ring and preempts for it, so an urgent request does not wait for
  * the driver.
  *
- * Within a level, the queue that has had the least device time goes next. To
- * keep the device busy the ring is filled a short way ahead, by how long each
- * model took before. That plan is only a guess: when a queue that is owed time
- * arrives, or a request is preempted, the ring is flushed and filled anew.
+ * Within a level, npu_share.c says which queue goes next. To keep the device busy
+ * the ring is filled a short way ahead, by how long each model took before. That
+ * plan is only a guess: when a queue that is owed time arrives, or a request is
+ * preempted or throttled, the ring is flushed and filled anew.
  *
  * While queues compete, a timer preempts a request that has got too far ahead
  * of its equals. It also ages levels: the first queue of a starved level moves
@@ -27,14 +27,9 @@
 #define NPU_HORIZON_NS		(2 * NSEC_PER_MSEC)
 /* An unfairness that is not worth flushing a ring for. */
 #define NPU_GRANULE_NS		(200 * NSEC_PER_USEC)
-/* A run gets this fraction of a slice before an equal can preempt it. */
 #define NPU_TICKS_PER_SLICE	4
-
-#define NPU_MIN_SLICE_US	400
-
-static unsigned int time_slice_us = 8000;
-module_param(time_slice_us, uint, 0644);
-MODULE_PARM_DESC(time_slice_us, "Turn of a client among equals, in us (default 8000, least 400)");
+/* A run is preempted before its first tick only while its work is this many times such costs. */
+#define NPU_WORK_PER_WASTE	4
 
 static unsigned int starvation_ms = 100;
 module_param(starvation_ms, uint, 0644);
@@ -42,80 +37,83 @@ MODULE_PARM_DESC(starvation_ms, "Wait after which a lower priority gets a turn, 
 
 static_assert(DRM_NPU_PRIORITY_LOW == NPU_RING_LOW && DRM_NPU_PRIORITY_HIGH == NPU_RING_HIGH);
 
-static s64 npu_slice_ns(void)
-{
-	return (s64)max(READ_ONCE(time_slice_us), NPU_MIN_SLICE_US) * NSEC_PER_USEC;
-}
-
 /* How often to call npu_levels_age() and npu_level_turn_is_over() while queues compete. */
 s64 npu_level_tick_ns(void)
 {
 	return npu_slice_ns() / NPU_TICKS_PER_SLICE;
 }
 
-struct npu_queue *npu_level_first(struct npu_level *level)
+/* The sums over all the level's parties. */
+static struct npu_share *npu_level_sums(struct npu_sched *sched, struct npu_level *level)
 {
-	return rb_entry_safe(rb_first_cached(&level->runnable), struct npu_queue, node);
+	return &sched->root.party.at[level - sched->levels];
 }
 
-/* The virtual time at which the queue's next request would start. */
-static s64 npu_queue_key(const struct npu_queue *queue)
+struct npu_queue *npu_level_first(struct npu_sched *sched, struct npu_level *level)
 {
-	return queue->vtime[queue->level] + queue->planned_ns;
+	struct npu_party *party = npu_party_first(&sched->root.party, level - sched->levels);
+
+	return party ? container_of(party, struct npu_queue, party) : NULL;
 }
 
-static bool npu_queue_less(struct rb_node *a, const struct rb_node *b)
+static void npu_level_update_party(struct npu_sched *sched, struct npu_party *party,
+				   unsigned int index, bool runnable)
 {
-	return npu_queue_key(rb_entry(a, struct npu_queue, node)) <
-	       npu_queue_key(rb_entry(b, struct npu_queue, node));
-}
+	struct npu_level *level = &sched->levels[index];
 
-static void npu_queue_set_active(struct npu_sched *sched, struct npu_queue *queue, bool active)
-{
-	struct npu_level *level = &sched->levels[queue->level];
-	s64 *vtime = &queue->vtime[queue->level];
-
-	if (queue->active == active)
-		return;
-
-	queue->active = active;
-	level->nr_contenders += active ? 1 : -1;
-	sched->nr_active_queues += active ? 1 : -1;
-	if (!active)
-		return;
-
-	/* Idleness earns a little credit, so that a client with one request at a time keeps up. */
-	*vtime = max(*vtime, level->vclock - npu_slice_ns() / 2);
-	level->joined = true;
-	if (level->nr_contenders == 1)
+	if (!npu_level_sums(sched, level)->nr_active)
 		level->served_ns = sched->now;
-	else if (level->nr_contenders == 2)
-		level->shared_ns = sched->now;
+	level->joined |= runnable && RB_EMPTY_NODE(&party->at[index].node);
+	npu_party_update(party, index, runnable, sched->now);
+}
+
+/* Call after a change to a group's weight, or to whether it is throttled. */
+void npu_levels_update_group(struct npu_sched *sched, struct npu_group *group)
+{
+	struct npu_share *share;
+	unsigned int index;
+
+	for (index = 0; index < DRM_NPU_NR_PRIORITIES; index++) {
+		share = &group->party.at[index];
+		sched->levels[index].recalled |= group->party.throttled && share->nr_issued;
+		npu_level_update_party(sched, &group->party, index,
+				       rb_first_cached(&share->runnable));
+	}
+}
+
+/* Move a queue that has nothing in a ring. It is not active there until it is updated. */
+static void npu_queue_move(struct npu_sched *sched, struct npu_queue *queue,
+			   struct npu_group *group, unsigned int level)
+{
+	struct npu_group *old = npu_parent_group(&queue->party);
+
+	npu_level_update_party(sched, &queue->party, queue->level, false);
+	queue->level = level;
+	if (group != old) {
+		npu_party_init(&queue->party, &npu_group_get(group)->party);
+		npu_group_put(sched, old);
+	}
 }
 
 /* Call after any change to a queue or its requests. */
 void npu_level_update(struct npu_sched *sched, struct npu_queue *queue)
 {
-	bool runnable = npu_queue_advance(sched, queue);
+	struct npu_group *now_in = npu_parent_group(&queue->party);
+	bool runnable = npu_queue_advance(sched, queue), issued = !list_empty(&queue->issued);
+	struct npu_group *group = runnable ? npu_queue_first(&queue->waiting)->group : now_in;
 
-	if (!RB_EMPTY_NODE(&queue->node)) {
-		rb_erase_cached(&queue->node, &sched->levels[queue->level].runnable);
-		RB_CLEAR_NODE(&queue->node);
-	}
-
-	if (queue->level != queue->priority &&
-	    (!runnable || queue->planned_ns >= queue->boost_ns)) {
-		if (list_empty(&queue->issued)) {
-			npu_queue_set_active(sched, queue, false);
-			queue->level = queue->priority;
-		} else {
+	if (group != now_in ||
+	    (queue->level != queue->priority &&
+	     (!runnable || queue->party.at[queue->level].planned_ns >= queue->boost_ns))) {
+		if (issued)
 			runnable = false;
-		}
+		else
+			npu_queue_move(sched, queue, group, queue->priority);
 	}
 
-	npu_queue_set_active(sched, queue, runnable || !list_empty(&queue->issued));
-	if (runnable)
-		rb_add_cached(&queue->node, &sched->levels[queue->level].runnable, npu_queue_less);
+	sched->nr_active_queues += (runnable || issued) - queue->active;
+	queue->active = runnable || issued;
+	npu_level_update_party(sched, &queue->party, queue->level, runnable);
 }
 
 static void npu_level_issue(struct npu_sched *sched, struct npu_level *level,
@@ -123,26 +121,21 @@ static void npu_level_issue(struct npu_sched *sched, struct npu_level *level,
 {
 	struct npu_ticket *ticket = npu_queue_first(&queue->waiting);
 
-	ticket->state = NPU_TICKET_ISSUED;
+	npu_ticket_set_state(ticket, NPU_TICKET_ISSUED);
 	ticket->announced = false;
-	ticket->vstart = npu_queue_key(queue);
 	ticket->planned_ns = min_not_zero((s64)*ticket->estimate_ns, npu_slice_ns());
 	list_move_tail(&ticket->queue_node, &queue->issued);
 	list_add_tail(&ticket->level_node, &level->issued);
-	queue->planned_ns += ticket->planned_ns;
-	level->planned_ns += ticket->planned_ns;
-	level->nr_issued++;
+	npu_party_plan(&queue->party, queue->level, ticket->planned_ns, 1);
 
 	npu_rings_push(sched->rings, queue->level, &ticket->exec, sched->now);
 	npu_level_update(sched, queue);
 }
 
-void npu_level_remove(struct npu_level *level, struct npu_ticket *ticket)
+static void npu_level_remove(struct npu_ticket *ticket)
 {
 	list_del(&ticket->level_node);
-	ticket->queue->planned_ns -= ticket->planned_ns;
-	level->planned_ns -= ticket->planned_ns;
-	level->nr_issued--;
+	npu_party_plan(&ticket->queue->party, ticket->queue->level, -ticket->planned_ns, -1);
 }
 
 /* Return the requests that have not started from the ring to their queues. */
@@ -152,47 +145,53 @@ void npu_level_take_back(struct npu_sched *sched, struct npu_level *level)
 	struct npu_queue *queue;
 	unsigned int count;
 
-	if (!level->nr_issued || !npu_sched_has_hardware(sched))
+	if (list_empty(&level->issued) || !npu_sched_has_hardware(sched))
 		return;
 
 	count = npu_rings_flush(sched->rings, level - sched->levels);
 	while (count--) {
 		ticket = list_last_entry(&level->issued, struct npu_ticket, level_node);
 		queue = ticket->queue;
-		npu_level_remove(level, ticket);
+		npu_level_remove(ticket);
 		npu_ticket_requeue(ticket);
 		npu_level_update(sched, queue);
 	}
 }
 
 /* Whether a queue that has just joined would wait behind work that it ought to precede. */
-static bool npu_level_plan_is_unfair(struct npu_level *level)
+static bool npu_level_plan_is_unfair(struct npu_sched *sched, struct npu_level *level)
 {
-	struct npu_queue *queue = npu_level_first(level);
-	struct npu_ticket *first, *last;
+	struct npu_ticket *ticket;
 
-	if (!level->joined || !queue || level->nr_issued < 2)
+	if (!level->joined || npu_level_sums(sched, level)->nr_issued < 2)
 		return false;
 
-	first = list_first_entry(&level->issued, struct npu_ticket, level_node);
-	last = list_last_entry(&level->issued, struct npu_ticket, level_node);
-	return level->planned_ns - first->planned_ns > NPU_GRANULE_NS &&
-	       last->vstart - npu_queue_key(queue) > NPU_GRANULE_NS;
+	list_for_each_entry_reverse(ticket, &level->issued, level_node) {
+		if (ticket == npu_level_oldest(level))
+			break;
+		if (npu_party_plan_leads(&ticket->queue->party, ticket->planned_ns,
+					 ticket->queue->level, NPU_GRANULE_NS))
+			return true;
+	}
+	return false;
 }
 
-void npu_level_fill(struct npu_sched *sched, struct npu_level *level)
+/* Returns whether a party has joined since the last time. */
+bool npu_level_fill(struct npu_sched *sched, struct npu_level *level)
 {
+	const struct npu_share *sums = npu_level_sums(sched, level);
+	bool issued = false, joined = level->joined;
 	struct npu_rings *rings = sched->rings;
 	struct npu_queue *queue;
-	bool issued = false;
 
-	if (npu_level_plan_is_unfair(level))
+	if (level->recalled || npu_level_plan_is_unfair(sched, level))
 		npu_level_take_back(sched, level);
 	level->joined = false;
+	level->recalled = false;
 
-	while ((queue = npu_level_first(level)) && !READ_ONCE(rings->broken) &&
-	       level->nr_issued < NPU_SUBMIT_ENTRIES &&
-	       (level->nr_issued < 2 || level->planned_ns < NPU_HORIZON_NS)) {
+	while (sums->nr_issued < NPU_SUBMIT_ENTRIES &&
+	       (sums->nr_issued < 2 || sums->planned_ns < NPU_HORIZON_NS) &&
+	       (queue = npu_level_first(sched, level)) && !READ_ONCE(rings->broken)) {
 		npu_level_issue(sched, level, queue);
 		issued = true;
 	}
@@ -202,71 +201,60 @@ void npu_level_fill(struct npu_sched *sched, struct npu_level *level)
 	if (level->halted)
 		npu_rings_restart(rings, level - sched->levels);
 	level->halted = false;
+	return joined;
 }
 
-static bool npu_ticket_has_advanced(struct npu_ticket *ticket)
+/* Charge a run that has left its ring. Follow this with npu_level_update(). */
+void npu_level_end_run(struct npu_sched *sched, struct npu_ticket *ticket)
 {
-	const struct npu_exec *exec = &ticket->exec;
-
-	return READ_ONCE(exec->result.counters.v[NPU_COUNTER_TASKS]) > exec->run.tasks_before;
-}
-
-/* What a run has cost so far. Time for which nobody else was asking costs a slice at most. */
-static s64 npu_level_cost(struct npu_sched *sched, struct npu_level *level, struct npu_run *run)
-{
-	s64 shared = level->nr_contenders > 1 ? sched->now - level->shared_ns : 0;
-
-	return min_t(s64, READ_ONCE(run->end_ns) - run->start_ns, shared + npu_slice_ns());
-}
-
-void npu_level_charge(struct npu_sched *sched, struct npu_level *level, struct npu_ticket *ticket)
-{
-	s64 cost = npu_level_cost(sched, level, &ticket->exec.run);
+	s64 ran_ns = READ_ONCE(ticket->exec.run.end_ns) - ticket->exec.run.start_ns;
 	struct npu_queue *queue = ticket->queue;
 
-	level->vclock = max(level->vclock, queue->vtime[queue->level]);
-	queue->vtime[queue->level] += cost;
+	npu_party_charge(&queue->party, queue->level, ran_ns, sched->now);
 	if (queue->level != queue->priority) {
-		queue->vtime[queue->priority] += cost;
-		queue->boost_ns -= cost;
+		npu_party_charge(&queue->party, queue->priority, ran_ns, sched->now);
+		npu_level_update_party(sched, &queue->party, queue->priority, false);
+		queue->boost_ns -= ran_ns;
 	}
-
 	if (ticket->exec.run.status != NPU_HW_PREEMPTED || npu_ticket_has_advanced(ticket))
-		level->served_ns = sched->now;
+		sched->levels[queue->level].served_ns = sched->now;
+
+	npu_caps_charge(sched, ticket);
+	npu_level_remove(ticket);
 }
 
-/* The least virtual time of the level's active queues other than @but. */
-static s64 npu_level_least_vtime(struct npu_level *level, struct npu_queue *but)
+/* Whether a run of less than a tick is better left alone: it is nearly over, or has paid enough. */
+static bool npu_ticket_is_spared(struct npu_ticket *ticket, s64 ran_ns)
 {
-	struct rb_node *node = rb_first_cached(&level->runnable);
-	struct npu_ticket *ticket;
-	s64 least = S64_MAX;
+	const u64 *v = ticket->exec.result.counters.v;
+	s64 left_ns = *ticket->estimate_ns - ran_ns;
 
-	if (node == &but->node)
-		node = rb_next(node);
-	if (node)
-		least = npu_queue_key(rb_entry(node, struct npu_queue, node));
-
-	list_for_each_entry(ticket, &level->issued, level_node)
-		if (ticket->queue != but)
-			least = min(least, ticket->queue->vtime[but->level]);
-	return least;
+	if (ticket->exec.run.resumed)
+		left_ns = *ticket->estimate_ns - READ_ONCE(v[NPU_COUNTER_BUSY_NS]);
+	return (*ticket->estimate_ns && abs(left_ns) < NPU_GRANULE_NS) ||
+	       READ_ONCE(v[NPU_COUNTER_PREEMPT_CYCLES]) * NPU_WORK_PER_WASTE >
+	       READ_ONCE(v[NPU_COUNTER_BUSY_CYCLES]);
 }
 
+/* For the oldest request in its ring, which need not have been seen to start. */
 bool npu_level_turn_is_over(struct npu_sched *sched, struct npu_ticket *running)
 {
 	struct npu_queue *queue = running->queue;
 	struct npu_level *level = &sched->levels[queue->level];
-	s64 cost = npu_level_cost(sched, level, &running->exec.run);
+	const struct npu_run *run = &running->exec.run;
+	s64 ran_ns = sched->now - (READ_ONCE(run->start_ns) ?: max(run->pushed_ns, level->served_ns));
+	struct npu_ticket *ticket;
 
-	/* However long a restore takes, a run gets something done. */
-	if (cost < npu_level_tick_ns() || !npu_ticket_has_advanced(running))
+	if (ran_ns < npu_level_tick_ns() && npu_ticket_is_spared(running, ran_ns))
 		return false;
-	if (queue->level != queue->priority && cost >= queue->boost_ns)
+	if (queue->level != queue->priority && ran_ns >= queue->boost_ns)
 		return true;
 
-	return queue->vtime[queue->level] + cost - npu_slice_ns() / 2 >
-	       npu_level_least_vtime(level, queue);
+	list_for_each_entry(ticket, &level->issued, level_node)
+		if (npu_party_run_leads(&queue->party, ran_ns, &ticket->queue->party, queue->level,
+					sched->now))
+			return true;
+	return npu_party_run_leads_runnable(&queue->party, ran_ns, queue->level, sched->now);
 }
 
 /* Move the first queue of @level up to @top for one slice. */
@@ -275,17 +263,13 @@ static void npu_level_boost(struct npu_sched *sched, struct npu_level *level, st
 	struct npu_queue *queue;
 
 	npu_level_take_back(sched, level);
-	queue = npu_level_first(level);
+	queue = npu_level_first(sched, level);
 	if (!queue || !list_empty(&queue->issued))
 		return;
 
-	rb_erase_cached(&queue->node, &level->runnable);
-	RB_CLEAR_NODE(&queue->node);
-	npu_queue_set_active(sched, queue, false);
-
+	npu_queue_move(sched, queue, npu_parent_group(&queue->party), top - sched->levels);
 	level->served_ns = sched->now;
-	queue->level = top - sched->levels;
-	queue->vtime[queue->level] = S64_MIN;
+	queue->party.at[queue->level].vtime = S64_MIN;
 	queue->boost_ns = npu_slice_ns();
 	npu_level_update(sched, queue);
 }
@@ -296,7 +280,7 @@ void npu_levels_age(struct npu_sched *sched)
 	struct npu_level *level, *top = NULL;
 
 	npu_for_each_level(level, sched) {
-		if (!level->nr_contenders)
+		if (!npu_level_sums(sched, level)->nr_active)
 			continue;
 		if (!top)
 			top = level;

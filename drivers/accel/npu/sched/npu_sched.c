@@ -6,7 +6,8 @@
  * A request is a ticket here, in the queue of its client and priority. This file
  * handles the events: a ticket arrives, is unblocked, completes, is stopped or is
  * lost in a reset. Each takes the lock, changes some queues and refills the rings.
- * npu_level.c decides whose turn it is, and npu_queue.c keeps each queue in order.
+ * npu_level.c decides whose turn it is, npu_cap.c who has had enough, and
+ * npu_queue.c keeps each queue in order.
  *
  * There is no thread. The submitter, the interrupt handler or a timer does the
  * work, so nothing under the lock sleeps or allocates.
@@ -22,7 +23,8 @@
 #include "npu_rings.h"
 #include "npu_sched_state.h"
 
-#define NPU_LONGEST_STEP_NS	(4 * NPU_WATCHDOG_MS * NSEC_PER_MSEC)
+/* The least wait for a run to finish its first task, before it is looked at again. */
+#define NPU_RECHECK_NS		(50 * NSEC_PER_USEC)
 
 static unsigned int max_run_ms = 60000;
 module_param(max_run_ms, uint, 0644);
@@ -46,28 +48,46 @@ static void npu_sched_watch(struct npu_sched *sched)
 	npu_sched_arm_watchdog(sched);
 }
 
+static void npu_sched_tick_by(struct npu_sched *sched, u64 time_ns)
+{
+	if (time_ns >= sched->tick_ns)
+		return;
+
+	sched->tick_ns = time_ns;
+	hrtimer_start(&sched->tick, time_ns, HRTIMER_MODE_ABS);
+}
+
 /* Fill the rings. Call at the end of every operation. */
 static void npu_sched_dispatch(struct npu_sched *sched)
 {
+	struct npu_ticket *first = NULL;
 	struct npu_level *level;
+	bool joined;
 
 	lockdep_assert_held(&sched->lock);
 
 	if (sched->mode != NPU_SCHED_ON)
 		return;
 
-	npu_for_each_level(level, sched)
-		if (level->nr_contenders || level->halted)
-			npu_level_fill(sched, level);
+	npu_for_each_level(level, sched) {
+		joined = npu_level_fill(sched, level);
+		if (first)
+			continue;
+
+		/* A client with one request at a time gets its share only if it need not wait. */
+		first = npu_level_oldest(level);
+		if (joined && first && sched->nr_active_queues > 1 &&
+		    npu_level_turn_is_over(sched, first))
+			npu_sched_tick_by(sched, sched->now);
+	}
 
 	/* Broken rings need a reset, which should not wait for the watchdog's next look. */
 	if (READ_ONCE(sched->rings->broken))
 		mod_delayed_work(sched->wq, sched->watchdog, 0);
 
-	if (sched->nr_active_queues > 1 && !sched->ticking) {
-		sched->ticking = true;
-		hrtimer_start(&sched->tick, npu_level_tick_ns(), HRTIMER_MODE_REL);
-	}
+	npu_sched_tick_by(sched, npu_caps_next_release(sched));
+	if (first && (sched->nr_active_queues > 1 || npu_group_is_capped(first->group)))
+		npu_sched_tick_by(sched, sched->now + min(npu_level_tick_ns(), NPU_CAP_TICK_NS));
 }
 
 static void npu_ticket_announce(struct npu_ticket *ticket)
@@ -90,16 +110,9 @@ static void npu_ticket_learn(struct npu_ticket *ticket)
 	*estimate = 1 + (*estimate ? (3 * *estimate + busy_ns) / 4 : busy_ns);
 }
 
-/*
- * This is asked at each look of the watchdog and at each preemption. So a far longer
- * step is a pause of the whole machine, for which the request is not to blame.
- */
 static bool npu_ticket_overran(struct npu_ticket *ticket)
 {
-	u64 busy_ns = READ_ONCE(ticket->exec.result.counters.v[NPU_COUNTER_BUSY_NS]);
-
-	ticket->run_ns += min_t(u64, busy_ns - ticket->seen_ns, NPU_LONGEST_STEP_NS);
-	ticket->seen_ns = busy_ns;
+	ticket->run_ns += npu_ticket_step_ns(ticket, &ticket->seen_ns);
 	return ticket->run_ns > (u64)READ_ONCE(max_run_ms) * NSEC_PER_MSEC;
 }
 
@@ -110,8 +123,7 @@ static void npu_sched_complete(struct npu_sched *sched, struct npu_ticket *ticke
 	u64 end_ns = ticket->exec.run.end_ns;
 
 	npu_ticket_announce(ticket);
-	npu_level_charge(sched, level, ticket);
-	npu_level_remove(level, ticket);
+	npu_level_end_run(sched, ticket);
 
 	switch (ticket->exec.run.status) {
 	case NPU_HW_DONE:
@@ -163,6 +175,21 @@ static struct npu_ticket *npu_sched_poll(struct npu_sched *sched, bool progress)
 	return ticket;
 }
 
+static void npu_sched_check_turn(struct npu_sched *sched, struct npu_ticket *running)
+{
+	u64 ran_ns = sched->now - running->exec.run.start_ns;
+
+	npu_caps_charge(sched, running);
+	if (!npu_group_is_throttled(running->group) && !npu_level_turn_is_over(sched, running))
+		return;
+
+	/* However long a restore takes, a run gets something done. */
+	if (npu_ticket_has_advanced(running))
+		npu_rings_preempt(sched->rings, &running->exec);
+	else
+		npu_sched_tick_by(sched, sched->now + max_t(u64, ran_ns, NPU_RECHECK_NS));
+}
+
 static enum hrtimer_restart npu_sched_tick(struct hrtimer *timer)
 {
 	struct npu_sched *sched = container_of(timer, struct npu_sched, tick);
@@ -170,15 +197,15 @@ static enum hrtimer_restart npu_sched_tick(struct hrtimer *timer)
 
 	guard(spinlock_irqsave)(&sched->lock);
 
-	if (sched->mode == NPU_SCHED_ON) {
-		running = npu_sched_poll(sched, true);
-		npu_levels_age(sched);
-		if (running && npu_level_turn_is_over(sched, running))
-			npu_rings_preempt(sched->rings, &running->exec);
-	}
+	sched->tick_ns = U64_MAX;
+	if (sched->mode != NPU_SCHED_ON)
+		return HRTIMER_NORESTART;
 
-	/* This sets the timer again if queues still compete. */
-	sched->ticking = false;
+	running = npu_sched_poll(sched, true);
+	npu_caps_release(sched, sched->now);
+	npu_levels_age(sched);
+	if (running)
+		npu_sched_check_turn(sched, running);
 	npu_sched_dispatch(sched);
 	return HRTIMER_NORESTART;
 }
@@ -271,7 +298,10 @@ static enum hrtimer_restart npu_ticket_expire(struct hrtimer *timer)
 	return HRTIMER_NORESTART;
 }
 
-/* Add @ticket to its queue. Follow the last of a batch with npu_sched_kick(). */
+/*
+ * Add @ticket to its queue, after npu_queue_prepare(). Follow the last of a batch
+ * with npu_sched_kick().
+ */
 void npu_sched_enqueue(struct npu_sched *sched, struct npu_ticket *ticket, bool blocked)
 {
 	struct npu_queue *queue = ticket->queue;
@@ -288,7 +318,8 @@ void npu_sched_enqueue(struct npu_sched *sched, struct npu_ticket *ticket, bool 
 			ticket->stop = DRM_NPU_STATUS_DEADLINE;
 	}
 
-	ticket->state = blocked ? NPU_TICKET_BLOCKED : NPU_TICKET_READY;
+	ticket->group = npu_group_get(queue->next_group);
+	npu_ticket_set_state(ticket, blocked ? NPU_TICKET_BLOCKED : NPU_TICKET_READY);
 	if (blocked && ticket->stop)
 		sched->ops.stop_waiting(ticket);
 
@@ -307,7 +338,7 @@ void npu_sched_unblock(struct npu_sched *sched, struct npu_ticket *ticket, bool 
 	sched->now = ktime_get_ns();
 	if (failed && !ticket->stop)
 		ticket->stop = DRM_NPU_STATUS_DEPENDENCY;
-	ticket->state = NPU_TICKET_READY;
+	npu_ticket_set_state(ticket, NPU_TICKET_READY);
 	npu_level_update(sched, ticket->queue);
 
 	npu_sched_watch(sched);
@@ -319,6 +350,27 @@ void npu_sched_kick(struct npu_sched *sched)
 	guard(spinlock_irq)(&sched->lock);
 
 	sched->now = ktime_get_ns();
+	npu_sched_dispatch(sched);
+}
+
+/* What ran before the change is charged by the old limit. */
+void npu_sched_limit_changed(struct npu_sched *sched, u64 cgroup_id)
+{
+	struct npu_ticket *running;
+	struct npu_group *group;
+
+	guard(spinlock_irqsave)(&sched->lock);
+
+	group = npu_group_of_cgroup(sched, cgroup_id);
+	if (!group || sched->mode == NPU_SCHED_DEAD)
+		return;
+
+	sched->now = ktime_get_ns();
+	running = sched->mode == NPU_SCHED_ON ? npu_sched_poll(sched, true) : NULL;
+	if (running)
+		npu_caps_charge(sched, running);
+	npu_group_read_limit(sched, group);
+	npu_levels_update_group(sched, group);
 	npu_sched_dispatch(sched);
 }
 
@@ -337,7 +389,7 @@ static struct npu_ticket *npu_sched_first_issued(struct npu_sched *sched)
 	lockdep_assert_held(&sched->lock);
 
 	npu_for_each_level(level, sched) {
-		ticket = list_first_entry_or_null(&level->issued, struct npu_ticket, level_node);
+		ticket = npu_level_oldest(level);
 		if (ticket && (!first || READ_ONCE(ticket->exec.run.start_ns)))
 			first = ticket;
 	}
@@ -421,7 +473,6 @@ u64 npu_sched_fail_issued(struct npu_sched *sched, enum drm_npu_status status,
 	npu_sched_poll(sched, false);
 	while ((ticket = npu_sched_first_issued(sched))) {
 		queue = ticket->queue;
-		level = &sched->levels[queue->level];
 		if (!guilty && dump) {
 			dump->priority = queue->priority;
 			dump->status = status;
@@ -430,8 +481,7 @@ u64 npu_sched_fail_issued(struct npu_sched *sched, enum drm_npu_status status,
 		guilty = guilty ?: ticket->exec.result.id;
 
 		npu_ticket_announce(ticket);
-		npu_level_charge(sched, level, ticket);
-		npu_level_remove(level, ticket);
+		npu_level_end_run(sched, ticket);
 		npu_ticket_end(ticket, status, sched->now);
 		npu_level_update(sched, queue);
 	}
@@ -452,8 +502,9 @@ void npu_sched_kill(struct npu_sched *sched, enum drm_npu_status status)
 	sched->now = ktime_get_ns();
 	WRITE_ONCE(sched->mode, NPU_SCHED_DEAD);
 	sched->dead_status = status;
+	npu_caps_release(sched, U64_MAX);
 	npu_for_each_level(level, sched)
-		while ((queue = npu_level_first(level)))
+		while ((queue = npu_level_first(sched, level)))
 			npu_level_update(sched, queue);
 }
 
@@ -482,6 +533,11 @@ enum drm_npu_state npu_sched_state(struct npu_sched *sched)
 	}
 }
 
+static void npu_sched_release(struct drm_device *drm, void *sched)
+{
+	npu_groups_fini(sched);
+}
+
 struct npu_sched *npu_sched_create(struct drm_device *drm, struct npu_rings *rings,
 				   const struct npu_sched_ops *ops)
 {
@@ -495,10 +551,12 @@ struct npu_sched *npu_sched_create(struct drm_device *drm, struct npu_rings *rin
 	sched->rings = rings;
 	sched->ops = *ops;
 	spin_lock_init(&sched->lock);
-	hrtimer_setup(&sched->tick, npu_sched_tick, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
+	hrtimer_setup(&sched->tick, npu_sched_tick, CLOCK_MONOTONIC, HRTIMER_MODE_ABS);
+	sched->tick_ns = U64_MAX;
+	npu_groups_init(sched);
 	npu_for_each_level(level, sched)
 		INIT_LIST_HEAD(&level->issued);
-	return sched;
+	return drmm_add_action(drm, npu_sched_release, sched) ? NULL : sched;
 }
 
 /* @watchdog is queued when work arrives and when the rings break. It ends each look. */

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The scheduler's state, which only npu_sched.c, npu_level.c and npu_queue.c see. */
+/* The scheduler's state, which recovery does not see. */
 #ifndef NPU_SCHED_STATE_H
 #define NPU_SCHED_STATE_H
 
 #include <linux/spinlock.h>
 
+#include "npu_group.h"
 #include "npu_level.h"
 #include "npu_sched_control.h"
 
@@ -20,8 +21,12 @@
  * @dead_status: What requests fail with when it is dead.
  * @levels: One for each priority.
  * @nr_active_queues: Active queues on all levels.
- * @tick: Runs while queues compete.
- * @ticking: Whether @tick is set or running.
+ * @root: The group that all others are below.
+ * @groups: Those others, by key.
+ * @idle_groups: Those that nothing uses, oldest first.
+ * @throttled: Those that are throttled.
+ * @tick: Runs while queues compete, or have a cap.
+ * @tick_ns: When @tick is set for, or U64_MAX.
  * @watched: @watchdog is running, and the device is held awake.
  * @now: The time, read once for each operation.
  */
@@ -37,8 +42,12 @@ struct npu_sched {
 	enum drm_npu_status dead_status;
 	struct npu_level levels[DRM_NPU_NR_PRIORITIES];
 	unsigned int nr_active_queues;
+	struct npu_group root;
+	struct rb_root groups;
+	struct list_head idle_groups;
+	struct timerqueue_head throttled;
 	struct hrtimer tick;
-	bool ticking;
+	u64 tick_ns;
 	bool watched;
 	u64 now;
 };

@@ -40,6 +40,8 @@ struct npu_summary;
  * @skip: Drop each process's first so many requests of each model, and as many of each range.
  * @progress: Called now and then with the number of the pass, from 1, and the part of it done.
  * @context: For @progress.
+ * @cgroup: Only this cgroup and those below it, named as for npu_cgroup_path(). Annotations have no
+ *	path, so those count whose cgroup has a request in the capture.
  */
 struct npu_scan_opts {
 	size_t size;
@@ -53,6 +55,7 @@ struct npu_scan_opts {
 	uint64_t skip;
 	void (*progress)(void *context, unsigned int pass, double done);
 	void *context;
+	const char *cgroup;
 	size_t : 0;
 };
 
@@ -160,6 +163,7 @@ enum npu_table_view {
 	NPU_VIEW_OP,
 	NPU_VIEW_STEP,
 	NPU_VIEW_RANGE,
+	NPU_VIEW_USER,
 	NPU_NR_VIEWS
 };
 
@@ -218,7 +222,7 @@ struct npu_statistics {
  * struct npu_row - A row of a table.
  * @name: The process's, model's, layer's and so on.
  * @label: A layer's short name; otherwise @name.
- * @id: The ID of a request or a layer.
+ * @id: The ID of a request, a layer or a user.
  * @op: A layer's operator.
  * @status: The name of a request's or a layer's status.
  * @pid: The process of the row's first event.

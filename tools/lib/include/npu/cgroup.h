@@ -18,6 +18,12 @@ NPU_API int npu_cgroup_open(const char *name);
 /* The ID that records and filters have for the cgroup @name. */
 NPU_API int npu_cgroup_id(const char *name, uint64_t *id);
 
+/* The path that records have for the cgroup @name, for free(). The cgroup need not exist. */
+NPU_API int npu_cgroup_path(const char *name, char **path);
+
+/* Whether the cgroup @inner is @outer or below it. Both are such paths. */
+NPU_API bool npu_cgroup_contains(const char *outer, const char *inner);
+
 /*
  * NULL, unless this host groups its processes with cgroup v1 alone, so that every request is the
  * root cgroup's. Then it is a sentence that says so, to be shown wherever cgroups are.

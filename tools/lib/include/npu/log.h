@@ -102,17 +102,18 @@ static inline uint64_t npu_record_counter_mask(const struct drm_npu_request_reco
 	return npu_counter_mask(has_field ? record->counter_mask : 0);
 }
 
-/* Where a request's time went, in order. */
+/* Where a request's time went. No moment is in two phases. */
 enum npu_phase {
 	NPU_PHASE_SUBMIT,    /* in the submit call */
 	NPU_PHASE_QUEUE,     /* accepted, and not yet started */
 	NPU_PHASE_RUN,	     /* holding the device */
 	NPU_PHASE_PREEMPTED, /* set aside */
 	NPU_PHASE_WAKEUP,    /* ended, and not yet collected; 0 if nobody had collected it */
+	NPU_PHASE_THROTTLED, /* held back by a cgroup's cap, before its start or after */
 	NPU_NR_PHASES
 };
 
-/* "submit", "queue", "run", "preempted" and "wakeup"; NULL for another number. */
+/* "submit", "queue", "run", "preempted", "wakeup" and "throttled"; else NULL. */
 NPU_API const char *npu_phase_name(enum npu_phase phase);
 
 /* The times that follow from a request's record. The first are the phases, by the same numbers. */
@@ -122,7 +123,8 @@ enum npu_time {
 	NPU_TIME_RUN = NPU_PHASE_RUN,
 	NPU_TIME_PREEMPTED = NPU_PHASE_PREEMPTED,
 	NPU_TIME_WAKEUP = NPU_PHASE_WAKEUP,
-	NPU_TIME_LATENCY,   /* from its submission to its end: the phases before the wake-up */
+	NPU_TIME_THROTTLED = NPU_PHASE_THROTTLED,
+	NPU_TIME_LATENCY,   /* from its submission to its end: all phases but the wake-up */
 	NPU_TIME_MODELLED,  /* the part of the run that its cycles, preempt_cycles too, stand for */
 	NPU_TIME_EMULATION, /* the rest of the run, which the emulated device's host needed */
 	NPU_TIME_SHARED, /* the part of the run that is charged to other jobs in flight with it */

@@ -13,6 +13,7 @@
 #ifndef LIBNPU_METRICS_H
 #define LIBNPU_METRICS_H
 
+#include <npu/log.h>
 #include <npu/runtime.h>
 
 #ifdef __cplusplus
@@ -29,10 +30,11 @@ struct npu_collector;
 /* The catalogue. Its structures belong to the library, and may grow at their ends. */
 
 enum npu_metric_kind {
-	NPU_METRIC_COUNTER, /* a whole number, which adds up over samples */
-	NPU_METRIC_SHARE,   /* from 0 to 1 */
-	NPU_METRIC_RATE,    /* an amount a second */
-	NPU_METRIC_RATIO,   /* one amount for each of another */
+	NPU_METRIC_COUNTER,    /* a whole number, which adds up over samples */
+	NPU_METRIC_SHARE,      /* from 0 to 1 */
+	NPU_METRIC_RATE,       /* an amount a second */
+	NPU_METRIC_RATIO,      /* one amount for each of another */
+	NPU_METRIC_PERCENTILE, /* a time that so many of the requests did not pass */
 };
 
 struct npu_metric_group {
@@ -81,7 +83,7 @@ NPU_API const struct npu_metric *npu_metric_at(const struct npu_metric_group *gr
 NPU_API const struct npu_metric_group *npu_metric_group_find(const char *name);
 NPU_API const struct npu_metric *npu_metric_find(const char *name);
 
-/* "counter", "share", "rate" or "ratio"; NULL for another number. */
+/* "counter", "share", "rate", "ratio" or "percentile"; NULL for another number. */
 NPU_API const char *npu_metric_kind_name(enum npu_metric_kind kind);
 
 /* Samples */
@@ -114,6 +116,11 @@ NPU_API const char *npu_metric_kind_name(enum npu_metric_kind kind);
  * @counter_mask: The counters that any of its devices has; see npu_counter_mask().
  * @unclocked_ns: Stands in for @modelled_ns where a device counts its work and gives no clock: the
  *	busy_ns of that work.
+ * @latency_p50_ns: The median of its requests' times from submission to end. This and the next three
+ *	are within 3%, and are 0 without requests and in a sum of several samples that have some.
+ * @latency_p99_ns: The 99th percentile of those.
+ * @queue_p50_ns: The median of their queue_ns.
+ * @queue_p99_ns: The 99th percentile of those.
  * @reserved: Zero.
  */
 struct npu_sample {
@@ -134,7 +141,11 @@ struct npu_sample {
 	struct npu_counters counters;
 	uint64_t counter_mask;
 	uint64_t unclocked_ns;
-	uint64_t reserved[6];
+	uint64_t latency_p50_ns;
+	uint64_t latency_p99_ns;
+	uint64_t queue_p50_ns;
+	uint64_t queue_p99_ns;
+	uint64_t reserved[2];
 };
 
 /*
@@ -149,6 +160,9 @@ NPU_API void npu_sample_add(struct npu_sample *sum, const struct npu_sample *sam
 /* Add work that was done on @target, such as a layer's, leaving the sample's times alone. */
 NPU_API void npu_sample_add_counters(struct npu_sample *sample, const struct npu_counters *counters,
 				     const struct npu_target *target);
+
+/* The middle of the bin of a &struct drm_npu_times that has that percentile; 0 if all are empty. */
+NPU_API uint64_t npu_bins_percentile(const __u64 bins[DRM_NPU_NR_BINS], unsigned int percent);
 
 /* A request's latest submission, with no collector. -ENODATA until it has been collected. */
 NPU_API int npu_request_sample(const struct npu_request *request, struct npu_sample *sample);
@@ -168,7 +182,7 @@ enum npu_collector_type {
 enum npu_scope {
 	NPU_SCOPE_PROCESS, /* all its threads; another user's needs CAP_PERFMON */
 	NPU_SCOPE_FAMILY,  /* a process and its descendants; another user's need CAP_PERFMON */
-	NPU_SCOPE_CGROUP,  /* with those below it; needs CAP_PERFMON */
+	NPU_SCOPE_CGROUP,  /* with those below it; needs CAP_PERFMON, or own_only */
 	NPU_SCOPE_SYSTEM,  /* needs CAP_PERFMON only for requests, or with a model */
 };
 
@@ -184,6 +198,7 @@ enum npu_scope {
  * @model: Only requests of models with this name; NULL for all.
  * @devices: Only these devices, bit N for index N; 0 for all that there are now.
  * @period_ns: The period of NPU_COLLECT_PERIODS; a second by default.
+ * @own_only: Without CAP_PERFMON, count the caller's own requests in a cgroup, rather than fail.
  */
 struct npu_collector_opts {
 	size_t size;
@@ -195,6 +210,7 @@ struct npu_collector_opts {
 	const char *model;
 	uint64_t devices;
 	uint64_t period_ns;
+	bool own_only;
 	size_t : 0;
 };
 

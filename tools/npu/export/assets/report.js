@@ -187,7 +187,8 @@ function showSlowest(timeline) {
 	new Table($("slowest"), [
 		["Request", "id", "id"], ["Process", "comm", "text"], ["PID", "pid", "id"], ["Model", "model", "text"],
 		["Latency", "latency_ns", "ns"], ["Submit", "submit_ns", "ns"], ["Queue", "queue_ns", "ns"],
-		["Run", "run_ns", "ns"], ["Preempted", "preempted_ns", "ns"], ["Wake-up", "wakeup_ns", "ns"],
+		["Run", "run_ns", "ns"], ["Preempted", "preempted_ns", "ns"], ["Throttled", "throttled_ns", "ns"],
+		["Wake-up", "wakeup_ns", "ns"],
 		["Ran ahead", "blockers", "text"],
 	], "latency_ns", (line, slow) => {
 		line.classList.add("link");

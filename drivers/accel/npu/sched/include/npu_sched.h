@@ -9,6 +9,7 @@
 
 struct drm_device;
 struct drm_npu_coredump_request;
+struct npu_group;
 struct npu_queue;
 struct npu_rings;
 struct npu_sched;
@@ -34,8 +35,10 @@ enum npu_ticket_state {
  * @announced: The start of its latest run has been reported.
  * @queue_node: In one of its queue's lists.
  * @level_node: In its level's list, while it is issued.
- * @vstart: Its queue's virtual time when it was issued.
- * @planned_ns: How long it was then expected to run.
+ * @group: Its user's group in its cgroup.
+ * @planned_ns: How long it was expected to run when it was issued.
+ * @held_mark: npu_group_held_ns() when it last became ready.
+ * @charged_ns: Its busy_ns when that was last charged to the caps.
  * @seen_ns: Its busy_ns when that was last held against the maximum run time.
  * @run_ns: The part of @seen_ns that counts towards that maximum.
  * @deadline: The timer for @deadline_ns.
@@ -54,8 +57,10 @@ struct npu_ticket {
 	bool announced;
 	struct list_head queue_node;
 	struct list_head level_node;
-	s64 vstart;
+	struct npu_group *group;
 	s64 planned_ns;
+	u64 held_mark;
+	u64 charged_ns;
 	u64 seen_ns;
 	u64 run_ns;
 	struct hrtimer deadline;
@@ -91,11 +96,13 @@ enum drm_npu_state npu_sched_state(struct npu_sched *sched);
 int npu_queues_create(struct npu_sched *sched, struct npu_queue **queues);
 void npu_queues_destroy(struct npu_queue **queues);
 
+int npu_queue_prepare(struct npu_queue *queue, const struct npu_source_request *observed);
 void npu_sched_enqueue(struct npu_sched *sched, struct npu_ticket *ticket, bool blocked);
 void npu_sched_unblock(struct npu_sched *sched, struct npu_ticket *ticket, bool failed);
 void npu_sched_kick(struct npu_sched *sched);
 void npu_sched_interrupt(struct npu_sched *sched);
 void npu_sched_barrier(struct npu_sched *sched);
+void npu_sched_limit_changed(struct npu_sched *sched, u64 cgroup_id);
 
 bool npu_sched_stop_ticket(struct npu_sched *sched, struct npu_ticket *ticket,
 			   enum drm_npu_status status);

@@ -6,8 +6,9 @@
 #include <linux/bits.h>
 #include <linux/list.h>
 #include <linux/types.h>
+#include <linux/uidgid.h>
 
-#include "npu_log.h"
+#include "npu_tenant.h"
 
 /**
  * DOC: Feeding the NPU profiler
@@ -51,12 +52,15 @@ struct npu_source;
  * @opcode_name: Name the opcode of a task record, for tracepoints.
  * @fault_name: Name the code of a &struct npu_source_fault, for tracepoints.
  * @give_way: Unregister, as another source is being registered for the same device.
+ * @limit_changed: npu_source_limit() gives something new for this cgroup. Having this
+ *	says that the source schedules by those limits. It may not sleep.
  */
 struct npu_source_ops {
 	u64 (*sync)(struct npu_source *source);
 	const char *(*opcode_name)(u32 opcode);
 	const char *(*fault_name)(u32 code);
 	void (*give_way)(struct device *dev);
+	void (*limit_changed)(struct npu_source *source, u64 cgroup_id);
 };
 
 /**
@@ -96,8 +100,11 @@ struct npu_source {
 	/* private: */
 	struct list_head link;
 	u64 serial;
+	dev_t devt;
+	char node_name[DRM_NPU_NAME_SIZE];
 	atomic64_t nr_unrecorded;
 	u64 totals[NPU_NR_COUNTERS];
+	struct drm_npu_times *times;
 };
 
 /**
@@ -186,6 +193,18 @@ struct npu_source_fault {
 	u64 address;
 };
 
+/**
+ * struct npu_source_tenant - Whom a request is for.
+ * @cgroup_ids: Its submitter's cgroup and those above it, from the root down.
+ * @depth: The index of the last of @cgroup_ids.
+ * @uid: Its submitter's effective user.
+ */
+struct npu_source_tenant {
+	const u64 *cgroup_ids;
+	unsigned int depth;
+	kuid_t uid;
+};
+
 /* Private: what perf's filters look at. */
 struct npu_pmu_key {
 	u64 model;
@@ -208,6 +227,7 @@ struct npu_source_request {
 	unsigned int nr_sinks;
 	struct npu_source *source;
 	struct npu_owner *owner;
+	struct npu_account *account;
 	struct npu_meta *meta;
 	struct npu_log_request *entry;
 	struct npu_layer_sums *layer_sums;
@@ -245,5 +265,10 @@ void npu_source_retire(struct npu_source_request *req, enum drm_npu_status statu
 		       struct npu_counters *cost, const struct npu_source_fault *fault);
 void npu_source_collect(struct npu_source_request *req);
 void npu_source_release(struct npu_source_request *req);
+
+/* For a source that schedules. */
+struct npu_source_tenant npu_source_tenant(const struct npu_source_request *req);
+struct drm_npu_limit npu_source_limit(u64 cgroup_id);
+void npu_source_throttle(struct npu_source_request *req, u64 ns);
 
 #endif /* _LINUX_NPU_SOURCE_H */

@@ -1,0 +1,18 @@
+# SPDX-License-Identifier: GPL-2.0-only
+# shellcheck shell=bash
+# For the tests of the exporter. Source it after tap.sh.
+
+PORT=9847
+
+scrape() {
+	curl --silent --fail --noproxy '*' "$@" "http://127.0.0.1:$PORT/metrics"
+}
+
+# Leaves its PID in $exporter.
+start_exporter() {
+	trap end_jobs EXIT
+	npu metrics --listen "$PORT" "$@" &
+	# shellcheck disable=SC2034 # for the tests
+	exporter=$!
+	wait_for 60 scrape --head -o /dev/null
+}
