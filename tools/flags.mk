@@ -15,7 +15,7 @@ CODEGEN := -fPIC -fvisibility=hidden -fno-semantic-interposition -fno-omit-frame
 CFLAGS ?= -O2 -g
 
 LIB_LIBS := -lzstd -lxxhash -lm -pthread
-NPU_LIBS := -lmicrohttpd -lncursesw -ltinfo $(LIB_LIBS)
+NPU_LIBS := -lncursesw -ltinfo $(LIB_LIBS)
 TEST_LIBS := -lcap -lcrypto -luring $(LIB_LIBS)
 
 Q := $(if $(V),,@)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* /metrics over HTTP, from the exporter's own loop. */
+#include <dlfcn.h>
 #include <errno.h>
 #include <microhttpd.h>
 #include <netdb.h>
@@ -19,6 +20,35 @@
 
 /* A scraper that is new does not get a series at zero once it is this old. */
 #define NEW_SERIES_NS (300 * 1000000000ULL)
+
+/*
+ * The library is loaded only here. With the TLS libraries behind it, it would slow the start of every
+ * other command, and keep them from running on a machine that lacks it.
+ */
+#define MHD_LIBRARY "libmicrohttpd.so.12"
+/* clang-format off */
+#define MHD_FUNCTIONS(X) \
+	X(add_response_header) X(create_response_from_buffer) X(destroy_response) \
+	X(get_connection_info) X(get_daemon_info) X(get_timeout) X(lookup_connection_value) \
+	X(queue_response) X(run) X(start_daemon) X(stop_daemon)
+/* clang-format on */
+#define MHD_DECLARE(name) typeof(MHD_##name) *(name);
+#define MHD_LOAD(name)	  &&(mhd.name = dlsym(library, "MHD_" #name))
+
+static struct {
+	MHD_FUNCTIONS(MHD_DECLARE)
+} mhd;
+
+static bool load_library(void)
+{
+	void *library = dlopen(MHD_LIBRARY, RTLD_NOW);
+
+	if (library MHD_FUNCTIONS(MHD_LOAD))
+		return true;
+	cli_error("--listen needs libmicrohttpd, from the package libmicrohttpd12t64: %s",
+		  dlerror());
+	return false;
+}
 
 /* The key is its address and what it calls itself, so that a look with curl takes nobody's zero. */
 struct scraper {
@@ -73,8 +103,8 @@ static int latest_first(const void *a, const void *b)
 static struct scraper *find_scraper(struct listener *listener, struct MHD_Connection *connection)
 {
 	const union MHD_ConnectionInfo *info =
-		MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS);
-	const char *agent = MHD_lookup_connection_value(connection, MHD_HEADER_KIND,
+		mhd.get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS);
+	const char *agent = mhd.lookup_connection_value(connection, MHD_HEADER_KIND,
 							MHD_HTTP_HEADER_USER_AGENT);
 	uint64_t now_ns = npu_now_ns();
 	char host[NI_MAXHOST] = "", *name;
@@ -100,14 +130,14 @@ static struct scraper *find_scraper(struct listener *listener, struct MHD_Connec
 static enum MHD_Result reply(struct MHD_Connection *connection, unsigned int status, char *text)
 {
 	struct MHD_Response *response = cli_nonnull(
-		MHD_create_response_from_buffer(strlen(text), text, MHD_RESPMEM_MUST_FREE));
+		mhd.create_response_from_buffer(strlen(text), text, MHD_RESPMEM_MUST_FREE));
 	enum MHD_Result result;
 
-	MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
+	mhd.add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
 				"text/plain; version=0.0.4; charset=utf-8");
-	MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
-	result = MHD_queue_response(connection, status, response);
-	MHD_destroy_response(response);
+	mhd.add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
+	result = mhd.queue_response(connection, status, response);
+	mhd.destroy_response(response);
 	return result;
 }
 
@@ -154,7 +184,7 @@ static int open_socket(const char *text)
 
 struct listener *listener_open(const char *text, struct exporter *exporter)
 {
-	int fd = open_socket(text);
+	int fd = load_library() ? open_socket(text) : -1;
 	struct listener *listener;
 
 	if (fd < 0)
@@ -162,7 +192,7 @@ struct listener *listener_open(const char *text, struct exporter *exporter)
 	listener = cli_calloc(1, sizeof(*listener));
 	listener->exporter = exporter;
 	listener->known_ns = npu_now_ns();
-	listener->daemon = MHD_start_daemon(
+	listener->daemon = mhd.start_daemon(
 		MHD_USE_EPOLL, 0, NULL, NULL, answer, listener, MHD_OPTION_LISTEN_SOCKET, fd,
 		MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS, MHD_OPTION_PER_IP_CONNECTION_LIMIT,
 		MAX_CONNECTIONS / 2, MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_END);
@@ -177,7 +207,7 @@ void listener_close(struct listener *listener)
 {
 	if (!listener)
 		return;
-	MHD_stop_daemon(listener->daemon);
+	mhd.stop_daemon(listener->daemon);
 	index_free(&listener->scrapers, NULL);
 	free(listener);
 }
@@ -185,7 +215,7 @@ void listener_close(struct listener *listener)
 int listener_fd(const struct listener *listener)
 {
 	return listener ?
-		       MHD_get_daemon_info(listener->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd :
+		       mhd.get_daemon_info(listener->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd :
 		       -1;
 }
 
@@ -193,7 +223,7 @@ int listener_timeout_ms(struct listener *listener, int most_ms)
 {
 	MHD_UNSIGNED_LONG_LONG ms;
 
-	if (listener && MHD_get_timeout(listener->daemon, &ms) == MHD_YES && ms < most_ms)
+	if (listener && mhd.get_timeout(listener->daemon, &ms) == MHD_YES && ms < most_ms)
 		return (int)ms;
 	return most_ms;
 }
@@ -201,5 +231,5 @@ int listener_timeout_ms(struct listener *listener, int most_ms)
 void listener_serve(struct listener *listener)
 {
 	if (listener)
-		MHD_run(listener->daemon);
+		mhd.run(listener->daemon);
 }
