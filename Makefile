@@ -12,7 +12,7 @@ TEST_OPTIONS = $(QEMU:%=--qemu %) $(T:%='%') $(if $(ARGS),-- $(ARGS))
 
 .NOTPARALLEL:
 .PHONY: all help demo shell test test-host test-guest test-debug test-tflite test-arm64 \
-	test-package stress fuzz coverage bench lint format modules package native install uninstall clean
+	test-package stress fuzz coverage bench lint format modules package native native-npu install uninstall clean
 
 all: ## build the tools, QEMU and the module [KERNEL=]
 	@rm -f $(NATIVE)
@@ -79,6 +79,9 @@ test-package: ## install the packages, and from source, in clean roots [T=]
 
 native: ## build the library and tools with this machine's compiler, without the lab
 	@MAKEFLAGS= tools/package/native
+
+native-npu: ## the same for the npu command alone, which needs no kernel headers
+	@MAKEFLAGS= tools/package/native npu
 
 # Under sudo, a lab build is copied as the user left it, since the lab is in that user's cache.
 install: ## install the last build, and after "native" the module too [PREFIX=] [DESTDIR=]

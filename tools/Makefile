@@ -74,7 +74,8 @@ $(LIBNPU): $(LIBNPU).$(VERSION)
 # The npu command
 
 NPU_DIRS := $(wildcard tools/common tools/npu tools/npu/*/)
-NPU_SOURCES := $(wildcard $(addsuffix /*.c,$(NPU_DIRS:/=))) tools/lib/util/index.c
+NPU_SOURCES := $(wildcard $(addsuffix /*.c,$(NPU_DIRS:/=))) \
+	tools/lib/util/index.c tools/lib/util/distribution.c
 
 npu: $(O)/bin/npu
 

@@ -21,7 +21,7 @@ uses.$(C)/backend := $(uses.$(C)/graph) $(C)/graph
 uses.$(C) := $(uses.$(C)/tflite) $(C)/tflite $(C)/backend
 
 uses.tools/common := $(L)/include
-# Of util/, the command links index.c alone.
+# Of util/, the command links index.c and distribution.c alone.
 uses.$(N)/ui := $(L)/include $(L)/util tools/common
 uses.$(N)/top := $(uses.$(N)/ui) $(N)/ui
 uses.$(N)/export := $(uses.$(N)/ui) $(N)/ui

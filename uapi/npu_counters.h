@@ -117,7 +117,9 @@ enum npu_engine {
  * @sram_write_bytes: Bytes written to SRAM.
  * @engine: &enum npu_engine.
  * @opcode: The task's opcode.
- * @reserved: Zero.
+ * @width: On the array, the product's N. For DMA, 1 + the slot. Else 0, as it
+ *	always is from a device of version 1.0.
+ * @depth: On the array, the product's K; else 0.
  *
  * Records are little-endian and stand in execution order: the order in which
  * the tasks finished.
@@ -135,7 +137,8 @@ struct npu_task_record {
 	__u32 sram_write_bytes;
 	__u8 engine;
 	__u8 opcode;
-	__u8 reserved[6];
+	__u16 width;
+	__u32 depth;
 };
 
 /* Add a task's cost to @v, which is indexed by &enum npu_counter. */

@@ -29,6 +29,8 @@
  * @sram_read_bytes: Bytes read from SRAM.
  * @sram_write_bytes: Bytes written to SRAM.
  * @engine: &enum npu_engine.
+ * @width: As in &struct npu_task_record.
+ * @depth: As in &struct npu_task_record.
  *
  * For a task that npu_task_cost() accepts, every figure fits 32 bits.
  */
@@ -41,6 +43,8 @@ struct npu_task_cost {
 	__u64 sram_read_bytes;
 	__u64 sram_write_bytes;
 	__u32 engine;
+	__u32 width;
+	__u64 depth;
 };
 
 enum npu_task_verdict {
@@ -99,6 +103,7 @@ static inline void npu_cost_dma(const struct npu_task *task, const struct npu_ta
 
 	cost->work = npu_cost_mul(runs, dma->bytes);
 	cost->cycles = npu_dma_cycles(target, cost->work, runs);
+	cost->width = dma->slot + 1;
 	if (task->opcode == NPU_OPCODE_LOAD) {
 		cost->dram_read_bytes = cost->work;
 		cost->sram_write_bytes = cost->work;
@@ -129,6 +134,8 @@ static inline void npu_cost_mac(const struct npu_task *task, const struct npu_ta
 	}
 	cost->macs = npu_cost_mul(m * n, k);
 	cost->work = cost->macs;
+	cost->width = n;
+	cost->depth = k;
 	cost->cycles = npu_mac_cycles(target, m, n, k);
 	cost->sram_read_bytes += npu_cost_mul(m * streams, k) +
 				 npu_cost_mul(npu_cost_div(m, target->mac_rows) * n, k);

@@ -144,6 +144,8 @@ void npu_task_record_convert(struct npu_task_record *record)
 	CONVERT(record->dram_write_bytes);
 	CONVERT(record->sram_read_bytes);
 	CONVERT(record->sram_write_bytes);
+	CONVERT(record->width);
+	CONVERT(record->depth);
 }
 
 void npu_sequencer_convert(struct npu_sequencer *seq)

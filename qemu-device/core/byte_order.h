@@ -9,8 +9,10 @@
 #define NPU_CORE_BYTE_ORDER_H
 
 #include <endian.h>
+#include <stddef.h>
+#include <stdint.h>
 
-#include "sequencer.h"
+#include "npu_sequencer.h"
 
 /* Each converts in place between the host's order and the device's, in either direction. */
 void npu_task_convert(struct npu_task *task);

@@ -122,6 +122,27 @@ void npu_machine_begin(struct npu_machine *m)
 	fetch(m);
 }
 
+/* Whether a state read from guest memory is one that a program of @nr_tasks can be in. */
+static bool is_possible(const struct npu_sequencer *seq, uint32_t nr_tasks)
+{
+	uint64_t in_flight = 0;
+
+	if (seq->next > nr_tasks || seq->now > seq->next * NPU_MAX_TASK_CYCLES)
+		return false;
+
+	for (int i = 0; i < NPU_NR_ENGINES; i++) {
+		const struct npu_task_record *task = &seq->running[i];
+
+		if (!task->cycles)
+			continue;
+		if (task->cycles > NPU_MAX_TASK_CYCLES || task->start > seq->now ||
+		    npu_task_record_end(task) <= seq->now)
+			return false;
+		in_flight++;
+	}
+	return in_flight <= seq->next && seq->counters[NPU_COUNTER_TASKS] == seq->next - in_flight;
+}
+
 void npu_machine_restore(struct npu_machine *m, uint64_t context)
 {
 	struct npu_sequencer seq;
@@ -129,7 +150,7 @@ void npu_machine_restore(struct npu_machine *m, uint64_t context)
 	if (!transfer(m, NPU_NO_TASK, context, &seq, sizeof(seq), false))
 		return;
 	npu_sequencer_convert(&seq);
-	if (!npu_sequencer_valid(&seq, m->program.nr_tasks)) {
+	if (!is_possible(&seq, m->program.nr_tasks)) {
 		npu_machine_fail(m, NPU_FAULT_CONTEXT, NPU_NO_TASK, NPU_NO_SLOT, context);
 		return;
 	}

@@ -11,7 +11,7 @@
 #include "byte_order.h"
 #include "compute.h"
 #include "npu_regs.h"
-#include "sequencer.h"
+#include "npu_sequencer.h"
 
 /* On a fault, @address is left at the byte that could not be reached. */
 typedef enum npu_fault npu_access_fn(void *opaque, uint64_t *address, void *data, size_t size,

@@ -22,6 +22,31 @@ refuses() {
 	expect_match "$1" "$stderr"
 }
 
+an_estimate_is_what_each_device_gives() {
+	local device target level filter='[.causes, .layers, .tasks, .peak_sram_bytes, .input_bytes,
+		(.total | del(.busy_ns, .queue_ns))]'
+
+	for device in 1 2; do
+		target=$(npu run "$SAMPLE/model.tflite" --device "$device" --format json |
+			jq -r '.target | to_entries | map("\(.key | gsub("_"; "-"))=\(.value)") | join(",")')
+		for level in layer task; do
+			expect_eq "$(npu profile last -l "$level" --format json | jq -c "$filter")" \
+				"$(npu estimate "$SAMPLE/model.tflite" -t "$target" -l "$level" --format json | jq -c "$filter")"
+		done
+	done
+}
+
+run_warms_up_and_gives_latencies() {
+	npu run "$SAMPLE/model.tflite" --warmup 3 --repeat 5 --format json >run.json
+	expect_eq "$(jq -c '[.total.requests, .latency_min_ns, .latency_max_ns]' run.json)" \
+		"$(npu requests --last 8 --format json | jq -c --argjson id "$(jq .model_id run.json)" '.requests |
+			map(select(.model_id == $id))[3:] |
+			map(.latency_submit_ns + .latency_queue_ns + .latency_run_ns) | [length, min, max]')"
+	npu run "$SAMPLE/model.tflite" --duration 200ms --depth 2 --format json | jq -e '.elapsed_ns >= 2e8 and
+		.latency_min_ns <= .latency_p50_ns and .latency_p50_ns <= .latency_p99_ns and
+		.latency_p99_ns <= .latency_max_ns'
+}
+
 # expect_json EXPECTED JQ_FILTER CMD...
 expect_json() {
 	expect_status 0 "${@:3}" --format json
@@ -235,4 +260,6 @@ tap_test "a stripped model gets its layers back" a_stripped_model_gets_its_layer
 tap_test "a failed request is explained" a_failed_request_is_explained
 tap_test "missing profiles have their own messages" missing_profiles_have_their_own_messages
 tap_test "no permission and no driver are named" no_permission_and_no_driver_are_named
+tap_test "an estimate is what each device gives" an_estimate_is_what_each_device_gives
+tap_test "run warms up, lasts a time and gives latencies" run_warms_up_and_gives_latencies
 tap_done

@@ -471,7 +471,8 @@ static int do_annotate(struct client *client)
 static int do_list(struct client *client)
 {
 	uint32_t size = below(AREA_SIZE / 4);
-	struct drm_npu_listing args = { spoil(0), spoil_pointer(place(size)), spoil(size), spoil(0) };
+	struct drm_npu_listing args = { spoil(0), spoil_pointer(place(size)), spoil(size),
+					spoil(0) };
 
 	return call(client, one_in(4) ? DRM_IOCTL_NPU_LIMITS : DRM_IOCTL_NPU_ACCOUNTS, &args);
 }

@@ -181,7 +181,7 @@ text_fits_the_terminal_and_is_sorted_by_cost() {
 	forge_profile m.npu m.raw a b c
 	expect_eq '2 c 1 b 0 a -1 Unknown' "$(npu decode m.npu m.raw | awk '$3 ~ /^(CUSTOM|UNKNOWN)$/ {
 		print $1, $2 }' | xargs)"
-	expect_match '^ 2  c .* 3,000 +50.0% +executed +compute +25.0%' "$(npu decode m.npu m.raw)"
+	expect_match '^ 2  c .* 3,000 +50.0% +0 B +0 B +executed +compute +25.0%' "$(COLUMNS=100 npu decode m.npu m.raw)"
 	expect_eq 'id 2 1 0 -1' "$(npu decode m.npu m.raw --sort cost --format csv | cut -d, -f1 | xargs)"
 }
 

@@ -111,6 +111,21 @@ TEST_F_TIMEOUT(network, is_exact_in_every_layer, TIMEOUT)
 	}
 }
 
+/* model_simulate() compares every record with the estimate. */
+TEST_F_TIMEOUT(network, is_estimated_exactly_at_random_targets, TIMEOUT)
+{
+	srandom(variant->macs);
+	for (int i = 0; i < 3; i++) {
+		char settings[NPU_TARGET_STRING_SIZE];
+
+		snprintf(settings, sizeof(settings),
+			 "mac-rows=%ld,mac-cols=%ld,sram-kib=%ld,dram-bytes-per-cycle=%ld",
+			 4 + random() % 125, 4 + random() % 125,
+			 16 + (random() % 2048 >> random() % 6), 1 + random() % 64);
+		run(_metadata, self, variant, settings, false);
+	}
+}
+
 /* Give @property each of the rising @values, which end in 0. */
 static void sweep(struct __test_metadata *_metadata, FIXTURE_DATA(network) * self,
 		  const FIXTURE_VARIANT(network) * variant, const char *property,

@@ -4,6 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include <npu/profile.h>
+
 #include "model.h"
 #include "model_case.h"
 #include "sim.h"
@@ -54,8 +56,23 @@ static int fill_slots(const struct npu_model *model, struct npu_sim_slot *slots,
 	return 0;
 }
 
+/* Every run of a model holds its estimate to the device, record for record. */
+static int check_estimate(const struct npu_model *model, const struct npu_task_record *records)
+{
+	struct npu_profile *profile;
+	int err = npu_profile_estimate(model, NULL, &profile);
+
+	for (uint32_t i = 0; !err && i < model->nr_tasks; i++) {
+		if (memcmp(&records[i], npu_profile_task(profile, i), sizeof(*records)) != 0)
+			err = npu_fail(-EDOM, "the estimate of task %u is not the device's",
+				       records[i].index);
+	}
+	npu_profile_free(profile);
+	return err;
+}
+
 static int run_program(const struct npu_model *model, const struct npu_sim_slot *slots,
-		       uint64_t *counters)
+		       struct npu_task_record *records, uint64_t *counters)
 {
 	const struct npu_sim_program program = {
 		.tasks = model->tasks,
@@ -63,6 +80,7 @@ static int run_program(const struct npu_model *model, const struct npu_sim_slot 
 		.sram_bytes = model->sram_bytes,
 		.slots = slots,
 		.nr_slots = model->nr_slots,
+		.records = records,
 	};
 	struct npu_sim *sim = npu_sim_create(&model->target, false);
 	struct npu_sim_result result;
@@ -85,8 +103,12 @@ int model_simulate(const struct npu_model *model, const void *inputs, void *outp
 		   uint64_t *counters)
 {
 	struct npu_sim_slot slots[NPU_MAX_SLOTS] = {};
-	int err = fill_slots(model, slots, inputs) ?: run_program(model, slots, counters);
+	struct npu_task_record *records = calloc(model->nr_tasks + 1, sizeof(*records));
+	int err = records ? fill_slots(model, slots, inputs) : npu_fail_nomem();
 
+	err = err ?: run_program(model, slots, records, counters);
+	err = err ?: check_estimate(model, records);
+	free(records);
 	for (uint32_t i = 0; !err && i < model->nr_outputs; i++) {
 		const struct npu_model_io *io = &model->outputs[i];
 

@@ -25,7 +25,7 @@
 /* Identity, read-only */
 #define NPU_REG_VERSION			0x000	/* major << 16 | minor */
 #define   NPU_HW_VERSION_MAJOR		1
-#define   NPU_HW_VERSION_MINOR		0
+#define   NPU_HW_VERSION_MINOR		1
 #define NPU_REG_ISA_VERSION		0x004
 #define NPU_REG_MAC_ROWS		0x010
 #define NPU_REG_MAC_COLS		0x014

@@ -68,7 +68,9 @@ static int settle(struct device *device, size_t count)
 		if (!span->end_ns)
 			*span = *busy;
 		else if (busy->start_ns > span->end_ns)
-			err = npu_distribution_add(&device->gaps, busy->start_ns - span->end_ns);
+			err = npu_distribution_add(&device->gaps, busy->start_ns - span->end_ns) ?
+				      npu_fail_nomem() :
+				      0;
 		span->start_ns = MIN(span->start_ns, busy->start_ns);
 		span->end_ns = MAX(span->end_ns, busy->end_ns);
 	}

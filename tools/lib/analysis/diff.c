@@ -124,7 +124,9 @@ static void find_totals(struct pair *pair)
 
 		pair->totals[side] = NAN;
 		if (has_cost(model, pair->metric))
-			pair->totals[side] = ratio(model->api.counters.v[pair->metric],
+			pair->totals[side] = ratio(pair->metric < METRIC_LATENCY ?
+							   model->api.counters.v[pair->metric] :
+							   model->metric_sum,
 						   nr_successes(model));
 	}
 }

@@ -75,6 +75,7 @@ static int add_layers(struct model_sums *sums, struct model_sum *model, const st
 {
 	uint32_t nr_rows = npu_layer_map_nr_rows(scan->event->layers);
 	const struct npu_layer_cost *costs;
+	const struct npu_causes *causes;
 	int err;
 
 	if (!scan->event->nr_tasks || nr_rows == 1)
@@ -83,8 +84,11 @@ static int add_layers(struct model_sums *sums, struct model_sum *model, const st
 	if (err || nr_rows != model->nr_layers)
 		return err;
 	costs = npu_capture_layer_costs(scan->capture);
-	for (uint32_t row = 0; row < nr_rows; row++)
+	causes = npu_capture_layer_causes(scan->capture);
+	for (uint32_t row = 0; row < nr_rows; row++) {
 		counters_add(&model->layers[row].api.counters, &costs[row].counters);
+		npu_causes_add(&model->layers[row].api.causes, &causes[row]);
+	}
 	model->api.nr_with_layers++;
 	return 0;
 }
@@ -112,6 +116,7 @@ int npu_model_sums_add(struct model_sums *sums, const struct npu_scan *scan)
 		return 0;
 	}
 	counters_add(&model->api.counters, &request->result.counters);
+	model->metric_sum += metric_of(scan->event, scan->metric);
 	return add_layers(sums, model, scan);
 }
 

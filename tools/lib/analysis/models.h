@@ -16,6 +16,7 @@ struct model_sum {
 	struct npu_model_sum api;
 	struct layer_sum *layers; /* none until a request has both tasks and a layer table */
 	uint32_t nr_layers;
+	uint64_t metric_sum; /* of the scan's metric, for one that is no counter */
 };
 
 /* Start from all zeroes. */

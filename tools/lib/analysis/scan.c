@@ -5,6 +5,7 @@
 
 #include <npu/cgroup.h>
 
+#include "capture_chunks.h"
 #include "scan.h"
 
 #define EVENTS_PER_UPDATE 1024
@@ -18,12 +19,17 @@ struct warm_up {
 
 const char *npu_metric_name(int metric)
 {
-	return metric == METRIC_LATENCY ? "latency_ns" : npu_counter_name(metric);
+	static const char *const others[] = { "latency_ns", "modelled_ns", "peak_sram_bytes" };
+
+	return metric >= METRIC_LATENCY ? others[metric - METRIC_LATENCY] :
+					  npu_counter_name(metric);
 }
 
 const char *npu_metric_unit(int metric)
 {
-	return metric == METRIC_LATENCY ? "ns" : npu_counter_unit(metric);
+	if (metric < METRIC_LATENCY)
+		return npu_counter_unit(metric);
+	return metric == METRIC_PEAK_SRAM ? "bytes" : "ns";
 }
 
 static void use_metric(struct npu_scan *scan, int metric)
@@ -35,11 +41,14 @@ static void use_metric(struct npu_scan *scan, int metric)
 
 static int find_metric(const char *name)
 {
-	for (int metric = 0; metric <= METRIC_LATENCY; metric++) {
+	for (int metric = 0; metric < NR_METRICS; metric++) {
 		if (npu_metric_name(metric) && !strcmp(npu_metric_name(metric), name))
 			return metric;
 	}
-	return npu_fail(-EINVAL, "there is no metric \"%s\"; name a counter or latency_ns", name);
+	return npu_fail(
+		-EINVAL,
+		"there is no metric \"%s\"; name a counter, latency_ns, modelled_ns or peak_sram_bytes",
+		name);
 }
 
 /* @source is NULL if the capture does not describe the device. */
@@ -93,6 +102,13 @@ static int describe_request(struct npu_scan *scan)
 	return 0;
 }
 
+static bool is_in_range(const struct npu_capture_range *range, const char *wanted)
+{
+	while (range && strcmp(range->name, wanted) != 0 && strcmp(range->path, wanted) != 0)
+		range = range->parent;
+	return range;
+}
+
 static bool passes_filters(const struct npu_scan *scan)
 {
 	const struct npu_capture_event *event = scan->event;
@@ -107,6 +123,8 @@ static bool passes_filters(const struct npu_scan *scan)
 		return false;
 	if (event->who && opts->cgroup &&
 	    !index_find(&scan->cgroup_ids, (struct key){ event->who->cgroup_id }))
+		return false;
+	if (event->who && opts->range && !is_in_range(event->range, opts->range))
 		return false;
 	if (event->request && opts->one_device && event->request->device != opts->device)
 		return false;
@@ -146,6 +164,7 @@ static void count_request(struct npu_scan *scan, const struct drm_npu_request_re
 		use_metric(scan, NPU_COUNTER_BUSY_NS);
 	info->counter_mask |= mask;
 	counters_add(&info->total, &record->result.counters);
+	npu_causes_add(&info->causes, request_causes(scan));
 	info->without_metric += !has_metric(mask, scan->metric);
 	info->without_layers += !has_layers(record);
 	info->without_tasks += !scan->event->nr_tasks &&
@@ -347,33 +366,32 @@ static int find_cgroups(struct npu_scan *scan, const char *name)
 	return ret;
 }
 
-int npu_scan_open(const char *path, const struct npu_scan_opts *their_opts,
-		  struct npu_scan **result)
+/* This takes @capture over. */
+static int create(struct npu_capture *capture, const char *path,
+		  const struct npu_scan_opts *their_opts, struct npu_scan **result)
 {
-	struct npu_scan_opts opts;
-	int err = npu_opts_copy(&opts, sizeof(opts), their_opts), metric;
-	struct npu_scan *scan;
+	struct npu_scan *scan = calloc(1, sizeof(*scan));
+	struct npu_scan_opts opts = {};
+	int err = npu_opts_copy(&opts, sizeof(opts), their_opts), metric = 0;
 
-	*result = NULL;
-	if (err)
-		return err;
-	metric = opts.metric ? find_metric(opts.metric) : NPU_COUNTER_BUSY_CYCLES;
-	if (metric < 0)
-		return metric;
-	scan = calloc(1, sizeof(*scan));
-	if (!scan)
+	if (!scan) {
+		npu_capture_close(capture);
 		return npu_fail_nomem();
-
+	}
+	scan->capture = capture;
 	scan->path = strdup(path);
 	scan->opts = opts;
 	scan->opts.metric = scan->opts.cgroup = NULL;
 	scan->opts.model = opts.model ? strdup(opts.model) : NULL;
+	scan->opts.range = opts.range ? strdup(opts.range) : NULL;
 	scan->default_metric = !opts.metric;
 	scan->pass = 1;
-	if (!scan->path || (opts.model && !scan->opts.model))
+	if (!scan->path || (opts.model && !scan->opts.model) || (opts.range && !scan->opts.range))
 		err = npu_fail_nomem();
-	else
-		err = npu_capture_open(path, &scan->capture);
+	if (!err) {
+		metric = opts.metric ? find_metric(opts.metric) : NPU_COUNTER_BUSY_CYCLES;
+		err = MIN(metric, 0);
+	}
 	if (!err && opts.cgroup)
 		err = find_cgroups(scan, opts.cgroup);
 	if (err) {
@@ -383,6 +401,24 @@ int npu_scan_open(const char *path, const struct npu_scan_opts *their_opts,
 	start_counting(scan, metric);
 	*result = scan;
 	return 0;
+}
+
+int npu_scan_open(const char *path, const struct npu_scan_opts *opts, struct npu_scan **result)
+{
+	struct npu_capture *capture;
+
+	*result = NULL;
+	return npu_capture_open(path, &capture) ?: create(capture, path, opts, result);
+}
+
+int npu_scan_estimate(const struct npu_model *model, const struct npu_target *target,
+		      const struct npu_scan_opts *opts, struct npu_scan **result)
+{
+	struct npu_capture *capture;
+
+	*result = NULL;
+	return npu_capture_estimate(model, target, &capture) ?:
+		       create(capture, npu_model_name(model), opts, result);
 }
 
 void npu_scan_close(struct npu_scan *scan)
@@ -396,6 +432,7 @@ void npu_scan_close(struct npu_scan *scan)
 	index_free(&scan->cgroup_ids, NULL);
 	free((void *)scan->opts.cgroup);
 	free((void *)scan->opts.model);
+	free((void *)scan->opts.range);
 	free(scan->path);
 	free(scan);
 }

@@ -5,12 +5,18 @@
 
 #include <npu/analysis.h>
 
+#include "causes.h"
 #include "index.h"
 #include "runs.h"
 #include "util.h"
 
-/* A metric is an &enum npu_counter, or this: the time from a request's submission to its end. */
-#define METRIC_LATENCY NPU_MAX_COUNTERS
+/* A metric is an &enum npu_counter, or one of these. */
+enum {
+	METRIC_LATENCY = NPU_MAX_COUNTERS,
+	METRIC_MODELLED,
+	METRIC_PEAK_SRAM,
+	NR_METRICS
+};
 
 /* The private structure around one that the library has handed out. */
 #define OUTER(pointer, type) ((const type *)((const char *)(pointer) - offsetof(type, api)))
@@ -27,8 +33,7 @@ struct scan_device {
 /**
  * struct npu_scan - A capture, read with a filter, once or several times.
  * @path: The file's name, for messages.
- * @opts: The caller's options. The model's and cgroup's names are copies,
- *	and the metric's is not kept.
+ * @opts: The caller's options. Their names are copies, but the metric's is not kept.
  * @metric: The metric in use. The default can change to busy_ns during the first reading.
  * @default_metric: The caller asked for no metric.
  * @capture: The reader.
@@ -91,13 +96,20 @@ static inline struct key model_key(const struct npu_scan *scan, uint64_t minor)
 
 static inline bool has_metric(uint64_t counter_mask, int metric)
 {
-	return metric == METRIC_LATENCY || npu_has_counter(counter_mask, metric);
+	return metric == METRIC_LATENCY ||
+	       npu_has_counter(counter_mask, metric > METRIC_LATENCY ? NPU_COUNTER_TASKS : metric);
 }
 
 static inline uint64_t metric_of(const struct npu_capture_event *request, int metric)
 {
+	if (!has_metric(request->request->counter_mask, metric))
+		return 0;
 	if (metric == METRIC_LATENCY)
 		return npu_record_time_ns(request->request, NPU_TIME_LATENCY);
+	if (metric == METRIC_MODELLED)
+		return npu_record_time_ns(request->request, NPU_TIME_MODELLED);
+	if (metric == METRIC_PEAK_SRAM)
+		return request->request->sram_bytes;
 	return request->request->result.counters.v[metric];
 }
 
@@ -116,6 +128,16 @@ static inline void counters_add(struct npu_counters *sum, const struct npu_count
 {
 	for (int i = 0; i < NPU_NR_COUNTERS; i++)
 		sum->v[i] += values->v[i];
+}
+
+/* The causes of the latest request, if its driver reports tasks. */
+static inline const struct npu_causes *request_causes(const struct npu_scan *scan)
+{
+	static const struct npu_causes none;
+
+	if (!has_layers(scan->event->request))
+		return &none;
+	return npu_capture_layer_causes(scan->capture) + npu_layer_map_nr_rows(scan->event->layers);
 }
 
 #endif /* NPU_ANALYSIS_SCAN_H */

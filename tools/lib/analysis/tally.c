@@ -124,8 +124,10 @@ static struct row *layer_row(struct tally *tally, const struct npu_scan *scan,
 
 static int add_cost(const struct tally *tally, struct row *row,
 		    const struct drm_npu_request_record *request,
-		    const struct npu_counters *counters, uint64_t value)
+		    const struct npu_counters *counters, const struct npu_causes *causes,
+		    uint64_t value)
 {
+	npu_causes_add(&row->api.causes, causes);
 	row->api.count++;
 	row->api.counter_mask |= npu_counter_mask(request->counter_mask);
 	counters_add(&row->api.counters, counters);
@@ -133,12 +135,13 @@ static int add_cost(const struct tally *tally, struct row *row,
 			  request->target.mac_cols;
 	if (!has_metric(request->counter_mask, tally->metric))
 		return 0;
-	return npu_distribution_add(&row->cost, value);
+	return npu_distribution_add(&row->cost, value) ? npu_fail_nomem() : 0;
 }
 
 static int add_layers(struct tally *tally, const struct npu_scan *scan)
 {
 	const struct npu_layer_cost *cost = npu_capture_layer_costs(scan->capture);
+	const struct npu_causes *causes = npu_capture_layer_causes(scan->capture);
 	const struct npu_capture_event *event = scan->event;
 	uint32_t nr_rows = npu_layer_map_nr_rows(event->layers);
 	int err = 0;
@@ -151,7 +154,8 @@ static int add_layers(struct tally *tally, const struct npu_scan *scan)
 			return npu_fail_nomem();
 		/* A layer that did not run would only pull its percentiles down. */
 		if (cost->nr_shares || cost->counters.v[NPU_COUNTER_TASKS] || value)
-			err = add_cost(tally, row, event->request, &cost->counters, value);
+			err = add_cost(tally, row, event->request, &cost->counters, &causes[i],
+				       value);
 	}
 	return err;
 }
@@ -171,7 +175,9 @@ static int add_annotation(struct tally *tally, const struct npu_scan *scan)
 		return npu_fail_nomem();
 	if (event->unfinished)
 		return 0;
-	return npu_distribution_add(&row->wall, event->end_ns - event->begin_ns);
+	return npu_distribution_add(&row->wall, event->end_ns - event->begin_ns) ?
+		       npu_fail_nomem() :
+		       0;
 }
 
 static int compare_cost(const void *a, const void *b)
@@ -214,7 +220,8 @@ int npu_tally_add(struct tally *tally, const struct npu_scan *scan)
 	row = request_row(tally, scan);
 	if (!row)
 		return npu_fail_nomem();
-	return add_cost(tally, row, request, &request->result.counters, value);
+	return add_cost(tally, row, request, &request->result.counters, request_causes(scan),
+			value);
 }
 
 void npu_tally_finish(struct tally *tally, const struct npu_scan *scan)

@@ -54,7 +54,7 @@ struct chunk_source {
 };
 
 /* npu_source_close() follows, whatever this returns. */
-int npu_source_open(struct chunk_source *source, const char *path);
+int npu_source_open(struct chunk_source *source, int fd, const char *path);
 void npu_source_close(struct chunk_source *source);
 void npu_source_rewind(struct chunk_source *source);
 
@@ -63,5 +63,12 @@ int npu_source_next(struct chunk_source *source, struct chunk_header *chunk);
 
 /* Make *@buffer at least @size bytes long, keeping its content. */
 int npu_chunk_reserve(uint8_t **buffer, size_t *capacity, size_t size);
+
+/* npu_capture_open() on a copy of @fd. @name stands for it in messages. */
+int npu_capture_open_fd(int fd, const char *name, struct npu_capture **result);
+
+/* A capture, in memory, of the one request of npu_profile_estimate(). */
+int npu_capture_estimate(const struct npu_model *model, const struct npu_target *target,
+			 struct npu_capture **result);
 
 #endif /* NPU_CAPTURE_CHUNKS_H */

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* Turns the chunks of a capture back into events. It holds one segment's definitions at a time. */
+#include <fcntl.h>
 #include <string.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "capture_chunks.h"
+#include "causes.h"
 #include "index.h"
 #include "record_check.h"
 #include "util.h"
@@ -20,6 +23,8 @@ struct model {
 	struct npu_layer_map *map;
 	struct npu_layer_cost *costs;
 	const void *costs_of; /* the tasks, or the context without any, that they are for */
+	struct npu_causes *causes;
+	const void *causes_of; /* the context */
 };
 
 struct device {
@@ -108,13 +113,15 @@ static int model_init(struct model *model, const struct drm_npu_model_record *re
 	if (err)
 		return err == -ENOMEM ? err : -EBADMSG;
 	model->costs = calloc(npu_layer_map_nr_rows(model->map), sizeof(*model->costs));
-	return model->costs ? 0 : npu_fail_nomem();
+	model->causes = calloc(npu_layer_map_nr_rows(model->map) + 1, sizeof(*model->causes));
+	return model->costs && model->causes ? 0 : npu_fail_nomem();
 }
 
 static void model_fini(struct model *model)
 {
 	npu_layer_map_free(model->map);
 	free(model->costs);
+	free(model->causes);
 }
 
 static void forget_definitions(struct npu_capture *capture)
@@ -127,7 +134,7 @@ static void forget_definitions(struct npu_capture *capture)
 		free(definition);
 	}
 	capture->definition_bytes = 0;
-	capture->no_model.costs_of = NULL;
+	capture->no_model.costs_of = capture->no_model.causes_of = NULL;
 }
 
 /* Add a definition that holds a copy of the rest of @in, followed by @extra zeroes. */
@@ -173,7 +180,8 @@ static int read_model(struct npu_capture *capture, struct definition *definition
 	if (!holds_record(definition, DRM_NPU_RECORD_MODEL))
 		return -EBADMSG;
 	capture->definition_bytes += record->layers.count *
-					     (sizeof(struct npu_layer_cost) + DRM_NPU_LABEL_SIZE) +
+					     (sizeof(struct npu_layer_cost) +
+					      sizeof(struct npu_causes) + DRM_NPU_LABEL_SIZE) +
 				     record->nr_tasks * sizeof(uint32_t) + definition->size;
 	if (capture->definition_bytes > SEGMENT_MAX_BYTES)
 		return -EBADMSG;
@@ -594,6 +602,21 @@ const struct npu_layer_cost *npu_capture_layer_costs(struct npu_capture *capture
 	return model->costs;
 }
 
+const struct npu_causes *npu_capture_layer_causes(struct npu_capture *capture)
+{
+	const struct npu_capture_event *event = &capture->event;
+	struct model *model;
+
+	if (!event->request)
+		return NULL;
+	model = capture->context->context.model;
+	if (model->causes_of != capture->context)
+		npu_split_request(model->map, event->request, event->tasks, event->nr_tasks,
+				  sizeof(*event->tasks), model->causes);
+	model->causes_of = capture->context;
+	return model->causes;
+}
+
 void npu_capture_rewind(struct npu_capture *capture)
 {
 	struct chunk_source *source = &capture->source;
@@ -625,14 +648,14 @@ const struct drm_npu_source *npu_capture_source(const struct npu_capture *captur
 	return device ? &device->source : NULL;
 }
 
-int npu_capture_open(const char *path, struct npu_capture **result)
+int npu_capture_open_fd(int fd, const char *name, struct npu_capture **result)
 {
 	struct npu_capture *capture = calloc(1, sizeof(*capture));
 	int err;
 
 	if (!capture)
 		return npu_fail_nomem();
-	err = npu_source_open(&capture->source, path);
+	err = npu_source_open(&capture->source, fd, name);
 	if (!err)
 		err = model_init(&capture->no_model, NULL);
 	if (err) {
@@ -642,6 +665,17 @@ int npu_capture_open(const char *path, struct npu_capture **result)
 	npu_capture_rewind(capture);
 	*result = capture;
 	return 0;
+}
+
+int npu_capture_open(const char *path, struct npu_capture **result)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK), err;
+
+	if (fd < 0)
+		return npu_fail(-errno, "cannot open the capture %s: %m", path);
+	err = npu_capture_open_fd(fd, path, result);
+	close(fd);
+	return err;
 }
 
 void npu_capture_close(struct npu_capture *capture)

@@ -144,7 +144,7 @@ static int find_runs(struct chunk_source *source)
 	return found;
 }
 
-int npu_source_open(struct chunk_source *source, const char *path)
+int npu_source_open(struct chunk_source *source, int fd, const char *path)
 {
 	struct stat st;
 	int err;
@@ -154,7 +154,7 @@ int npu_source_open(struct chunk_source *source, const char *path)
 	if (!source->path || !source->zstd)
 		return npu_fail_nomem();
 
-	source->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	source->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
 	if (source->fd < 0 || fstat(source->fd, &st))
 		return npu_fail(-errno, "cannot open the capture %s: %m", path);
 	if (S_ISDIR(st.st_mode))

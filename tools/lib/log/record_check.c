@@ -49,7 +49,7 @@ static const struct layout layouts[] = {
 		.spans = {
 			TEXT_SPAN(struct drm_npu_request_record, cgroup),
 			ARRAY_SPAN(struct drm_npu_request_record, runs, struct drm_npu_run, end_ns),
-			ARRAY_SPAN(struct drm_npu_request_record, tasks, struct npu_task_record, reserved),
+			ARRAY_SPAN(struct drm_npu_request_record, tasks, struct npu_task_record, depth),
 		},
 		.names = {
 			NAME(struct drm_npu_request_record, who.comm),

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "model.h"
+#include "npu_timing.h"
 #include "util.h"
 
 void npu_model_strip(struct npu_model *model)
@@ -59,6 +60,30 @@ uint64_t npu_model_slot_bytes(const struct npu_model *model, uint32_t slot)
 		return model->scratch_bytes;
 	return slot_end(model->inputs, model->nr_inputs, slot) ?:
 		       slot_end(model->outputs, model->nr_outputs, slot);
+}
+
+enum drm_npu_role npu_model_slot_role(const struct npu_model *model, uint32_t slot)
+{
+	if (slot < NPU_SLOT_FIRST_IO)
+		return slot == NPU_SLOT_WEIGHTS ? DRM_NPU_ROLE_WEIGHTS : DRM_NPU_ROLE_SCRATCH;
+	return slot_end(model->outputs, model->nr_outputs, slot) ? DRM_NPU_ROLE_OUTPUT :
+								   DRM_NPU_ROLE_INPUT;
+}
+
+/* On a smaller array or a slower bus, a task can pass the cycle limit. */
+const char *npu_model_misfit(const struct npu_model *model, const struct npu_target *target)
+{
+	struct npu_task_cost cost;
+
+	if (!memcmp(&model->target, target, sizeof(*target)))
+		return NULL;
+	if (model->target.sram_kib > target->sram_kib)
+		return "has less SRAM";
+	for (uint32_t i = 0; i < model->nr_tasks; i++) {
+		if (npu_task_cost(&model->tasks[i], target, &cost))
+			return "would take too long over a task";
+	}
+	return NULL;
 }
 
 const char *npu_model_name(const struct npu_model *model)

@@ -87,6 +87,11 @@ int npu_model_seal(struct npu_model *model);
 /* The least size of the buffer in @slot; may be 0. */
 uint64_t npu_model_slot_bytes(const struct npu_model *model, uint32_t slot);
 
+enum drm_npu_role npu_model_slot_role(const struct npu_model *model, uint32_t slot);
+
+/* NULL if a device of @target can run @model; else why not, such as "has less SRAM". */
+const char *npu_model_misfit(const struct npu_model *model, const struct npu_target *target);
+
 /* Copy an input or output between the application and the device, converting at a float edge. */
 void npu_model_io_to_device(const struct npu_model_io *io, void *device, const void *user);
 void npu_model_io_from_device(const struct npu_model_io *io, void *user, const void *device);

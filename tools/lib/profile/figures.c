@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The figures that follow from a request's record or from counters. Every view takes them from here. */
 #include <math.h>
+#include <string.h>
 #include <sys/param.h>
 
 #include <npu/profile.h>
@@ -89,7 +90,7 @@ uint64_t npu_record_time_ns(const struct drm_npu_request_record *record, enum np
 		return record->collect_ns ? elapsed(result->end_ns, record->collect_ns) :
 					    NPU_TIME_ABSENT;
 	case NPU_TIME_LATENCY:
-		return elapsed(result->submit_ns, result->end_ns);
+		return npu_result_latency_ns(result);
 	case NPU_TIME_MODELLED:
 		return npu_modelled_ns(&result->counters, mask, &record->target);
 	case NPU_TIME_EMULATION:
@@ -128,6 +129,15 @@ uint64_t npu_record_run_busy_ns(const struct drm_npu_request_record *record, uin
 	for (uint32_t i = 0; i < index; i++)
 		left = elapsed(run_length(record, i), left);
 	return MIN(left, run_length(record, index));
+}
+
+bool npu_target_beats(const struct npu_target *target, uint64_t cycles,
+		      const struct npu_target *other, uint64_t other_cycles)
+{
+#define IS_WITHIN(field, ...) target->field <= other->field &&
+	return NPU_TARGET_PROPERTIES(IS_WITHIN) memcmp(target, other, sizeof(*target)) != 0 &&
+	       cycles * other->clock_mhz <= other_cycles * target->clock_mhz;
+#undef IS_WITHIN
 }
 
 double npu_mac_utilization(const struct npu_counters *counters, const struct npu_target *target)

@@ -3,8 +3,10 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "causes.h"
 #include "model.h"
 #include "node.h"
+#include "npu_timing.h"
 #include "profile.h"
 #include "record_check.h"
 #include "util.h"
@@ -14,17 +16,25 @@
 /* Takes @layers over, and on failure leaves the profile as it was. */
 static int attribute(struct npu_profile *profile, struct npu_layer_map *layers)
 {
-	struct npu_layer_cost *costs = calloc(npu_layer_map_nr_rows(layers), sizeof(*costs));
 	const struct drm_npu_span *tasks = &profile->record->tasks;
+	uint32_t nr_rows = npu_layer_map_nr_rows(layers);
+	struct npu_layer_cost *costs = calloc(nr_rows, sizeof(*costs));
+	struct npu_causes *causes = calloc(nr_rows + 1, sizeof(*causes));
 
-	if (!costs) {
+	if (!costs || !causes) {
 		npu_layer_map_free(layers);
+		free(costs);
+		free(causes);
 		return npu_fail_nomem();
 	}
 	npu_layer_map_attribute(layers, npu_profile_task(profile, 0), tasks->count, tasks->stride,
 				costs);
+	npu_split_request(layers, profile->record, shaped_task(profile, 0), tasks->count,
+			  profile->tasks ? sizeof(*profile->tasks) : tasks->stride, causes);
 	npu_layer_map_free(profile->layers);
 	free(profile->costs);
+	free(profile->causes);
+	profile->causes = causes;
 	profile->layers = layers;
 	profile->costs = costs;
 	return 0;
@@ -64,6 +74,8 @@ void npu_profile_free(struct npu_profile *profile)
 		return;
 	npu_layer_map_free(profile->layers);
 	free(profile->costs);
+	free(profile->causes);
+	free(profile->tasks);
 	free(profile->wide);
 	free(profile->records);
 	free(profile);
@@ -193,6 +205,42 @@ enum npu_layer_status npu_profile_layer_status(const struct npu_profile *profile
 	return layer->status;
 }
 
+const struct npu_causes *npu_profile_causes(const struct npu_profile *profile)
+{
+	if (!npu_has_counter(profile->record->counter_mask, NPU_COUNTER_TASKS))
+		return NULL;
+	return &profile->causes[npu_layer_map_nr_rows(profile->layers)];
+}
+
+const struct npu_causes *npu_profile_layer_causes(const struct npu_profile *profile, uint32_t row)
+{
+	return row < npu_layer_map_nr_rows(profile->layers) ? &profile->causes[row] : NULL;
+}
+
+/* A device of version 1.0 did not record the tasks' shapes, but its program has them. */
+static int find_shapes(struct npu_profile *profile, const struct npu_model *model)
+{
+	uint32_t count = npu_profile_nr_tasks(profile);
+	struct npu_task_cost cost;
+
+	if (profile->tasks || !count || npu_profile_task(profile, 0)->width)
+		return 0;
+	profile->tasks = calloc(count, sizeof(*profile->tasks));
+	if (!profile->tasks)
+		return npu_fail_nomem();
+	for (uint32_t i = 0; i < count; i++) {
+		struct npu_task_record *task = &profile->tasks[i];
+
+		*task = *npu_profile_task(profile, i);
+		if (task->index < model->nr_tasks &&
+		    !npu_task_cost(&model->tasks[task->index], &model->target, &cost)) {
+			task->width = cost.width;
+			task->depth = cost.depth;
+		}
+	}
+	return 0;
+}
+
 int npu_profile_bind(struct npu_profile *profile, const struct npu_model *model)
 {
 	const struct drm_npu_request_record *record = profile->record;
@@ -210,6 +258,6 @@ int npu_profile_bind(struct npu_profile *profile, const struct npu_model *model)
 			"; give the model that ran, compiled with the same target and options",
 			record->result.id, record->model_name, record->model_hash, model->name,
 			model->hash);
-	err = npu_layer_map_from_model(model, &layers);
+	err = find_shapes(profile, model) ?: npu_layer_map_from_model(model, &layers);
 	return err ? err : attribute(profile, layers);
 }

@@ -12,6 +12,8 @@
  * @record: @wide, or else @stored.
  * @layers: The layers of its model.
  * @costs: One for each row of @layers.
+ * @causes: One for each row of @layers, and then their sum.
+ * @tasks: A copy of the task records, with the shapes that only a bound model told; or NULL.
  * @raw_version: See npu_profile_raw_version().
  */
 struct npu_profile {
@@ -21,6 +23,8 @@ struct npu_profile {
 	const struct drm_npu_request_record *record;
 	struct npu_layer_map *layers;
 	struct npu_layer_cost *costs;
+	struct npu_causes *causes;
+	struct npu_task_record *tasks;
 	uint32_t raw_version;
 };
 
@@ -30,5 +34,12 @@ struct npu_profile {
  */
 int npu_profile_create(void *records, size_t offset, const struct drm_npu_model_record *model,
 		       struct npu_profile **created);
+
+/* npu_profile_task(), but with its width and depth wherever they are known. */
+static inline const struct npu_task_record *shaped_task(const struct npu_profile *profile,
+							uint32_t order)
+{
+	return profile->tasks ? &profile->tasks[order] : npu_profile_task(profile, order);
+}
 
 #endif /* LIBNPU_PROFILE_PRIVATE_H */

@@ -6,39 +6,20 @@
 
 #include <npu/annotate.h>
 
-#include "npu_timing.h"
 #include "runtime.h"
-
-/* On a smaller array or a slower bus, a task can pass the cycle limit. */
-static bool tasks_fit(const struct npu_model *model, const struct npu_target *target)
-{
-	struct npu_task_cost cost;
-
-	if (!memcmp(&model->target, target, sizeof(*target)))
-		return true;
-	for (uint32_t i = 0; i < model->nr_tasks; i++) {
-		if (npu_task_cost(&model->tasks[i], target, &cost))
-			return false;
-	}
-	return true;
-}
 
 int npu_device_check_model(const struct npu_device *device, const struct npu_model *model)
 {
 	char wanted[NPU_TARGET_STRING_SIZE], actual[NPU_TARGET_STRING_SIZE];
 	const struct drm_npu_info *info = &device->info;
-	const char *reason;
+	const char *reason = npu_model_misfit(model, &info->target);
 
 	if (info->isa_version != NPU_ISA_VERSION)
 		return npu_fail(
 			-ENOEXEC,
 			"accel%u runs instruction set %u, and this libnpu compiles for %u; upgrade the older of the two",
 			info->index, info->isa_version, NPU_ISA_VERSION);
-	if (model->target.sram_kib > info->target.sram_kib)
-		reason = "has less SRAM";
-	else if (!tasks_fit(model, &info->target))
-		reason = "would take too long over a task";
-	else
+	if (!reason)
 		return 0;
 
 	return npu_fail(-ENOEXEC,

@@ -29,7 +29,7 @@ static uint64_t lay_out_slots(struct npu_request *request)
 	uint64_t size = 0;
 
 	for (uint32_t slot = 0; slot < model->nr_slots; slot++) {
-		request->bindings[slot].role = DRM_NPU_ROLE_INPUT;
+		request->bindings[slot].role = npu_model_slot_role(model, slot);
 		request->bindings[slot].size = npu_model_slot_bytes(model, slot);
 		if (slot < NPU_SLOT_FIRST_IO)
 			continue;
@@ -37,10 +37,6 @@ static uint64_t lay_out_slots(struct npu_request *request)
 		size += request->bindings[slot].size + SLOT_ALIGNMENT - 1;
 		size -= size % SLOT_ALIGNMENT;
 	}
-	request->bindings[NPU_SLOT_WEIGHTS].role = DRM_NPU_ROLE_WEIGHTS;
-	request->bindings[NPU_SLOT_SCRATCH].role = DRM_NPU_ROLE_SCRATCH;
-	for (uint32_t i = 0; i < model->nr_outputs; i++)
-		request->bindings[model->outputs[i].slot].role = DRM_NPU_ROLE_OUTPUT;
 	return size;
 }
 

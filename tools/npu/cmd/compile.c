@@ -6,6 +6,7 @@
 
 #include <npu/runtime.h>
 
+#include "model_choice.h"
 #include "table.h"
 #include "tensor.h"
 #include "text.h"
@@ -14,9 +15,7 @@ struct compile_args {
 	const char *input;
 	const char *output;
 	int device; /* negative for the first one, if there is any */
-	char **settings;
-	size_t nr_settings;
-	struct npu_compile_opts opts;
+	struct model_choice model;
 	enum format format;
 };
 
@@ -29,7 +28,9 @@ static const struct column columns[] = { { "model", NULL, COLUMN_NAME, 0 },
 					 { "weights_bytes", NULL, COLUMN_BYTES, 0 },
 					 { "scratch_bytes", NULL, COLUMN_BYTES, 0 },
 					 { "peak_sram_bytes", NULL, COLUMN_BYTES, 0 },
-					 TABLE_TARGET_COLUMNS };
+					 TABLE_TARGET_COLUMNS{ "busy_cycles", NULL, COLUMN_COUNT,
+							       0 },
+					 { "modelled_ns", NULL, COLUMN_NS, 0 } };
 
 static int choose_target(const struct compile_args *args, struct npu_target *target)
 {
@@ -46,12 +47,9 @@ static int choose_target(const struct compile_args *args, struct npu_target *tar
 	if (device)
 		*target = *npu_device_target(device);
 	npu_device_close(device);
-
-	for (size_t i = 0; i < args->nr_settings; i++) {
-		if (npu_target_parse(target, args->settings[i]))
-			return cli_lib_error();
-	}
-	return 0;
+	return args->model.settings && npu_target_parse(target, args->model.settings) ?
+		       cli_lib_error() :
+		       0;
 }
 
 static void print_tensor(const char *side, uint32_t index, const struct npu_tensor_info *info)
@@ -67,7 +65,7 @@ static void print_tensor(const char *side, uint32_t index, const struct npu_tens
 	free(label);
 }
 
-static void print_text(const struct npu_model *model)
+static void print_text(const struct npu_model *model, const struct drm_npu_request_record *estimate)
 {
 	char *target = text_describe_target(npu_model_target(model));
 
@@ -77,6 +75,9 @@ static void print_text(const struct npu_model *model)
 	text_print_fact(stdout, "Program", "%s tasks, %s named layers",
 			TEXT_COUNT(npu_model_nr_tasks(model)),
 			TEXT_COUNT(npu_model_nr_layers(model)));
+	text_print_fact(stdout, "Time", "%s cycles: %s modelled",
+			TEXT_COUNT(estimate->result.counters.v[NPU_COUNTER_BUSY_CYCLES]),
+			TEXT_NS(npu_record_time_ns(estimate, NPU_TIME_MODELLED)));
 	text_print_fact(stdout, "Memory", "weights %s, scratch %s, peak SRAM %s",
 			TEXT_BYTES(npu_model_weight_bytes(model)),
 			TEXT_BYTES(npu_model_scratch_bytes(model)),
@@ -110,7 +111,8 @@ static void put_tensors(struct printer *printer, const char *key, const struct n
 	json_end_array(printer);
 }
 
-static void print_table(enum format format, const struct npu_model *model)
+static void print_table(enum format format, const struct npu_model *model,
+			const struct drm_npu_request_record *estimate)
 {
 	struct printer printer = { .out = stdout };
 	struct table *table = table_begin_row(format, &printer, columns, ARRAY_SIZE(columns));
@@ -125,6 +127,8 @@ static void print_table(enum format format, const struct npu_model *model)
 	table_u64(table, npu_model_scratch_bytes(model));
 	table_u64(table, npu_model_sram_bytes(model));
 	table_target(table, npu_model_target(model));
+	table_u64(table, estimate->result.counters.v[NPU_COUNTER_BUSY_CYCLES]);
+	table_u64(table, npu_record_time_ns(estimate, NPU_TIME_MODELLED));
 	table_end(table);
 	if (format != FORMAT_JSON)
 		return;
@@ -137,36 +141,29 @@ static int save(const struct compile_args *args, const struct npu_model *model)
 {
 	/* A summary must not end up in the model. */
 	bool quiet = cli_is_stdout(args->output);
+	struct npu_profile *estimate;
 
-	if ((args->nr_settings || args->device >= 0) &&
-	    memcmp(npu_model_target(model), args->opts.target, sizeof(struct npu_target)) != 0)
+	if ((args->model.settings || args->device >= 0) &&
+	    memcmp(npu_model_target(model), args->model.opts.target, sizeof(struct npu_target)) !=
+		    0)
 		return cli_error(
 			"%s is already compiled, for another target; compile its .tflite file",
 			args->input);
-	if (npu_model_save(model, quiet ? "/dev/stdout" : args->output))
+	if (npu_model_save(model, quiet ? "/dev/stdout" : args->output) ||
+	    npu_profile_estimate(model, NULL, &estimate))
 		return cli_lib_error();
 	if (!quiet && args->format == FORMAT_TEXT)
-		print_text(model);
+		print_text(model, npu_profile_record(estimate));
 	else if (!quiet)
-		print_table(args->format, model);
+		print_table(args->format, model, npu_profile_record(estimate));
+	npu_profile_free(estimate);
 	return 0;
 }
 
 enum {
-	KEY_NAME = CLI_KEY_FIRST,
-	KEY_STRIP,
+	KEY_STRIP = CLI_KEY_FIRST,
 	KEY_KEEP_TENSORS
 };
-
-static void add_setting(struct argp_state *state, struct compile_args *args, char *setting)
-{
-	struct npu_target trial;
-
-	npu_target_default(&trial);
-	if (npu_target_parse(&trial, setting))
-		cli_usage_error(state, "%s", npu_last_error());
-	args->settings[args->nr_settings++] = setting;
-}
 
 static error_t parse_option(int key, char *arg, struct argp_state *state)
 {
@@ -177,19 +174,19 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		args->output = arg;
 		break;
 	case 't':
-		add_setting(state, args, arg);
+		model_choice_set_target(state, &args->model, arg);
 		break;
 	case 'd':
 		args->device = cli_parse_device(state, arg);
 		break;
-	case KEY_NAME:
-		args->opts.name = arg;
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = &args->model;
 		break;
 	case KEY_STRIP:
-		args->opts.strip = true;
+		args->model.opts.strip = true;
 		break;
 	case KEY_KEEP_TENSORS:
-		args->opts.keep_tensors = true;
+		args->model.opts.keep_tensors = true;
 		break;
 	case CLI_KEY_FORMAT:
 		args->format = cli_parse_format(state, arg);
@@ -217,7 +214,6 @@ static const struct argp_option options[] = {
 	  "Set mac-rows, mac-cols, clock-mhz, sram-kib or dram-bytes-per-cycle; may be repeated",
 	  0 },
 	{ "device", 'd', "N", 0, "Start from the target of /dev/accel/accelN", 0 },
-	{ "name", KEY_NAME, "NAME", 0, "The model's name in profiles", 0 },
 	{ "strip", KEY_STRIP, NULL, 0, "Leave out the layers' names and the task-to-layer map", 0 },
 	{ "keep-tensors", KEY_KEEP_TENSORS, NULL, 0,
 	  "Fuse nothing, and make every operator's output an output of the model", 0 },
@@ -228,6 +224,7 @@ static const struct argp_option options[] = {
 static const struct argp argp = {
 	.options = options,
 	.parser = parse_option,
+	.children = model_choice_children,
 	.args_doc = "MODEL.tflite -o MODEL.npu",
 	.doc = "Compile a quantised TensorFlow Lite model. This needs no device: the target is the "
 	       "first device's if there is one, else the default, with --target applied.\v"
@@ -242,8 +239,7 @@ static int cmd_compile(int argc, char **argv)
 	struct npu_target target;
 	struct compile_args args = {
 		.device = NPU_DEVICE_ANY,
-		.settings = (char **)cli_calloc(argc, sizeof(char *)),
-		.opts = { .size = sizeof(args.opts), .target = &target },
+		.model.opts.target = &target,
 	};
 	struct npu_model *model = NULL;
 	int status;
@@ -254,10 +250,10 @@ static int cmd_compile(int argc, char **argv)
 	if (!status)
 		status = choose_target(&args, &target);
 	if (!status)
-		status = npu_model_open(args.input, &args.opts, &model) ? cli_lib_error() :
-									  save(&args, model);
+		status = npu_model_open(args.input, &args.model.opts, &model) ? cli_lib_error() :
+										save(&args, model);
 	npu_model_close(model);
-	free((void *)args.settings);
+	model_choice_free(&args.model);
 	return status;
 }
 

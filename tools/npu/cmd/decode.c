@@ -84,6 +84,7 @@ static int cmd_decode(int argc, char **argv)
 	err = args.profile ? 0 : npu_profile_open(args.raw, &args.profile);
 	if (err)
 		return err == -ENOEXEC ? fail_not_raw(&args) : cli_lib_error();
+	args.explain.model = args.model;
 	status = args.model ? explain_bind(args.profile, args.model) : 0;
 	if (!status)
 		status = explain(args.profile, &args.explain);

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* npu diff: what changed between two captures, per request and layer by layer. */
+/* npu diff: what changed between two captures or models, per request and layer by layer. */
+#include <errno.h>
 #include <math.h>
 #include <string.h>
 
+#include "model_choice.h"
 #include "selection.h"
 #include "table.h"
 
@@ -26,6 +28,7 @@ struct options {
 	struct npu_diff_opts diff;
 	const char **removed; /* has room for every argument */
 	size_t nr_removed;
+	struct model_choice model;
 };
 
 static const char *const verdicts[] = {
@@ -44,12 +47,14 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	switch (key) {
 	case ARGP_KEY_INIT:
 		state->child_inputs[0] = &options->selection;
+		state->child_inputs[1] = &options->model;
 		break;
 	case KEY_THRESHOLD:
-		if (*arg && arg[strlen(arg) - 1] == '%')
-			arg[strlen(arg) - 1] = '\0';
-		options->diff.threshold = cli_parse_double(state, "--threshold", arg, 0, 1e9);
+		options->diff.threshold = cli_parse_percent(state, "--threshold", arg, 0, 1e9);
 		options->diff.gate = true;
+		break;
+	case 't':
+		model_choice_set_target(state, &options->model, arg);
 		break;
 	case KEY_GATE:
 		options->diff.total_only = cli_parse_choice(state, "--gate", arg, gates);
@@ -65,12 +70,12 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		break;
 	case ARGP_KEY_ARG:
 		if (options->paths[AFTER])
-			cli_usage_error(state, "name two captures, not more");
+			cli_usage_error(state, "name two captures or models, not more");
 		options->paths[options->paths[BEFORE] ? AFTER : BEFORE] = arg;
 		break;
 	case ARGP_KEY_END:
 		if (!options->paths[AFTER])
-			cli_usage_error(state, "name two captures: BEFORE and AFTER");
+			cli_usage_error(state, "name two captures or models: BEFORE and AFTER");
 		if (metric && !strcmp(metric, "latency_ns"))
 			cli_usage_error(state, "diff compares counters; try busy_ns or queue_ns");
 		break;
@@ -174,6 +179,55 @@ static int compare(struct options *options, struct npu_scan *const scans[NR_SIDE
 	return status;
 }
 
+/* The target of the first device that ran a request of @scan, which may be NULL. */
+static const struct npu_target *target_of(struct npu_scan *scan)
+{
+	const struct npu_capture_event *event;
+	const struct npu_scan_device *device;
+
+	if (!scan)
+		return NULL;
+	while (npu_scan_next(scan, &event) > 0)
+		;
+	device = npu_scan_device(scan, 0);
+	return device && npu_has_target(&device->target) ? &device->target : NULL;
+}
+
+static int open_model(struct options *options, const char *path, struct npu_scan *other,
+		      struct npu_scan **scan)
+{
+	char *no_capture = cli_nonnull(strdup(npu_last_error()));
+	struct npu_model *model;
+	struct npu_target target;
+	int err = model_choice_open(&options->model, path, target_of(other), &model, &target);
+
+	err = err ?: npu_scan_estimate(model, &target, selection_opts(&options->selection), scan);
+	if (err == -ENOEXEC && !model)
+		cli_error("%s", no_capture);
+	npu_model_close(model);
+	free(no_capture);
+	return err ? cli_lib_error() : 0;
+}
+
+/* A model takes the other side's target, so captures are opened first. */
+static int open_sides(struct options *options, struct npu_scan *scans[NR_SIDES])
+{
+	const struct npu_scan_opts *opts = selection_opts(&options->selection);
+	int err, status = 0;
+
+	for (int side = 0; side < NR_SIDES; side++)
+		npu_scan_open(options->paths[side], opts, &scans[side]);
+	for (int side = 0; !status && side < NR_SIDES; side++) {
+		err = scans[side] ? 0 : npu_scan_open(options->paths[side], opts, &scans[side]);
+		if (err == -ENOEXEC)
+			status = open_model(options, options->paths[side], scans[!side],
+					    &scans[side]);
+		else if (err)
+			status = cli_lib_error();
+	}
+	return status;
+}
+
 static const struct argp_option option_table[] = {
 	{ "threshold", KEY_THRESHOLD, "PERCENT", 0,
 	  "Exit with 1 if a cost grew by more than this, or if a model is gone or always failed" },
@@ -182,7 +236,15 @@ static const struct argp_option option_table[] = {
 	{ "floor", KEY_FLOOR, "PERCENT", 0,
 	  "Let a layer's growth pass if it is under this part of its model (default: 0.1)" },
 	{ "removed", KEY_REMOVED, "MODEL", 0, "This model is gone on purpose; may be repeated" },
+	{ "target", 't', "K=V", 0,
+	  "Estimate models with these properties (default: those of the other side's device)" },
 	CLI_FORMAT_OPTION,
+	{},
+};
+
+static const struct argp_child children[] = {
+	{ &selection_argp, 0, "What to count:", 1 },
+	{ &model_choice_argp, 0, "How to read a model:", 2 },
 	{},
 };
 
@@ -190,32 +252,33 @@ static const struct argp argp = {
 	option_table,
 	parse_option,
 	"BEFORE AFTER",
-	"Compare the mean cost of a successful request in two captures, layer by layer.\v"
+	"Compare the mean cost of a successful request in two captures or models, layer by layer. A model is estimated, with no device.\v"
 	"Models are matched by name, else by program. Layers that are fused in only one of the "
 	"captures are compared together.\n\n"
 	"Examples:\n"
+	"  npu diff old.tflite new.tflite --threshold 0 --metric peak_sram_bytes\n"
 	"  npu diff main.cap branch.cap --threshold 2\n"
 	"  npu diff main.cap branch.cap --threshold 2 --removed old_detector\n"
 	"  npu diff main.cap branch.cap --metric dram_read_bytes",
-	selection_options,
+	children,
 };
 
 static int cmd_diff(int argc, char **argv)
 {
 	struct options options = { .diff.size = sizeof(options.diff) };
 	struct npu_scan *scans[NR_SIDES] = {};
-	int status = EXIT_SUCCESS;
+	int status;
 
 	options.diff.removed = options.removed = cli_calloc(argc, sizeof(*options.removed));
 	cli_parse(&argp, argc, argv, &options);
-	for (int side = 0; !status && side < NR_SIDES; side++)
-		status = selection_open(&options.selection, options.paths[side], &scans[side]);
+	status = open_sides(&options, scans);
 	if (!status)
 		status = compare(&options, scans);
 	for (int side = 0; side < NR_SIDES; side++)
 		npu_scan_close(scans[side]);
 	free(options.removed);
+	model_choice_free(&options.model);
 	return status;
 }
 
-COMMAND(diff, COMMAND_RECORD, cmd_diff, "Compare two captures layer by layer");
+COMMAND(diff, COMMAND_RECORD, cmd_diff, "Compare two captures or models layer by layer");

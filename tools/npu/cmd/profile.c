@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* npu profile: one request from the profile log. */
+#include <string.h>
+
 #include "explain.h"
 
 struct profile_args {
 	uint64_t id;
-	const char *model;
+	bool last;
 	struct explain_opts explain;
 };
 
@@ -15,11 +17,14 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	if (key == ARGP_KEY_INIT)
 		state->child_inputs[0] = &args->explain;
 	else if (key == 'm')
-		args->model = arg;
+		args->explain.model = arg;
+	else if (key == ARGP_KEY_ARG && !state->arg_num && !strcmp(arg, "last"))
+		args->last = true;
 	else if (key == ARGP_KEY_ARG && !state->arg_num)
 		args->id = cli_parse_u64(state, "the request's ID", arg, 0, UINT64_MAX);
 	else if (key == ARGP_KEY_NO_ARGS)
-		cli_usage_error(state, "give a request's ID; \"npu requests\" lists them");
+		cli_usage_error(state,
+				"give a request's ID, or \"last\"; \"npu requests\" lists them");
 	else
 		return ARGP_ERR_UNKNOWN;
 	return 0;
@@ -27,7 +32,8 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 
 static const struct argp_option options[] = {
 	{ "model", 'm', "MODEL", 0,
-	  "Take the layers from this model, for a request of a stripped one", 0 },
+	  "The model that ran: it names the layers of a stripped one, and cures are estimated on it",
+	  0 },
 	{},
 };
 
@@ -35,11 +41,11 @@ static const struct argp argp = {
 	.options = options,
 	.parser = parse_option,
 	.children = explain_argp_children,
-	.args_doc = "ID",
+	.args_doc = "ID|last",
 	.doc = "Show what a request cost. It may be any process's that you may see, even one that has "
 	       "exited, and no model file is needed.\v"
 	       "Examples:\n"
-	       "  npu profile 42                        the layers, costliest first\n"
+	       "  npu profile last --top 10             the costliest layers of the last to end\n"
 	       "  npu profile 42 --level request        latency, footprint and counters\n"
 	       "  npu profile 42 --level task --format csv\n"
 	       "  npu profile 42 --level raw -o 42.raw  for npu decode",
@@ -55,6 +61,25 @@ static const struct drm_npu_source *find_source(const struct drm_npu_source *sou
 	return NULL;
 }
 
+static int find_last(uint64_t *id)
+{
+	NPU_OPTS(npu_log_opts, opts, .flags = DRM_NPU_LOG_FROM_OLDEST | DRM_NPU_LOG_STOPPED);
+	const struct drm_npu_record *record;
+	struct npu_log *log;
+	int found;
+
+	if (npu_log_open(NULL, &opts, &log))
+		return cli_lib_error();
+	while ((found = npu_log_next(log, &record)) > 0) {
+		if (record->type == DRM_NPU_RECORD_REQUEST)
+			*id = ((const struct drm_npu_request_record *)record)->result.id;
+	}
+	npu_log_close(log);
+	if (found)
+		return cli_lib_error();
+	return *id ? 0 : cli_error("the log has no request that you may see; run a model first");
+}
+
 static int cmd_profile(int argc, char **argv)
 {
 	struct profile_args args = {};
@@ -63,16 +88,18 @@ static int cmd_profile(int argc, char **argv)
 	int status = 0, nr_sources;
 
 	cli_parse(&argp, argc, argv, &args);
-	if (args.model && args.explain.output &&
-	    cli_check_distinct(args.model, args.explain.output))
+	if (args.explain.model && args.explain.output &&
+	    cli_check_distinct(args.explain.model, args.explain.output))
+		return EXIT_FAILURE;
+	if (args.last && find_last(&args.id))
 		return EXIT_FAILURE;
 	if (npu_profile_lookup(NULL, args.id, &profile))
 		return cli_lib_error();
 	cli_note_cgroups();
 	nr_sources = npu_sources(0, &sources, sizeof(*sources));
 	args.explain.source = find_source(sources, nr_sources, npu_profile_record(profile));
-	if (args.model)
-		status = explain_bind(profile, args.model);
+	if (args.explain.model)
+		status = explain_bind(profile, args.explain.model);
 	if (!status)
 		status = explain(profile, &args.explain);
 	free(sources);

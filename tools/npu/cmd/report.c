@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "causes_view.h"
 #include "selection.h"
 #include "summary.h"
 #include "text.h"
@@ -90,6 +91,16 @@ static enum npu_table_view main_view(const struct options *options)
 	return options->view == UNSET ? NPU_VIEW_MODEL : options->view;
 }
 
+/* The table that text follows with its causes, if any. */
+static int view_with_causes(const struct options *options)
+{
+	enum npu_table_view view = main_view(options);
+
+	return is_of_layers(view) || view == NPU_VIEW_MODEL || view == NPU_VIEW_REQUEST ?
+		       (int)view :
+		       UNSET;
+}
+
 static struct npu_summary_opts plan(const struct options *options)
 {
 	bool text = options->format == FORMAT_TEXT, overview = text && options->view == UNSET;
@@ -144,6 +155,18 @@ static void print_heading(const struct npu_scan *scan)
 				TEXT_NS(info->elapsed_ns));
 }
 
+static void print_causes(const struct npu_summary *summary, enum npu_table_view view,
+			 const struct npu_scan_info *info, struct printer *printer)
+{
+	struct table *table = causes_begin(printer, view == NPU_VIEW_LAYER ? "LAYER" : "NAME",
+					   &info->causes);
+	const struct npu_row *row;
+
+	for (size_t i = 0; (row = npu_summary_row(summary, view, i)); i++)
+		causes_add(table, row->label, &row->causes);
+	table_end(table);
+}
+
 static void print_view(const struct npu_summary *summary, enum npu_table_view view,
 		       const struct npu_scan_info *info, struct printer *printer)
 {
@@ -165,12 +188,16 @@ static void print_view(const struct npu_summary *summary, enum npu_table_view vi
 }
 
 static void print_text(const struct npu_scan *scan, const struct npu_summary *summary,
-		       struct printer *printer)
+		       int causes_view, struct printer *printer)
 {
+	const struct npu_scan_info *info = npu_scan_info(scan);
+
 	print_heading(scan);
 	for (int view = 0; view < NPU_NR_VIEWS; view++) {
 		if (npu_summary_table(summary, view))
-			print_view(summary, view, npu_scan_info(scan), printer);
+			print_view(summary, view, info, printer);
+		if (view == causes_view && info->total.v[NPU_COUNTER_TASKS])
+			print_causes(summary, view, info, printer);
 	}
 	if (npu_summary_activity(summary, 0)) {
 		fputs("\nDevices, from the first of these requests to the last\n", stdout);
@@ -209,7 +236,7 @@ static void print(const struct options *options, const struct npu_scan *scan,
 		cli_warn(NO_LAYERS, info->without_layers);
 
 	if (options->format == FORMAT_TEXT)
-		print_text(scan, summary, &printer);
+		print_text(scan, summary, view_with_causes(options), &printer);
 	else if (options->format == FORMAT_JSON)
 		print_json(scan, summary, main_view(options), &printer);
 	else

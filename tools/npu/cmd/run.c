@@ -9,6 +9,8 @@
 #include <npu/profile.h>
 #include <npu/runtime.h>
 
+#include "distribution.h"
+#include "model_choice.h"
 #include "table.h"
 #include "tensor.h"
 #include "text.h"
@@ -18,11 +20,13 @@
 
 struct run_args {
 	const char *path;
-	const char *name;
+	struct model_choice model;
 	char **inputs;
 	uint32_t nr_inputs;
 	const char *output_dir;
-	uint64_t repeat;
+	uint64_t repeat; /* 0 if only the duration ends the run */
+	uint64_t warmup;
+	uint64_t duration_ns;
 	uint32_t depth;
 	uint64_t seed;
 	uint64_t deadline_ns;
@@ -47,11 +51,14 @@ struct run {
 	uint64_t submitted;
 	struct npu_request *latest; /* the last to succeed */
 	bool failed;
+	bool time_is_up;
 
 	uint64_t first_id;
 	uint64_t last_id;
 	uint64_t elapsed_ns;
 	struct npu_counters total;
+	struct distribution latencies; /* of those that succeeded */
+	uint64_t least_latency_ns;
 };
 
 static int open_device(struct run *run)
@@ -91,7 +98,7 @@ static void warn_of_another_target(const struct run *run)
 
 static int load(struct run *run)
 {
-	NPU_OPTS(npu_compile_opts, opts, .name = run->args->name);
+	struct npu_compile_opts opts = run->args->model.opts;
 	int err = open_device(run);
 
 	if (err)
@@ -161,7 +168,7 @@ static int fill_inputs(const struct run *run, struct npu_request *request)
 
 static int make_requests(struct run *run)
 {
-	uint32_t count = MIN(run->args->depth, run->args->repeat);
+	uint32_t count = MIN(run->args->depth, run->args->repeat ?: UINT64_MAX);
 
 	run->requests = (struct npu_request **)cli_calloc(count, sizeof(*run->requests));
 	run->idle = (struct npu_request **)cli_calloc(count, sizeof(*run->idle));
@@ -208,7 +215,7 @@ static void note_failure(struct run *run)
 
 static bool submit_more(struct run *run)
 {
-	uint32_t count = MIN(run->nr_idle, run->args->repeat - run->submitted);
+	uint32_t count = MIN(run->nr_idle, (run->args->repeat ?: UINT64_MAX) - run->submitted);
 	struct npu_request **batch = run->idle + run->nr_idle - count;
 	int accepted;
 
@@ -243,22 +250,37 @@ static bool collect_some(struct run *run)
 
 		for (int counter = 0; counter < NPU_NR_COUNTERS; counter++)
 			run->total.v[counter] += result->counters.v[counter];
-		if (npu_result_error(result))
+		if (npu_result_error(result)) {
 			note_failure(run);
-		else
-			run->latest = request;
+			continue;
+		}
+		run->latest = request;
+		run->least_latency_ns = MIN(run->least_latency_ns, npu_result_latency_ns(result));
+		if (npu_distribution_add(&run->latencies, npu_result_latency_ns(result)))
+			cli_nonnull(NULL);
 	}
 	return count > 0;
 }
 
+static int warm_up(struct run *run)
+{
+	for (uint64_t i = 0; i < run->args->warmup && !cli_interrupted(); i++) {
+		if (npu_request_run(run->requests[i % run->nr_requests]))
+			return cli_lib_error();
+	}
+	return 0;
+}
+
 static void run_requests(struct run *run)
 {
-	uint64_t start = npu_now_ns();
+	uint64_t start = npu_now_ns(), duration_ns = run->args->duration_ns;
 	bool accepting = true;
 
-	cli_catch_interrupts();
+	run->least_latency_ns = UINT64_MAX;
 	do {
-		if (accepting && !cli_interrupted())
+		run->time_is_up = duration_ns && run->submitted &&
+				  npu_now_ns() - start >= duration_ns;
+		if (accepting && !cli_interrupted() && !run->time_is_up)
 			accepting = submit_more(run);
 	} while (run->nr_idle < run->nr_requests && collect_some(run));
 	run->elapsed_ns = npu_now_ns() - start;
@@ -313,6 +335,7 @@ static void print_text(const struct run *run, struct printer *printer)
 	uint64_t count = run->total.v[NPU_COUNTER_REQUESTS];
 	uint64_t modelled_ns = npu_modelled_ns(&run->total, NPU_ALL_COUNTER_MASK,
 					       npu_device_target(run->device));
+	struct npu_statistics latency = npu_distribution_statistics(&run->latencies);
 	uint32_t nr_outputs = run->failed ? 0 : npu_model_nr_outputs(run->model);
 
 	text_print_fact(stdout, "Model", "%s on accel%d", npu_model_name(run->model),
@@ -330,6 +353,10 @@ static void print_text(const struct run *run, struct printer *printer)
 			TEXT_NS(modelled_ns / count),
 			TEXT_NS(run->total.v[NPU_COUNTER_BUSY_NS] / count),
 			count > 1 ? ", on average" : "");
+	if (latency.count)
+		text_print_fact(stdout, "Latency", "median %s, p99 %s, minimum %s, maximum %s",
+				TEXT_NS(latency.p50), TEXT_NS(latency.p99),
+				TEXT_NS(run->least_latency_ns), TEXT_NS(latency.max));
 	for (uint32_t i = 0; i < MIN(nr_outputs, MAX_OUTPUTS_SHOWN); i++)
 		print_output(run, i);
 	if (nr_outputs > MAX_OUTPUTS_SHOWN)
@@ -341,11 +368,14 @@ static void print_text(const struct run *run, struct printer *printer)
 static void print_summary(const struct run *run)
 {
 	static const struct column columns[] = {
-		{ "model", NULL, COLUMN_NAME, 0 },	{ "model_id", NULL, COLUMN_ID, 0 },
-		{ "model_hash", NULL, COLUMN_HASH, 0 }, { "device", NULL, COLUMN_ID, 0 },
-		{ "first_id", NULL, COLUMN_ID, 0 },	{ "last_id", NULL, COLUMN_ID, 0 },
-		{ "elapsed_ns", NULL, COLUMN_NS, 0 },	TABLE_COUNTER_COLUMNS
+		{ "model", NULL, COLUMN_NAME, 0 },	  { "model_id", NULL, COLUMN_ID, 0 },
+		{ "model_hash", NULL, COLUMN_HASH, 0 },	  { "device", NULL, COLUMN_ID, 0 },
+		{ "first_id", NULL, COLUMN_ID, 0 },	  { "last_id", NULL, COLUMN_ID, 0 },
+		{ "elapsed_ns", NULL, COLUMN_NS, 0 },	  { "latency_p50_ns", NULL, COLUMN_NS, 0 },
+		{ "latency_p99_ns", NULL, COLUMN_NS, 0 }, { "latency_min_ns", NULL, COLUMN_NS, 0 },
+		{ "latency_max_ns", NULL, COLUMN_NS, 0 }, TABLE_COUNTER_COLUMNS
 	};
+	struct npu_statistics latency = npu_distribution_statistics(&run->latencies);
 	struct printer printer = { .out = stdout };
 	struct table *table;
 
@@ -361,6 +391,10 @@ static void print_summary(const struct run *run)
 	table_u64(table, run->first_id);
 	table_u64(table, run->last_id);
 	table_u64(table, run->elapsed_ns);
+	table_known(table, latency.count, latency.p50);
+	table_known(table, latency.count, latency.p99);
+	table_known(table, latency.count, run->least_latency_ns);
+	table_known(table, latency.count, latency.max);
 	table_end_summary(table, &run->total, NPU_ALL_COUNTER_MASK);
 	if (run->args->format != FORMAT_JSON)
 		return;
@@ -372,24 +406,28 @@ static void print_summary(const struct run *run)
 static int finish(const struct run *run)
 {
 	uint64_t count = run->total.v[NPU_COUNTER_REQUESTS];
+	bool cut_short = !run->time_is_up && run->submitted < (run->args->repeat ?: UINT64_MAX);
 	int status = run->failed ? EXIT_FAILURE : 0;
 
-	if (!run->failed && run->submitted < run->args->repeat)
+	if (!run->failed && cut_short && run->args->repeat)
 		cli_warn("interrupted after %" PRIu64 " of %" PRIu64 " requests", run->submitted,
 			 run->args->repeat);
+	else if (!run->failed && cut_short)
+		cli_warn("interrupted after %s", TEXT_NS(run->elapsed_ns));
 	if (run->args->output_dir && run->latest) {
 		for (uint32_t i = 0; i < npu_model_nr_outputs(run->model) && !status; i++)
 			status = write_output(run, i);
 	}
 	if (count)
 		print_summary(run);
-	return run->submitted < run->args->repeat ? EXIT_FAILURE : status;
+	return cut_short ? EXIT_FAILURE : status;
 }
 
 enum {
 	KEY_DEPTH = CLI_KEY_FIRST,
+	KEY_WARMUP,
+	KEY_DURATION,
 	KEY_SEED,
-	KEY_NAME,
 	KEY_DEADLINE,
 	KEY_MIN_TOPS
 };
@@ -419,11 +457,22 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	case KEY_DEPTH:
 		args->depth = cli_parse_u64(state, "--depth", arg, 1, DRM_NPU_MAX_IN_FLIGHT);
 		break;
+	case KEY_WARMUP:
+		args->warmup = cli_parse_u64(state, "--warmup", arg, 0, UINT64_MAX);
+		break;
+	case KEY_DURATION:
+		args->duration_ns = cli_parse_duration(state, "--duration", arg);
+		if (!args->duration_ns)
+			cli_usage_error(state, "--duration must be above zero");
+		break;
+	case ARGP_KEY_END:
+		args->repeat = args->repeat ?: !args->duration_ns;
+		break;
 	case KEY_SEED:
 		args->seed = cli_parse_u64(state, "--seed", arg, 0, UINT64_MAX);
 		break;
-	case KEY_NAME:
-		args->name = arg;
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = &args->model;
 		break;
 	case KEY_DEADLINE:
 		args->deadline_ns = cli_parse_duration(state, "--deadline", arg);
@@ -453,6 +502,9 @@ static const struct argp_option options[] = {
 	{ "seed", KEY_SEED, "N", 0, "The seed for those inputs (0)", 0 },
 	{ "output-dir", 'o', "DIR", 0, "Write output0.bin, output1.bin, ... here", 0 },
 	{ "repeat", 'n', "N", 0, "Run N requests (1)", 0 },
+	{ "duration", KEY_DURATION, "TIME", 0,
+	  "Submit requests for this long, or until --repeat is reached", 0 },
+	{ "warmup", KEY_WARMUP, "N", 0, "First run N requests that count in no figure", 0 },
 	{ "depth", KEY_DEPTH, "N", 0, "Keep up to N requests in flight (1)", 0 },
 	{ "priority", 'p', "PRIORITY", 0,
 	  "low, normal (the default) or high, which needs CAP_SYS_NICE", 0 },
@@ -462,7 +514,6 @@ static const struct argp_option options[] = {
 	  0 },
 	{ "min-tops", KEY_MIN_TOPS, "TOPS", 0, "The least busy device that is at least this fast",
 	  0 },
-	{ "name", KEY_NAME, "NAME", 0, "The model's name in profiles", 0 },
 	CLI_FORMAT_OPTION,
 	{},
 };
@@ -470,20 +521,20 @@ static const struct argp_option options[] = {
 static const struct argp argp = {
 	.options = options,
 	.parser = parse_option,
+	.children = model_choice_children,
 	.args_doc = "MODEL",
 	.doc = "Run a .tflite or .npu model, and print the request IDs and the sum of their counters. "
 	       "Ctrl-C lets the requests in flight finish and prints the sum so far.\v"
 	       "Examples:\n"
 	       "  npu run kws.tflite --input yes.bin --output-dir out\n"
 	       "  npu run kws.npu --repeat 1000 --depth 8 --priority low --device any\n"
-	       "  npu profile $(npu run kws.npu --format json | jq .last_id)",
+	       "  npu run kws.npu --warmup 10 --duration 2s",
 };
 
 static int cmd_run(int argc, char **argv)
 {
 	struct run_args args = {
 		.inputs = (char **)cli_calloc(argc, sizeof(char *)),
-		.repeat = 1,
 		.depth = 1,
 		.device = FIRST_DEVICE,
 	};
@@ -499,6 +550,10 @@ static int cmd_run(int argc, char **argv)
 	if (!status && args.output_dir)
 		status = make_folder(args.output_dir);
 	if (!status) {
+		cli_catch_interrupts();
+		status = warm_up(&run);
+	}
+	if (!status) {
 		run_requests(&run);
 		status = finish(&run);
 	}
@@ -510,10 +565,12 @@ static int cmd_run(int argc, char **argv)
 	npu_device_close(run.device);
 	for (uint32_t i = 0; run.inputs && i < args.nr_inputs; i++)
 		free(run.inputs[i]);
+	npu_distribution_free(&run.latencies);
 	free((void *)run.inputs);
 	free((void *)run.requests);
 	free((void *)run.idle);
 	free((void *)args.inputs);
+	model_choice_free(&args.model);
 	return status;
 }
 

@@ -91,14 +91,15 @@ static void print_heading(FILE *out, const struct npu_scan_info *info, int heigh
 		"<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 %d %d\" data-margin=\"%d\" "
 		"preserveAspectRatio=\"xMidYMin\" font-family=\"monospace\" font-size=\"12\">\n"
 		"<style>.frame{cursor:pointer}.frame rect{stroke:#fff;stroke-width:.4}"
-		".frame:hover rect{stroke:#222;stroke-width:1}</style>\n"
+		".frame:hover rect,.frame:focus rect{stroke:#222;stroke-width:1.5}.frame:focus{outline:0}"
+		".match rect{fill:#f06ae6}</style>\n"
 		"<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n"
 		"<text x=\"%d\" y=\"24\" font-size=\"16\" font-weight=\"bold\">NPU %s: ",
 		WIDTH, height, MARGIN, MARGIN, info->metric);
 	print_fitted(out, info->capture->description, 80);
 	fprintf(out,
 		"</text>\n<text x=\"%d\" y=\"44\" fill=\"#666\">%s requests, %s lost. "
-		"Click a frame to zoom, and the bottom one to go back.</text>\n",
+		"<tspan id=\"status\">Click or Enter zooms, arrows move, / searches and Esc goes back.</tspan></text>\n",
 		MARGIN, TEXT_COUNT(info->total.v[NPU_COUNTER_REQUESTS]),
 		TEXT_COUNT(info->capture->lost_requests));
 	for (int kind = NPU_FRAME_PROCESS; kind <= NPU_FRAME_LAYER; kind++) {

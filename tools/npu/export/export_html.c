@@ -56,6 +56,7 @@ static void put_layer(const struct npu_layer_sum *sum, struct printer *printer)
 		if (NPU_TASK_COUNTER_MASK & NPU_COUNTER_BIT(counter))
 			json_put_u64(printer, npu_counter_name(counter), sum->counters.v[counter]);
 	}
+	json_put_causes(printer, "causes", &sum->causes);
 	json_end_object(printer);
 }
 
@@ -86,6 +87,11 @@ static int put_data(const struct export_job *job, const struct npu_summary *summ
 	json_begin_object(&printer, NULL);
 	json_put_string(&printer, "file", basename(job->path));
 	selection_put_summary(job->scan, info->metric, &printer);
+	json_put_u64(&printer, "recorded", info->capture->requests);
+	json_begin_object(&printer, "cause_descriptions");
+	for (int cause = 0; cause < NPU_NR_CAUSES; cause++)
+		json_put_string(&printer, npu_cause_name(cause), npu_cause_description(cause));
+	json_end_object(&printer);
 	for (int view = 0; view < NPU_NR_VIEWS; view++) {
 		if (!npu_summary_table(summary, view))
 			continue;

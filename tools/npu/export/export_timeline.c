@@ -3,7 +3,8 @@
  * The events behind the HTML report's timeline, as short arrays. Text is a number in "texts", and
  * times are nanoseconds since the recording began.
  *
- *	["p", cycles, [start, end, label, op, id]..., [engine, start, cycles, opcode, label]...]
+ *	["p", cycles, [start, end, label, op, id]..., [engine, start, cycles, opcode, label, id]...,
+ *	      [[fused layer, its main layer]...], model, hash]
  *	["q", thread, device, id, model, status, range, program, cycles, busy, estimated,
  *	      submit, queued, end, runs...]
  *	["r", thread, depth, name, item, begin, end]
@@ -90,6 +91,33 @@ static size_t define_thread(struct timeline *timeline, const struct drm_npu_iden
 	return thread->number;
 }
 
+static void put_fusions(struct printer *printer, const struct npu_capture_event *event)
+{
+	struct index pairs = {};
+	bool added;
+
+	json_begin_array(printer, NULL);
+	for (uint32_t i = 0; i < event->nr_tasks; i++) {
+		const struct npu_layer_share *shares;
+		uint32_t count = npu_layer_map_shares(event->layers, event->tasks[i].index,
+						      &shares);
+
+		while (--count) {
+			struct key key = { shares[count].row, shares[0].row };
+
+			cli_nonnull(index_get(&pairs, key, sizeof(key), &added));
+			if (!added)
+				continue;
+			json_begin_array(printer, NULL);
+			json_put_i64(printer, NULL, shares[count].id);
+			json_put_i64(printer, NULL, shares[0].id);
+			json_end_array(printer);
+		}
+	}
+	json_end_array(printer);
+	index_free(&pairs, NULL);
+}
+
 static void put_program(struct timeline *timeline, const struct npu_capture_event *event)
 {
 	struct printer *printer = timeline->printer;
@@ -115,8 +143,12 @@ static void put_program(struct timeline *timeline, const struct npu_capture_even
 		put_number(timeline, task->cycles);
 		put_text(timeline, npu_opcode_name(task->opcode));
 		put_text(timeline, task_layer(event, task)->label);
+		json_put_i64(printer, NULL, task_layer(event, task)->id);
 	}
 	json_end_array(printer);
+	put_fusions(printer, event);
+	put_text(timeline, event->request->model_name);
+	json_put_hash(printer, NULL, event->request->model_hash);
 	json_end_array(printer);
 }
 

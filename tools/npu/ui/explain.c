@@ -26,14 +26,27 @@ static void put_fault(struct printer *printer, const struct drm_npu_result *resu
 static void print_row(const struct npu_profile *profile, const struct explain_opts *opts,
 		      struct printer *printer)
 {
+	static const struct column last_columns[] = { TABLE_CAUSE_COLUMNS TABLE_COUNTER_COLUMNS };
 	const struct drm_npu_request_record *record = npu_profile_record(profile);
+	size_t count = (opts->estimated ? nr_estimate_columns : nr_request_columns) -
+		       NPU_NR_COUNTERS;
+	struct column *columns = cli_calloc(count + ARRAY_SIZE(last_columns), sizeof(*columns));
 	uint32_t version = npu_profile_raw_version(profile);
 	struct table *table;
 	char text[16];
 
-	table = table_begin_summary(opts->format, printer, request_columns, nr_request_columns);
-	request_row_add(table, record);
+	memcpy(mempcpy(columns, opts->estimated ? estimate_columns : request_columns,
+		       count * sizeof(*columns)),
+	       last_columns, sizeof(last_columns));
+	table = table_begin_summary(opts->format, printer, columns,
+				    count + ARRAY_SIZE(last_columns));
+	if (opts->estimated)
+		estimate_row_add(table, record);
+	else
+		request_row_add(table, record);
+	table_causes(table, npu_profile_causes(profile));
 	table_end_summary(table, &record->result.counters, record->counter_mask);
+	free(columns);
 	if (opts->format != FORMAT_JSON)
 		return;
 
@@ -59,10 +72,13 @@ static void print_profile(const struct npu_profile *profile, const struct explai
 
 	if (opts->level == LEVEL_LAYER)
 		explain_layers(profile, opts, &printer);
-	else if (opts->level == LEVEL_TASK)
+	if (opts->level == LEVEL_TASK ||
+	    (opts->estimated && !opts->level_chosen && opts->format == FORMAT_JSON))
 		explain_tasks(profile, opts, &printer);
-	else if (opts->level == LEVEL_RAW)
+	if (opts->level == LEVEL_RAW)
 		explain_records(profile, opts, &printer);
+	else if (opts->format != FORMAT_CSV && npu_profile_nr_tasks(profile))
+		explain_advice(profile, opts, &printer);
 
 	if (opts->format == FORMAT_JSON)
 		json_end_object(&printer);
@@ -170,7 +186,8 @@ int explain_bind(struct npu_profile *profile, const char *path)
 }
 
 enum {
-	KEY_SORT = CLI_KEY_FIRST
+	KEY_SORT = CLI_KEY_FIRST,
+	KEY_TOP,
 };
 
 static error_t parse_option(int key, char *arg, struct argp_state *state)
@@ -187,6 +204,8 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		opts->level = cli_parse_choice(state, "--level", arg, levels);
 	else if (key == KEY_SORT)
 		opts->order = ORDER_COST + cli_parse_choice(state, "--sort", arg, orders);
+	else if (key == KEY_TOP)
+		opts->top = cli_parse_u64(state, "--top", arg, 0, UINT32_MAX);
 	else if (key == 'a')
 		opts->all_columns = true;
 	else if (key == 'o')
@@ -203,6 +222,7 @@ static const struct argp_option options[] = {
 	  "request, layer (the default, where the device has layers), task or raw", 0 },
 	{ "sort", KEY_SORT, "KEY", 0,
 	  "cost (the default in text), or order: layers by ID, tasks as they finished", 0 },
+	{ "top", KEY_TOP, "N", 0, "Print only the N costliest layers or tasks", 0 },
 	CLI_ALL_OPTION,
 	{ "output", 'o', "FILE", 0,
 	  "Write here. With --level raw, write the file that npu decode reads", 0 },
@@ -210,6 +230,6 @@ static const struct argp_option options[] = {
 	{},
 };
 
-static const struct argp argp = { .options = options, .parser = parse_option };
+const struct argp explain_argp = { .options = options, .parser = parse_option };
 
-const struct argp_child explain_argp_children[] = { { .argp = &argp }, {} };
+const struct argp_child explain_argp_children[] = { { .argp = &explain_argp }, {} };

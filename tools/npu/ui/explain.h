@@ -25,12 +25,17 @@ struct explain_opts {
 	bool level_chosen; /* by the user; the default gives way where a device has no layers */
 	enum order order;
 	bool all_columns;
+	uint64_t top;	   /* keep only so many of the costliest rows; 0 for all */
+	bool estimated;	   /* no device ran it, so it has no identity */
+	const char *model; /* its file, if that is at hand */
+	const struct npu_compile_opts *compile;
 	enum format format;
 	const char *output;		     /* NULL for stdout */
 	const struct drm_npu_source *source; /* the request's device; NULL if that is not known */
 };
 
 /* The options that fill a struct explain_opts, as the children of a subcommand's argp. */
+extern const struct argp explain_argp;
 extern const struct argp_child explain_argp_children[];
 
 /* Take the layers from a model file, compiled for the request's target if need be. */
@@ -42,6 +47,10 @@ int explain(const struct npu_profile *profile, const struct explain_opts *opts);
 /* What stands above the table in text, and at the request level the counters. */
 void explain_head(const struct npu_profile *profile, const struct explain_opts *opts,
 		  struct printer *printer);
+
+/* The largest losses and their cures, in text or JSON. */
+void explain_advice(const struct npu_profile *profile, const struct explain_opts *opts,
+		    struct printer *printer);
 
 /* The tables of the levels below the request. */
 void explain_layers(const struct npu_profile *profile, const struct explain_opts *opts,

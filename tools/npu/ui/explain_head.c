@@ -4,6 +4,7 @@
 
 #include <npu/runtime.h>
 
+#include "causes_view.h"
 #include "explain.h"
 #include "request_row.h"
 #include "text.h"
@@ -78,20 +79,24 @@ static void print_time(FILE *out, const struct drm_npu_request_record *record)
 		text_print_fact(out, "Time", "%s%s observed", cycles, TIME(record, RUN));
 }
 
+static void print_latency(FILE *out, const struct drm_npu_request_record *record)
+{
+	text_print_fact(out, "Latency",
+			"submit %s, queue %s, run %s, preempted %s, throttled %s, wake-up %s",
+			TIME(record, SUBMIT), TIME(record, QUEUE), TIME(record, RUN),
+			TIME(record, PREEMPTED), TIME(record, THROTTLED),
+			request_has_model(record) && !record->collect_ns ?
+				"unknown (not collected)" :
+				TIME(record, WAKEUP));
+}
+
 static void print_costs(FILE *out, const struct drm_npu_request_record *record)
 {
 	const struct npu_counters *counters = &record->result.counters;
 	double utilization = npu_mac_utilization(counters, &record->target);
 	const __u64 *footprint = record->footprint;
-	bool has_model = request_has_model(record);
 
-	text_print_fact(out, "Latency",
-			"submit %s, queue %s, run %s, preempted %s, throttled %s, wake-up %s",
-			TIME(record, SUBMIT), TIME(record, QUEUE), TIME(record, RUN),
-			TIME(record, PREEMPTED), TIME(record, THROTTLED),
-			has_model && !record->collect_ns ? "unknown (not collected)" :
-							   TIME(record, WAKEUP));
-	if (has_model) {
+	if (request_has_model(record)) {
 		text_print_fact(out, "DRAM", "inputs %s, outputs %s, weights %s, scratch %s",
 				TEXT_BYTES(footprint[DRM_NPU_ROLE_INPUT]),
 				TEXT_BYTES(footprint[DRM_NPU_ROLE_OUTPUT]),
@@ -104,12 +109,21 @@ static void print_costs(FILE *out, const struct drm_npu_request_record *record)
 				npu_bound_name(counters), 100 * utilization);
 }
 
-void explain_head(const struct npu_profile *profile, const struct explain_opts *opts,
-		  struct printer *printer)
+static void print_estimate(FILE *out, const struct drm_npu_request_record *record)
+{
+	text_print_fact(out, "Model", "%s, program hash %016llx", record->model_name,
+			record->model_hash);
+	print_device(out, record, NULL);
+	text_print_fact(out, "Time", "%s cycles: %s modelled",
+			TEXT_COUNT(record->result.counters.v[NPU_COUNTER_BUSY_CYCLES]),
+			TIME(record, MODELLED));
+}
+
+static void print_request(FILE *out, const struct npu_profile *profile,
+			  const struct explain_opts *opts)
 {
 	const struct drm_npu_request_record *record = npu_profile_record(profile);
 	uint32_t version = npu_profile_raw_version(profile);
-	FILE *out = printer->out;
 
 	print_identity(out, record);
 	print_device(out, record, opts->source);
@@ -122,8 +136,24 @@ void explain_head(const struct npu_profile *profile, const struct explain_opts *
 				version & 0xffff);
 	print_time(out, record);
 	if (opts->level == LEVEL_REQUEST)
-		print_costs(out, record);
-	putc('\n', out);
-	if (opts->level == LEVEL_REQUEST)
-		table_print_counters(printer, &record->result.counters, record->counter_mask);
+		print_latency(out, record);
+}
+
+void explain_head(const struct npu_profile *profile, const struct explain_opts *opts,
+		  struct printer *printer)
+{
+	const struct drm_npu_request_record *record = npu_profile_record(profile);
+
+	if (opts->estimated)
+		print_estimate(printer->out, record);
+	else
+		print_request(printer->out, profile, opts);
+	if (opts->level == LEVEL_REQUEST || opts->estimated)
+		print_costs(printer->out, record);
+	putc('\n', printer->out);
+	if (opts->level != LEVEL_REQUEST)
+		return;
+	table_print_counters(printer, &record->result.counters, record->counter_mask);
+	if (npu_profile_nr_tasks(profile))
+		causes_print(printer, npu_profile_causes(profile));
 }

@@ -1,7 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* The layer, task and raw levels of a profile. Text columns stand in order of importance. */
+#include <sys/param.h>
+
+#include "causes_view.h"
 #include "explain.h"
 #include "npu_isa.h"
+
+#define LAYERS_WITH_CAUSES 5
 
 static const struct column layer_columns[] = {
 	{ "id", "ID", COLUMN_ID, COLUMN_KEY },
@@ -9,11 +14,11 @@ static const struct column layer_columns[] = {
 	{ "op", "OPERATOR", COLUMN_WORD, 0 },
 	{ NULL, "CYCLES", COLUMN_COUNT, 0 },
 	{ "share", "SHARE", COLUMN_SHARE, 0 },
+	{ NULL, "DRAM RD", COLUMN_BYTES, COLUMN_OPTIONAL },
+	{ NULL, "DRAM WR", COLUMN_BYTES, COLUMN_OPTIONAL },
 	{ "status", "STATUS", COLUMN_WORD, COLUMN_OPTIONAL },
 	{ "bound", "BOUND", COLUMN_WORD, COLUMN_OPTIONAL },
 	{ "mac_utilization", "MAC USE", COLUMN_SHARE, COLUMN_OPTIONAL },
-	{ NULL, "DRAM RD", COLUMN_BYTES, COLUMN_OPTIONAL },
-	{ NULL, "DRAM WR", COLUMN_BYTES, COLUMN_OPTIONAL },
 	{ NULL, "MAC", COLUMN_COUNT, COLUMN_OPTIONAL },
 	{ NULL, "VECTOR", COLUMN_COUNT, COLUMN_OPTIONAL },
 	{ NULL, "DMA", COLUMN_COUNT, COLUMN_OPTIONAL },
@@ -26,13 +31,13 @@ static const struct column layer_columns[] = {
 	{ "output_shapes", "OUTPUTS", COLUMN_NAME, COLUMN_OPTIONAL },
 	{ "complete", NULL, COLUMN_WORD, 0 },
 	TABLE_COUNTER_COLUMNS{ "label", NULL, COLUMN_LAYER, 0 },
+	TABLE_CAUSE_COLUMNS
 };
 
-/* The counters behind the layer's text columns from DRAM RD to SRAM WR. */
+/* The counters behind the layer's text columns from MAC to SRAM WR. */
 static const enum npu_counter layer_text_counters[] = {
-	NPU_COUNTER_DRAM_READ_BYTES, NPU_COUNTER_DRAM_WRITE_BYTES, NPU_COUNTER_MAC_CYCLES,
-	NPU_COUNTER_VECTOR_CYCLES,   NPU_COUNTER_DMA_CYCLES,	   NPU_COUNTER_STALL_CYCLES,
-	NPU_COUNTER_SRAM_READ_BYTES, NPU_COUNTER_SRAM_WRITE_BYTES,
+	NPU_COUNTER_MAC_CYCLES,	  NPU_COUNTER_VECTOR_CYCLES,   NPU_COUNTER_DMA_CYCLES,
+	NPU_COUNTER_STALL_CYCLES, NPU_COUNTER_SRAM_READ_BYTES, NPU_COUNTER_SRAM_WRITE_BYTES,
 };
 
 static const struct column task_columns[] = {
@@ -57,7 +62,7 @@ static const struct column task_columns[] = {
 /* clang-format off */
 #define RECORD_FIELDS(X) \
 	X(index) X(engine) X(opcode) X(start) X(cycles) X(busy_cycles) X(stall_cycles) X(macs) \
-	X(dram_read_bytes) X(dram_write_bytes) X(sram_read_bytes) X(sram_write_bytes)
+	X(dram_read_bytes) X(dram_write_bytes) X(sram_read_bytes) X(sram_write_bytes) X(width) X(depth)
 /* clang-format on */
 #define RECORD_COLUMN(field)                                                                   \
 	{ #field, #field, COLUMN_ID,                                                           \
@@ -74,20 +79,31 @@ struct ranked {
 	uint32_t place;
 };
 
-static int compare_ranked(const void *left, const void *right)
+static int compare_place(const void *left, const void *right)
+{
+	const struct ranked *a = left, *b = right;
+
+	return (a->place > b->place) - (a->place < b->place);
+}
+
+static int compare_cost(const void *left, const void *right)
 {
 	const struct ranked *a = left, *b = right;
 
 	if (a->cost != b->cost)
 		return a->cost > b->cost ? -1 : 1;
-	return (a->place > b->place) - (a->place < b->place);
+	return compare_place(a, b);
 }
 
-static void sort_rows(const struct explain_opts *opts, struct ranked *rows, size_t count)
+/* Returns how many of the rows to print. */
+static uint32_t sort_rows(const struct explain_opts *opts, struct ranked *rows, uint32_t count)
 {
-	if (opts->order == ORDER_COST ||
-	    (opts->order == ORDER_DEFAULT && opts->format == FORMAT_TEXT))
-		qsort(rows, count, sizeof(*rows), compare_ranked);
+	qsort(rows, count, sizeof(*rows), compare_cost);
+	count = MIN(count, opts->top ?: count);
+	if (opts->order == ORDER_NATURAL ||
+	    (opts->order == ORDER_DEFAULT && opts->format != FORMAT_TEXT && !opts->top))
+		qsort(rows, count, sizeof(*rows), compare_place);
+	return count;
 }
 
 static struct table *begin(const struct explain_opts *opts, struct printer *printer,
@@ -98,6 +114,14 @@ static struct table *begin(const struct explain_opts *opts, struct printer *prin
 	if (opts->all_columns)
 		table_show_all(table);
 	return table;
+}
+
+static void end(const struct explain_opts *opts, struct printer *printer, struct table *table,
+		uint32_t nr_dropped)
+{
+	table_end_with_hint(table);
+	if (nr_dropped && opts->format == FORMAT_TEXT)
+		fprintf(printer->out, "%u more; --top 0 shows all\n", nr_dropped);
 }
 
 static void add_layer(struct table *table, const struct npu_profile *profile, uint32_t row)
@@ -113,6 +137,8 @@ static void add_layer(struct table *table, const struct npu_profile *profile, ui
 	table_string(table, layer->op);
 	table_u64(table, cycles);
 	table_double(table, total ? (double)cycles / (double)total : 0);
+	table_u64(table, cost->counters.v[NPU_COUNTER_DRAM_READ_BYTES]);
+	table_u64(table, cost->counters.v[NPU_COUNTER_DRAM_WRITE_BYTES]);
 	table_string(table, npu_layer_status_name(npu_profile_layer_status(profile, row)));
 	table_string(table, npu_bound_name(&cost->counters));
 	table_double(table, npu_mac_utilization(&cost->counters, &record->target));
@@ -130,6 +156,19 @@ static void add_layer(struct table *table, const struct npu_profile *profile, ui
 	table_bool(table, cost->nr_shares >= layer->nr_shares);
 	table_counters(table, &cost->counters, record->counter_mask);
 	table_string(table, layer->label);
+	table_causes(table, npu_profile_layer_causes(profile, row));
+}
+
+static void print_causes(const struct npu_profile *profile, struct printer *printer,
+			 const struct ranked *rows, uint32_t count)
+{
+	struct table *table = causes_begin(printer, "LAYER", npu_profile_causes(profile));
+
+	for (uint32_t i = 0; i < count; i++)
+		causes_add(table,
+			   npu_layer_map_row(npu_profile_layers(profile), rows[i].place)->label,
+			   npu_profile_layer_causes(profile, rows[i].place));
+	table_end(table);
 }
 
 void explain_layers(const struct npu_profile *profile, const struct explain_opts *opts,
@@ -137,7 +176,7 @@ void explain_layers(const struct npu_profile *profile, const struct explain_opts
 {
 	struct table *table = begin(opts, printer, "layers", layer_columns,
 				    ARRAY_SIZE(layer_columns));
-	uint32_t count = npu_layer_map_nr_rows(npu_profile_layers(profile));
+	uint32_t count = npu_layer_map_nr_rows(npu_profile_layers(profile)), shown;
 	struct ranked *rows = cli_calloc(count, sizeof(*rows));
 
 	for (uint32_t i = 0; i < count; i++) {
@@ -145,10 +184,16 @@ void explain_layers(const struct npu_profile *profile, const struct explain_opts
 			npu_profile_layer_cost(profile, i)->counters.v[NPU_COUNTER_BUSY_CYCLES];
 		rows[i].place = i;
 	}
-	sort_rows(opts, rows, count);
-	for (uint32_t i = 0; i < count; i++)
+	shown = sort_rows(opts, rows, count);
+	for (uint32_t i = 0; i < shown; i++)
 		add_layer(table, profile, rows[i].place);
-	table_end_with_hint(table);
+	end(opts, printer, table, count - shown);
+	if (opts->format == FORMAT_TEXT) {
+		qsort(rows, shown, sizeof(*rows), compare_cost);
+		print_causes(profile, printer, rows,
+			     opts->top || opts->all_columns ? shown :
+							      MIN(shown, LAYERS_WITH_CAUSES));
+	}
 	free(rows);
 }
 
@@ -188,15 +233,15 @@ void explain_tasks(const struct npu_profile *profile, const struct explain_opts 
 		   struct printer *printer)
 {
 	struct table *table = begin(opts, printer, "tasks", task_columns, ARRAY_SIZE(task_columns));
-	uint32_t count = npu_profile_nr_tasks(profile);
+	uint32_t count = npu_profile_nr_tasks(profile), shown;
 	struct ranked *rows = cli_calloc(count, sizeof(*rows));
 
 	for (uint32_t i = 0; i < count; i++)
 		rows[i] = (struct ranked){ npu_profile_task(profile, i)->busy_cycles, i };
-	sort_rows(opts, rows, count);
-	for (uint32_t i = 0; i < count; i++)
+	shown = sort_rows(opts, rows, count);
+	for (uint32_t i = 0; i < shown; i++)
 		add_task(table, profile, rows[i].place);
-	table_end_with_hint(table);
+	end(opts, printer, table, count - shown);
 	free(rows);
 }
 

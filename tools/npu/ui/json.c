@@ -137,3 +137,13 @@ void json_put_target(struct printer *printer, const char *key, const struct npu_
 	NPU_TARGET_PROPERTIES(PUT_PROPERTY)
 	json_end_object(printer);
 }
+
+void json_put_causes(struct printer *printer, const char *key, const struct npu_causes *causes)
+{
+	if (!causes)
+		return json_put_string(printer, key, NULL);
+	json_begin_object(printer, key);
+	for (int cause = 0; cause < NPU_NR_CAUSES; cause++)
+		json_put_u64(printer, npu_cause_name(cause), causes->v[cause]);
+	json_end_object(printer);
+}

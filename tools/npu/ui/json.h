@@ -9,7 +9,7 @@
 
 #include <stdint.h>
 
-#include <npu/base.h>
+#include <npu/profile.h>
 
 #include "printer.h"
 
@@ -34,6 +34,9 @@ void json_put_known(struct printer *printer, const char *key, bool known, uint64
 /* An object with every counter; those that the counter mask @mask lacks are null. */
 void json_put_counters(struct printer *printer, const char *key,
 		       const struct npu_counters *counters, uint64_t mask);
+
+/* An object with every cause, or null for NULL. */
+void json_put_causes(struct printer *printer, const char *key, const struct npu_causes *causes);
 
 /* An object with every property of a target, or null for a device that has none. */
 void json_put_target(struct printer *printer, const char *key, const struct npu_target *target);

@@ -4,6 +4,12 @@
 
 #include "request_row.h"
 
+/* The first four are in the order of enum drm_npu_role. */
+#define FOOTPRINT_COLUMNS                                                                      \
+	{ "weights_bytes", NULL, COLUMN_BYTES }, { "scratch_bytes", NULL, COLUMN_BYTES },      \
+		{ "input_bytes", NULL, COLUMN_BYTES }, { "output_bytes", NULL, COLUMN_BYTES }, \
+		{ "peak_sram_bytes", NULL, COLUMN_BYTES, 0 }
+
 const struct column request_columns[] = { { "id", "ID", COLUMN_ID, COLUMN_KEY },
 					  { "device", "DEV", COLUMN_ID, 0 },
 					  { "pid", "PID", COLUMN_ID, 0 },
@@ -29,15 +35,33 @@ const struct column request_columns[] = { { "id", "ID", COLUMN_ID, COLUMN_KEY },
 					    COLUMN_OPTIONAL },
 					  { "modelled_ns", NULL, COLUMN_NS, 0 },
 					  { "emulation_ns", NULL, COLUMN_NS, 0 },
-					  /* In the order of enum drm_npu_role. */
-					  { "weights_bytes", NULL, COLUMN_BYTES, 0 },
-					  { "scratch_bytes", NULL, COLUMN_BYTES, 0 },
-					  { "input_bytes", NULL, COLUMN_BYTES, 0 },
-					  { "output_bytes", NULL, COLUMN_BYTES, 0 },
-					  { "peak_sram_bytes", NULL, COLUMN_BYTES, 0 },
+					  FOOTPRINT_COLUMNS,
 					  TABLE_COUNTER_COLUMNS };
 
 const size_t nr_request_columns = ARRAY_SIZE(request_columns);
+
+const struct column estimate_columns[] = { { "model", NULL, COLUMN_NAME },
+					   { "model_hash", NULL, COLUMN_HASH },
+					   { "modelled_ns", NULL, COLUMN_NS },
+					   FOOTPRINT_COLUMNS,
+					   TABLE_COUNTER_COLUMNS };
+
+const size_t nr_estimate_columns = ARRAY_SIZE(estimate_columns);
+
+static void add_footprint(struct table *table, const struct drm_npu_request_record *record)
+{
+	for (int role = 0; role < DRM_NPU_NR_ROLES; role++)
+		table_known(table, request_has_model(record), record->footprint[role]);
+	table_known(table, request_has_model(record), record->sram_bytes);
+}
+
+void estimate_row_add(struct table *table, const struct drm_npu_request_record *record)
+{
+	table_string(table, record->model_name);
+	table_u64(table, record->model_hash);
+	table_time(table, npu_record_time_ns(record, NPU_TIME_MODELLED));
+	add_footprint(table, record);
+}
 
 void request_row_add(struct table *table, const struct drm_npu_request_record *record)
 {
@@ -63,7 +87,5 @@ void request_row_add(struct table *table, const struct drm_npu_request_record *r
 		table_time(table, npu_record_time_ns(record, phase));
 	table_time(table, npu_record_time_ns(record, NPU_TIME_MODELLED));
 	table_time(table, npu_record_time_ns(record, NPU_TIME_EMULATION));
-	for (int role = 0; role < DRM_NPU_NR_ROLES; role++)
-		table_known(table, has_model, record->footprint[role]);
-	table_known(table, has_model, record->sram_bytes);
+	add_footprint(table, record);
 }

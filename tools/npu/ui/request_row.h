@@ -19,4 +19,10 @@ static inline bool request_has_model(const struct drm_npu_request_record *record
 
 void request_row_add(struct table *table, const struct drm_npu_request_record *record);
 
+/* The same for an estimate, which has only what follows from the model and the target. */
+extern const struct column estimate_columns[];
+extern const size_t nr_estimate_columns;
+
+void estimate_row_add(struct table *table, const struct drm_npu_request_record *record);
+
 #endif /* NPU_REQUEST_ROW_H */

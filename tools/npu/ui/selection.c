@@ -10,6 +10,7 @@
 enum {
 	KEY_MODEL = CLI_KEY_FIRST + 0x100,
 	KEY_CGROUP,
+	KEY_RANGE,
 	KEY_DEVICE,
 	KEY_START,
 	KEY_END,
@@ -25,7 +26,8 @@ enum {
 };
 
 /* Those that layers have come first. */
-static const char *const metric_names[] = { NPU_COUNTERS(METRIC_NAME) "latency_ns", NULL };
+static const char *const metric_names[] = { NPU_COUNTERS(METRIC_NAME) "latency_ns", "modelled_ns",
+					    "peak_sram_bytes", NULL };
 
 static error_t parse_selection(int key, char *arg, struct argp_state *state)
 {
@@ -42,6 +44,9 @@ static error_t parse_selection(int key, char *arg, struct argp_state *state)
 		break;
 	case KEY_CGROUP:
 		opts->cgroup = arg;
+		break;
+	case KEY_RANGE:
+		opts->range = arg;
 		break;
 	case KEY_DEVICE:
 		device = cli_parse_device(state, arg);
@@ -76,11 +81,12 @@ static error_t parse_selection(int key, char *arg, struct argp_state *state)
 
 static const struct argp_option options[] = {
 	{ "metric", KEY_METRIC, "NAME", 0,
-	  "Measure a counter or latency_ns (default: busy_cycles, or busy_ns for a device without)" },
+	  "Measure a counter, latency_ns, modelled_ns or peak_sram_bytes (default: busy_cycles, or busy_ns for a device without)" },
 	{ "skip", KEY_SKIP, "N", 0,
 	  "Drop warm-up: each process's first N requests of each model, and its first N of each range" },
 	{ "pid", 'p', "PID", 0, "Only this process" },
 	{ "cgroup", KEY_CGROUP, "PATH", 0, "Only this cgroup and those below it" },
+	{ "range", KEY_RANGE, "NAME", 0, "Only what happened within a range of this name or path" },
 	{ "model", KEY_MODEL, "NAME", 0, "Only requests of this model" },
 	{ "device", KEY_DEVICE, "N", 0, "Only requests on this device" },
 	{ "start", KEY_START, "S", 0, "Only what began S seconds or more into the recording" },
@@ -88,7 +94,7 @@ static const struct argp_option options[] = {
 	{},
 };
 
-static const struct argp selection_argp = { options, parse_selection };
+const struct argp selection_argp = { options, parse_selection };
 
 const struct argp_child selection_options[] = {
 	{ &selection_argp, 0, "What to count:", 1 },
@@ -100,12 +106,18 @@ static void show_progress(void *context, unsigned int pass, double done)
 	progress_update(context, "reading the capture, pass %u: %.0f%%", pass, 100 * done);
 }
 
-int selection_open(struct selection *selection, const char *path, struct npu_scan **scan)
+const struct npu_scan_opts *selection_opts(struct selection *selection)
 {
 	selection->opts.size = sizeof(selection->opts);
 	selection->opts.progress = show_progress;
 	selection->opts.context = &selection->progress;
-	return npu_scan_open(path, &selection->opts, scan) ? cli_lib_error() : EXIT_SUCCESS;
+	return &selection->opts;
+}
+
+int selection_open(struct selection *selection, const char *path, struct npu_scan **scan)
+{
+	return npu_scan_open(path, selection_opts(selection), scan) ? cli_lib_error() :
+								      EXIT_SUCCESS;
 }
 
 int selection_end(struct selection *selection, int err)
@@ -202,6 +214,9 @@ void selection_put_summary(const struct npu_scan *scan, const char *metric, stru
 	json_put_u64(printer, "without_layers", chosen->without_layers);
 	json_put_string(printer, "metric", metric);
 	json_put_counters(printer, "total", &chosen->total, chosen->counter_mask);
+	json_put_causes(printer, "causes",
+			npu_has_counter(chosen->counter_mask, NPU_COUNTER_TASKS) ? &chosen->causes :
+										   NULL);
 	json_put_u64(printer, "elapsed_ns", chosen->elapsed_ns);
 	json_put_double(printer, "ops_per_s_while_busy", chosen->ops_while_busy);
 	json_put_double(printer, "dram_bytes_per_s_while_busy", chosen->dram_while_busy);

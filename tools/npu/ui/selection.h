@@ -17,7 +17,10 @@ struct selection {
 };
 
 /* The options for a &struct selection, which the parent passes as its first child input. */
+extern const struct argp selection_argp;
 extern const struct argp_child selection_options[];
+
+const struct npu_scan_opts *selection_opts(struct selection *selection);
 
 /* Gives an exit status. */
 int selection_open(struct selection *selection, const char *path, struct npu_scan **scan);

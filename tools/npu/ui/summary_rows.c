@@ -187,7 +187,9 @@ static void put_field(struct table *table, const struct npu_row *row, enum field
 void summary_print_rows(const struct npu_summary *summary, enum npu_table_view view,
 			enum format format, struct printer *printer)
 {
-	static const struct column counter_columns[] = { TABLE_COUNTER_COLUMNS };
+	static const struct column counter_columns[] = {
+		TABLE_COUNTER_COLUMNS TABLE_CAUSE_COLUMNS
+	};
 	struct column columns[NR_FIELDS + ARRAY_SIZE(counter_columns)];
 	const struct npu_row *row;
 	struct table *table;
@@ -208,6 +210,9 @@ void summary_print_rows(const struct npu_summary *summary, enum npu_table_view v
 				put_field(table, row, field);
 		}
 		table_counters(table, &row->counters, row->counter_mask);
+		table_causes(table, npu_has_counter(row->counter_mask, NPU_COUNTER_TASKS) ?
+					    &row->causes :
+					    NULL);
 	}
 	table_end(table);
 }

@@ -443,6 +443,18 @@ void table_counters(struct table *table, const struct npu_counters *counters, ui
 		table_counter(table, counters, mask, i);
 }
 
+void table_causes(struct table *table, const struct npu_causes *causes)
+{
+	if (table->format == FORMAT_JSON && begin_cell(table))
+		json_put_causes(table->printer, "causes", causes);
+	for (int cause = 0; cause < NPU_NR_CAUSES; cause++) {
+		if (table->format == FORMAT_JSON)
+			end_cell(table);
+		else
+			table_known(table, causes, causes ? causes->v[cause] : 0);
+	}
+}
+
 #define TARGET_CELL(field, ...) table_known(table, npu_has_target(target), target->field);
 
 void table_target(struct table *table, const struct npu_target *target)

@@ -10,7 +10,7 @@
 #ifndef NPU_TABLE_H
 #define NPU_TABLE_H
 
-#include <npu/log.h>
+#include <npu/profile.h>
 
 #include "cli.h"
 #include "json.h"
@@ -49,6 +49,11 @@ struct column {
 /* Entries of a column array for table_target(). No comma follows. */
 #define TABLE_TARGET_COLUMNS NPU_TARGET_PROPERTIES(TABLE_TARGET_COLUMN)
 
+#define TABLE_CAUSE_COLUMN(name, ...) { "cause_" #name, NULL, COLUMN_COUNT, 0 },
+
+/* Entries of a column array for table_causes(), which JSON has under "causes". No comma follows. */
+#define TABLE_CAUSE_COLUMNS NPU_CAUSES(TABLE_CAUSE_COLUMN)
+
 struct table;
 
 /*
@@ -86,6 +91,7 @@ void table_counter(struct table *table, const struct npu_counters *counters, uin
 		   enum npu_counter counter);
 void table_counters(struct table *table, const struct npu_counters *counters, uint64_t mask);
 void table_target(struct table *table, const struct npu_target *target);
+void table_causes(struct table *table, const struct npu_causes *causes); /* which may be NULL */
 
 /* Finish the output and free the table. Returns whether text had to leave a column out. */
 bool table_end(struct table *table);

@@ -165,6 +165,20 @@ struct npu_tiling {
 	double cycles;
 };
 
+/**
+ * struct npu_search - The result of a search for a node's tiles.
+ * @space: The SRAM that it could use; 0 if there has been no search.
+ * @resident: A bit for each operand that was resident.
+ * @best: What it found.
+ */
+struct npu_search {
+	uint32_t space;
+	uint32_t resident;
+	struct npu_tiling best;
+};
+
+#define NPU_KEPT_SEARCHES 4
+
 struct npu_node;
 
 /**
@@ -199,6 +213,7 @@ struct npu_kernel {
  * @memory: Memory that the node owns.
  * @floor: SRAM from here up holds no resident buffer while the node runs.
  * @tiling: The chosen tiling.
+ * @searches: Earlier searches, by whether the first two operands were resident.
  */
 struct npu_node {
 	const struct npu_kernel *kernel;
@@ -216,6 +231,7 @@ struct npu_node {
 	void *memory;
 	uint32_t floor;
 	struct npu_tiling tiling;
+	struct npu_search searches[NPU_KEPT_SEARCHES];
 };
 
 /**

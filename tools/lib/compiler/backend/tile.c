@@ -264,6 +264,14 @@ static void deepen_prefetch(const struct npu_node *node, struct npu_tiling *t, u
 	}
 }
 
+/* Less space makes no tiling faster, so the best stays the best while it costs the same. */
+static bool still_wins(const struct npu_search *kept, uint32_t space)
+{
+	uint32_t bytes = kept->best.bytes;
+
+	return space <= kept->space && bytes <= (bytes <= kept->space / 2 ? space / 2 : space);
+}
+
 bool npu_tile_node(const struct npu_plan *plan, struct npu_node *node, uint32_t budget)
 {
 	struct search s = {
@@ -274,13 +282,21 @@ bool npu_tile_node(const struct npu_plan *plan, struct npu_node *node, uint32_t 
 		.tile = { .first = true, .last = true },
 		.best.cycles = INFINITY,
 	};
+	struct npu_search *kept;
+	uint32_t resident = 0;
 
-	for (uint32_t i = 0; i < node->nr_loops; i++)
-		s.tile.size[i] = node->loops[i].extent;
-	search(&s);
-	if (isinf(s.best.cycles))
-		return false;
-	node->tiling = s.best;
+	for (uint32_t i = 0; i < node->nr_operands; i++)
+		resident |= plan->buffers[node->operands[i].buffer].resident << i;
+	kept = &node->searches[resident % NPU_KEPT_SEARCHES];
+	if (kept->resident != resident || !still_wins(kept, s.space)) {
+		for (uint32_t i = 0; i < node->nr_loops; i++)
+			s.tile.size[i] = node->loops[i].extent;
+		search(&s);
+		if (isinf(s.best.cycles))
+			return false;
+		*kept = (struct npu_search){ s.space, resident, s.best };
+	}
+	node->tiling = kept->best;
 	deepen_prefetch(node, &node->tiling, (budget - plan->resident_bytes) / 2);
 	return true;
 }

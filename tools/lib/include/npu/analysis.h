@@ -29,8 +29,8 @@ struct npu_summary;
 /**
  * struct npu_scan_opts - What counts in a capture. By default, everything.
  * @size: sizeof(struct npu_scan_opts).
- * @metric: What a request costs: a counter's name, or "latency_ns" for the time from its submission
- *	to its end. By default busy_cycles, or busy_ns where a device counts no cycles.
+ * @metric: What a request costs: a counter's name, "modelled_ns", "peak_sram_bytes", or "latency_ns"
+ *	for the time from its submission to its end. By default busy_cycles, or busy_ns where a device counts no cycles.
  * @model: Only requests of the model with this name.
  * @pid: Only this process.
  * @one_device: Only requests on the device whose index is @device.
@@ -42,6 +42,7 @@ struct npu_summary;
  * @context: For @progress.
  * @cgroup: Only this cgroup and those below it, named as for npu_cgroup_path(). Annotations have no
  *	path, so those count whose cgroup has a request in the capture.
+ * @range: Only what happened in a range of this name or path, or in one inside it.
  */
 struct npu_scan_opts {
 	size_t size;
@@ -56,6 +57,7 @@ struct npu_scan_opts {
 	void (*progress)(void *context, unsigned int pass, double done);
 	void *context;
 	const char *cgroup;
+	const char *range;
 	size_t : 0;
 };
 
@@ -75,6 +77,7 @@ struct npu_scan_opts {
  * @ops_while_busy: Operations, two to a MAC, for each second that the requests ran.
  * @dram_while_busy: Bytes to and from DRAM for each second that the requests ran.
  * @dram_over_elapsed: Bytes to and from DRAM for each second of @elapsed_ns.
+ * @causes: Those of the chosen requests whose driver reports tasks.
  *
  * "While busy" goes by modelled time where a device has it, and by observed time elsewhere.
  */
@@ -93,6 +96,7 @@ struct npu_scan_info {
 	double ops_while_busy;
 	double dram_while_busy;
 	double dram_over_elapsed;
+	struct npu_causes causes;
 };
 
 /**
@@ -137,6 +141,10 @@ struct npu_scan_request {
 /* Errors: -EINVAL, an unknown metric; and those of npu_capture_open(). */
 NPU_API int npu_scan_open(const char *path, const struct npu_scan_opts *opts,
 			  struct npu_scan **scan);
+
+/* Scan the one request of npu_profile_estimate(), whose errors this has too. */
+NPU_API int npu_scan_estimate(const struct npu_model *model, const struct npu_target *target,
+			      const struct npu_scan_opts *opts, struct npu_scan **scan);
 NPU_API void npu_scan_close(struct npu_scan *scan);
 NPU_API const struct npu_scan_info *npu_scan_info(const struct npu_scan *scan);
 
@@ -240,6 +248,7 @@ struct npu_statistics {
  * @bound: As npu_bound_name() gives it.
  * @counter_mask: The counters that any of its requests has.
  * @counters: Their sums.
+ * @causes: Those of the requests whose driver reports tasks.
  */
 struct npu_row {
 	const char *name;
@@ -262,6 +271,7 @@ struct npu_row {
 	const char *bound;
 	uint64_t counter_mask;
 	struct npu_counters counters;
+	struct npu_causes causes;
 };
 
 /* An engine's work in the chosen requests. This never grows. */
@@ -367,6 +377,7 @@ struct npu_model_sum {
 struct npu_layer_sum {
 	const struct npu_layer *layer;
 	struct npu_counters counters;
+	struct npu_causes causes;
 };
 
 /* -EINVAL: a view by layer or op, and a metric that layers do not have. */
@@ -395,6 +406,58 @@ NPU_API const struct npu_model_sum *npu_summary_model(const struct npu_summary *
 						      size_t place);
 NPU_API const struct npu_layer_sum *npu_model_sum_layer(const struct npu_model_sum *model,
 							size_t place);
+
+/* Advice */
+
+#define NPU_MAX_LOSSES	    3
+#define NPU_MAX_LOSS_LAYERS 3
+#define NPU_MAX_CURES	    2
+
+/**
+ * struct npu_loss - A cause, other than useful work, that takes much of a request. This never grows.
+ * @cause: The cause.
+ * @cycles: The cycles at stake.
+ * @share: Their part of the request.
+ * @nr_layers: How many layers have some.
+ * @rows: Those with the most, as far as there are any; most first.
+ * @rows_cycles: The part of @cycles that is theirs.
+ * @text: Why it is so in those layers, in a sentence or two.
+ */
+struct npu_loss {
+	enum npu_cause cause;
+	uint64_t cycles;
+	double share;
+	uint32_t nr_layers;
+	uint32_t rows[NPU_MAX_LOSS_LAYERS];
+	uint64_t rows_cycles;
+	char text[320];
+};
+
+/**
+ * struct npu_cure - A larger target on which a request is faster. This never grows.
+ * @setting: What differs, for npu_target_parse().
+ * @cycles: The busy_cycles that are estimated there.
+ * @saved_cycles: How many fewer those are.
+ * @saved_share: Their part of the request.
+ */
+struct npu_cure {
+	char setting[48];
+	uint64_t cycles;
+	uint64_t saved_cycles;
+	double saved_share;
+};
+
+/* Get the largest losses of a profile, largest first, and return how many there are. */
+NPU_API int npu_profile_losses(const struct npu_profile *profile,
+			       struct npu_loss losses[NPU_MAX_LOSSES]);
+
+/*
+ * If the request waits much for DMA, estimate its model with more SRAM and with more bandwidth, and
+ * return how many of those help. @path and @opts are as for npu_model_open(), but for the target.
+ */
+NPU_API int npu_profile_cures(const struct npu_profile *profile, const char *path,
+			      const struct npu_compile_opts *opts,
+			      struct npu_cure cures[NPU_MAX_CURES]);
 
 /* Stacks */
 

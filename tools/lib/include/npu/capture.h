@@ -206,6 +206,9 @@ NPU_API const struct drm_npu_source *npu_capture_source(const struct npu_capture
  */
 NPU_API const struct npu_layer_cost *npu_capture_layer_costs(struct npu_capture *capture);
 
+/* The same for causes. The request's own follow those of the last row. */
+NPU_API const struct npu_causes *npu_capture_layer_causes(struct npu_capture *capture);
+
 #ifdef __cplusplus
 }
 #endif

@@ -133,6 +133,11 @@ enum npu_time {
 /* A time that the device cannot tell, or the wake-up of a request that nobody has collected. */
 #define NPU_TIME_ABSENT UINT64_MAX
 
+static inline uint64_t npu_result_latency_ns(const struct drm_npu_result *result)
+{
+	return result->end_ns > result->submit_ns ? result->end_ns - result->submit_ns : 0;
+}
+
 NPU_API uint64_t npu_record_time_ns(const struct drm_npu_request_record *record,
 				    enum npu_time time);
 

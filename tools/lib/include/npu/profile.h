@@ -83,6 +83,32 @@ struct npu_layer_cost {
 	struct npu_counters counters;
 };
 
+/* What a cycle was spent on. Each entry is X(name, NAME, description). */
+#define NPU_CAUSES(X)                                                                \
+	X(useful, USEFUL, "MACs, at the array's full rate")                          \
+	X(array_fill, ARRAY_FILL, "the wavefront crossing the array")                \
+	X(idle_rows, IDLE_ROWS, "lanes of the array with no pixel")                  \
+	X(idle_columns, IDLE_COLUMNS, "lanes of the array with no channel")          \
+	X(vector, VECTOR, "the vector engine")                                       \
+	X(wait_weights, WAIT_WEIGHTS, "waiting for weights to come from DRAM")       \
+	X(wait_activations, WAIT_ACTIVATIONS, "waiting for activations to be moved") \
+	X(other, OTHER, "what the stored profile cannot tell")
+
+#define NPU_CAUSE_ENUMERATOR(name, NAME, description) NPU_CAUSE_##NAME,
+
+enum npu_cause {
+	NPU_CAUSES(NPU_CAUSE_ENUMERATOR) NPU_NR_CAUSES
+};
+
+/* Some busy_cycles, split exactly by &enum npu_cause. This never grows. */
+struct npu_causes {
+	uint64_t v[8];
+};
+
+/* NULL for a number that is no cause. */
+NPU_API const char *npu_cause_name(enum npu_cause cause);
+NPU_API const char *npu_cause_description(enum npu_cause cause);
+
 /*
  * A layer map is a copy of a model's layer table and task-to-layer map, indexed for attribution.
  * @record has passed npu_record_check(); NULL gives a map in which everything is Unknown.
@@ -117,6 +143,10 @@ NPU_API uint64_t npu_modelled_ns(const struct npu_counters *counters, uint64_t c
 NPU_API uint64_t npu_emulation_ns(const struct npu_counters *counters, uint64_t counter_mask,
 				  const struct npu_target *target);
 
+/* Whether @target is nowhere larger or faster than @other, yet differs, and takes no longer. */
+NPU_API bool npu_target_beats(const struct npu_target *target, uint64_t cycles,
+			      const struct npu_target *other, uint64_t other_cycles);
+
 /* The part of the array's peak that @counters used while it ran; NaN if it did not run. */
 NPU_API double npu_mac_utilization(const struct npu_counters *counters,
 				   const struct npu_target *target);
@@ -133,6 +163,13 @@ NPU_API int npu_profile_lookup(struct npu_device *device, uint64_t id,
 
 /* npu_profile_lookup() for a request's latest submission. */
 NPU_API int npu_request_profile(struct npu_request *request, struct npu_profile **profile);
+
+/*
+ * The profile that an idle device of @target would give for @model; NULL stands for the model's own
+ * target. The request has no ID, process or time of day. -ENOEXEC: the model does not fit.
+ */
+NPU_API int npu_profile_estimate(const struct npu_model *model, const struct npu_target *target,
+				 struct npu_profile **profile);
 NPU_API void npu_profile_free(struct npu_profile *profile);
 
 /* The request level: who, what, when, the counters and the footprint. */
@@ -152,6 +189,11 @@ NPU_API const struct npu_layer_cost *npu_profile_layer_cost(const struct npu_pro
 							    uint32_t row);
 NPU_API enum npu_layer_status npu_profile_layer_status(const struct npu_profile *profile,
 						       uint32_t row);
+
+/* The causes of the request, which are the sum of its rows'. NULL if its device has no tasks. */
+NPU_API const struct npu_causes *npu_profile_causes(const struct npu_profile *profile);
+NPU_API const struct npu_causes *npu_profile_layer_causes(const struct npu_profile *profile,
+							  uint32_t row);
 
 /*
  * Take the layers from @model, which is not needed after the call. -EXDEV: the request ran another

@@ -4,7 +4,6 @@
 
 const PALETTE = ["#6f9bf2", "#f2a65a", "#5fc4a4", "#b592f0", "#ee8a9c", "#62c3e0", "#c9c05c",
 	"#d89bd2", "#94c46c", "#c5a186"];
-const ROWS_AT_ONCE = 500;
 
 const $ = (id) => document.getElementById(id);
 const data = JSON.parse($("data").textContent);
@@ -56,98 +55,78 @@ function colorOf(family, name) {
 	return known.get(name);
 }
 
-function withDot(family, name) {
+function withDot(family, name, text = name) {
 	const dot = element("span", "dot");
 
 	dot.style.background = colorOf(family, name);
-	return element("span", "", dot, name);
+	return element("span", "", dot, text);
 }
 
-function showTooltip(event, lines) {
+// Without lines, this hides the tooltip.
+function showTooltip({ clientX, clientY } = {}, lines) {
 	const tooltip = $("tooltip");
 
 	tooltip.hidden = !lines;
 	if (!lines)
 		return;
 	tooltip.replaceChildren(...lines.filter(Boolean).map((line) => element("div", "", line)));
-	tooltip.style.left = Math.max(0, Math.min(event.clientX + 14, innerWidth - tooltip.offsetWidth - 20)) + "px";
-	tooltip.style.top = Math.max(0, Math.min(event.clientY + 14, innerHeight - tooltip.offsetHeight - 4)) + "px";
+	tooltip.style.left = Math.max(0, Math.min(clientX + 14, innerWidth - tooltip.offsetWidth - 20)) + "px";
+	tooltip.style.top = Math.max(0, Math.min(clientY + 14, innerHeight - tooltip.offsetHeight - 4)) + "px";
 }
 
-// A column is [heading, key, kind, show]. The kind is a key of "format", or "text".
-function makeCell([, key, kind, show], row) {
-	const value = row[key];
+// Make one of several siblings, a row or a point, answer to the pointer and the keys.
+function makeItem(node, activate, describe) {
+	const targets = {
+		ArrowDown: () => node.nextSibling, ArrowRight: () => node.nextSibling,
+		ArrowUp: () => node.previousSibling, ArrowLeft: () => node.previousSibling,
+		Home: () => node.parentNode.firstChild, End: () => node.parentNode.lastChild,
+	};
+	const describeInPlace = () => {
+		const { left, bottom } = node.getBoundingClientRect();
 
-	if (kind === "text") {
-		const cell = element("td", "text", show ? show(row) : value ?? "\u2013");
+		if (node.matches(":focus-visible"))
+			showTooltip({ clientX: left, clientY: bottom - 10 }, describe());
+	};
 
-		cell.title = visible(value ?? "");
-		return cell;
-	}
-	const cell = element("td", kind === "share" ? "share" : "", format[kind](value));
-
-	if (kind === "share")
-		cell.style.setProperty("--part", 100 * (value || 0) + "%");
-	return cell;
+	node.setAttribute("tabindex", -1);
+	node.addEventListener("click", activate);
+	node.addEventListener("pointermove", (event) => showTooltip(event, describe()));
+	node.addEventListener("pointerleave", showTooltip);
+	node.addEventListener("blur", showTooltip);
+	node.addEventListener("describe", describeInPlace);
+	node.addEventListener("focus", () => {
+		node.parentNode.querySelector('[tabindex="0"]')?.setAttribute("tabindex", -1);
+		node.setAttribute("tabindex", 0);
+		describeInPlace();
+	});
+	node.addEventListener("keydown", (event) => {
+		if (event.key === "Enter")
+			activate();
+		else if (event.key in targets && !event.altKey)
+			targets[event.key]()?.focus();
+		else
+			return;
+		event.preventDefault();
+	});
 }
 
-function compareValues(a, b) {
-	if (typeof a === "string" || typeof b === "string")
-		return String(a ?? "").localeCompare(b ?? "", "en", { numeric: true });
-	return (Number.isFinite(a) ? a : -2) - (Number.isFinite(b) ? b : -2);
-}
+// What was under the pointer has moved. A tooltip that came by key goes along with its item.
+addEventListener("scroll", () => {
+	showTooltip();
+	document.activeElement.dispatchEvent(new Event("describe"));
+}, true);
 
-class Table {
-	// decorate(tr, row) may add listeners to each row.
-	constructor(host, columns, sortKey, decorate) {
-		Object.assign(this, { host, columns, sortKey, decorate, descending: true });
-	}
+// The layer and the request that every view marks.
+const selection = {
+	layer: null,
+	request: null,
+	listeners: { layer: [], request: [] },
 
-	show(rows, more = 0) {
-		Object.assign(this, { rows, more, limit: ROWS_AT_ONCE });
-		this.render();
-	}
+	set(kind, value) {
+		this[kind] = value;
+		this.listeners[kind].forEach((listener) => listener(value));
+	},
+};
 
-	sortBy([, key, kind]) {
-		this.descending = key === this.sortKey ? !this.descending : kind !== "text" && kind !== "id";
-		this.sortKey = key;
-		this.render();
-		this.host.querySelector("th[aria-sort] button").focus({ preventScroll: true });
-	}
-
-	heading(column) {
-		const button = element("button", "", column[0]);
-		const cell = element("th", column[2] === "text" ? "text" : "", button);
-
-		if (column[1] === this.sortKey)
-			cell.setAttribute("aria-sort", this.descending ? "descending" : "ascending");
-		cell.addEventListener("click", () => this.sortBy(column));
-		return cell;
-	}
-
-	render() {
-		const sign = this.descending ? -1 : 1;
-		const sorted = [...this.rows].sort((a, b) => sign * compareValues(a[this.sortKey], b[this.sortKey]));
-		const head = element("thead", "", element("tr", "", ...this.columns.map((c) => this.heading(c))));
-		const body = element("tbody");
-
-		for (const row of sorted.slice(0, this.limit)) {
-			const line = element("tr", "", ...this.columns.map((column) => makeCell(column, row)));
-
-			this.decorate?.(line, row);
-			body.append(line);
-		}
-		this.host.replaceChildren(sorted.length ? element("table", "", head, body) : element("p", "", "None."));
-		if (sorted.length > this.limit) {
-			const button = element("button", "", "Show more");
-
-			button.addEventListener("click", () => {
-				this.limit *= 2;
-				this.render();
-			});
-			this.host.append(element("p", "", button));
-		}
-		if (this.more)
-			this.host.append(element("p", "", `${format.count(this.more)} more are in npu report.`));
-	}
-}
+const modelKey = (name, hash) => `${hash} ${visible(name)}`;
+const describeTarget = (target) => target && `${target.mac_rows}\u00d7${target.mac_cols} MACs at ${target.clock_mhz} MHz`;

@@ -2,13 +2,14 @@
 // The roofline plot: each layer's speed against its arithmetic intensity, under the device's limits.
 
 const PLOT = { width: 440, height: 345, left: 64, right: 418, top: 12, bottom: 305 };
+const MOST_POINTS_SPREAD = 400;
 
-function addShape(parent, tag, attributes, text) {
+function addShape(parent, tag, attributes = {}, text = "") {
 	const node = document.createElementNS(parent.namespaceURI, tag);
 
 	for (const [name, value] of Object.entries(attributes))
 		node.setAttribute(name, value);
-	node.textContent = text ?? "";
+	node.textContent = text;
 	return parent.appendChild(node);
 }
 
@@ -38,12 +39,31 @@ function drawAxes(svg, x, y) {
 		"operations per second");
 }
 
-// Each layer that is plotted gets its circle as "point". One with no DRAM traffic is at the right edge.
-function drawRoofline(svg, target, layers) {
+// The nearest place, on a spiral, at which a circle hides the centre of none of those under it.
+function findRoom(wanted, placed) {
+	for (let step = 0; step < 200 && placed.length < MOST_POINTS_SPREAD; step++) {
+		const cx = wanted.cx + 2.5 * Math.sqrt(step) * Math.cos(2.4 * step);
+		const cy = wanted.cy + 2.5 * Math.sqrt(step) * Math.sin(2.4 * step);
+
+		if (placed.every((other) => Math.hypot(other.cx - cx, other.cy - cy) > wanted.r + 2))
+			return { ...wanted, cx, cy };
+	}
+	return wanted;
+}
+
+function markPoint(svg, layer) {
+	for (const point of svg.querySelectorAll("circle"))
+		point.classList.toggle("chosen", point === layer?.point);
+	svg.classList.toggle("has-choice", Boolean(svg.querySelector(".chosen")));
+}
+
+// The axes hold all layers. Each that is shown gets its circle as "point". One with no DRAM traffic is at the right edge.
+function drawRoofline(svg, target, layers, shown) {
 	const peak = 2e6 * target.mac_rows * target.mac_cols * target.clock_mhz;
 	const bandwidth = 1e6 * target.dram_bytes_per_cycle * target.clock_mhz;
 	const ridge = peak / bandwidth;
-	const plotted = layers.filter((layer) => layer.macs && layer.busy_cycles);
+	const isPlotted = (layer) => layer.macs && layer.busy_cycles;
+	const plotted = layers.filter(isPlotted);
 
 	svg.setAttribute("viewBox", `0 0 ${PLOT.width} ${PLOT.height}`);
 	svg.replaceChildren();
@@ -62,19 +82,22 @@ function drawRoofline(svg, target, layers) {
 	});
 	addShape(svg, "text", { x: PLOT.right - 4, y: y.at(peak) - 12, "text-anchor": "end" },
 		`${format.short(peak)}OPS, ${format.short(bandwidth)}B/s`);
-	for (const layer of plotted.sort((a, b) => b.share - a.share)) {
-		layer.point = addShape(svg, "circle", {
-			cx: Math.min(PLOT.right, x.at(layer.intensity)),
-			cy: y.at(layer.speed),
-			r: 3 + 16 * Math.sqrt(layer.share),
-			fill: colorOf("op", layer.op),
-		});
-		layer.point.addEventListener("pointermove", (event) => showTooltip(event, [
-			layer.label,
-			`layer ${layer.id}, ${layer.op}; ${format.share(layer.share)} of the cycles`,
+	const leaders = addShape(svg, "g", { class: "leaders" });
+	const points = addShape(svg, "g");
+	const placed = [];
+
+	for (const layer of shown.filter(isPlotted).sort((a, b) => b.share - a.share)) {
+		const wanted = { cx: Math.min(PLOT.right, x.at(layer.intensity)), cy: y.at(layer.speed), r: 3 + 12 * Math.sqrt(layer.share) };
+		const place = findRoom(wanted, placed);
+
+		placed.push(place);
+		addShape(leaders, "path", { d: `M${wanted.cx} ${wanted.cy}L${place.cx} ${place.cy}` });
+		layer.point = addShape(points, "circle", { ...place, fill: colorOf("op", layer.op), role: "button", "aria-label": visible(layer.label) });
+		makeItem(layer.point, () => selection.set("layer", layer), () => [
+			...describeLayer(layer).slice(0, 2),
 			`${format.short(layer.speed)}OPS, ${format.share(layer.speed / peak)} of the peak`,
 			layer.dram ? `${format.short(layer.intensity)} operations per byte` : "no DRAM traffic",
-		]));
-		layer.point.addEventListener("pointerleave", showTooltip);
+		]);
 	}
+	points.firstChild?.setAttribute("tabindex", 0);
 }

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* A sparse histogram. Values that agree in their leading bits share a bucket. */
+#include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "distribution.h"
-#include "util.h"
 
 #define SIGNIFICANT_BITS 8
 
@@ -42,7 +43,7 @@ static int add_to_bucket(struct distribution *distribution, uint64_t value, uint
 	if (!(used & (used - 1)))
 		buckets = reallocarray(buckets, used ? 2 * used : 1, sizeof(*buckets));
 	if (!buckets)
-		return npu_fail_nomem();
+		return -ENOMEM;
 	memmove(&buckets[low + 1], &buckets[low], (used - low) * sizeof(*buckets));
 	buckets[low] = (struct bucket){ value, count };
 	distribution->buckets = buckets;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Count, sum and percentiles of any number of values, in bounded memory. */
-#ifndef NPU_ANALYSIS_DISTRIBUTION_H
-#define NPU_ANALYSIS_DISTRIBUTION_H
+#ifndef NPU_DISTRIBUTION_H
+#define NPU_DISTRIBUTION_H
 
 #include <npu/analysis.h>
 
@@ -14,8 +14,9 @@ struct distribution {
 	uint32_t nr_buckets;
 };
 
+/* Gives 0 or -ENOMEM, with no message. */
 int npu_distribution_add(struct distribution *distribution, uint64_t value);
 struct npu_statistics npu_distribution_statistics(const struct distribution *distribution);
 void npu_distribution_free(struct distribution *distribution);
 
-#endif /* NPU_ANALYSIS_DISTRIBUTION_H */
+#endif /* NPU_DISTRIBUTION_H */
