@@ -75,7 +75,8 @@ static inline int npu_sequencer_first(const struct npu_sequencer *seq)
 
 		if (task->cycles &&
 		    (first < 0 || npu_task_record_end(task) < end ||
-		     (npu_task_record_end(task) == end && task->index < seq->running[first].index))) {
+		     (npu_task_record_end(task) == end &&
+		      task->index < seq->running[first].index))) {
 			first = i;
 			end = npu_task_record_end(task);
 		}

@@ -62,7 +62,8 @@ class Page:
 
 
 def report(*options: str) -> Any:
-    return json.loads(subprocess.check_output(["npu", "report", CAPTURE, "--format=json", *options]))
+    command = ["npu", "report", CAPTURE, "--format=json", *options]
+    return json.loads(subprocess.check_output(command))
 
 
 def test_a_layer_is_selected_in_every_view(page: Page) -> None:

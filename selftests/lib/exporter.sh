@@ -4,11 +4,13 @@
 
 PORT=9847
 
+# shellcheck disable=SC2120 # options are optional
 scrape() {
 	curl --silent --fail --noproxy '*' "$@" "http://127.0.0.1:$PORT/metrics"
 }
 
 # Leaves its PID in $exporter.
+# shellcheck disable=SC2120
 start_exporter() {
 	trap end_jobs EXIT
 	npu metrics --listen "$PORT" "$@" &

@@ -2,15 +2,11 @@
 
 #include <linux/cred.h>
 #include <linux/export.h>
-#include <linux/llist.h>
-#include <linux/mm.h>
 #include <linux/moduleparam.h>
 #include <linux/pid.h>
 #include <linux/poll.h>
 #include <linux/sched/signal.h>
 #include <linux/sizes.h>
-#include <linux/slab.h>
-#include <linux/vmalloc.h>
 #include <linux/workqueue.h>
 #include <linux/xarray.h>
 
@@ -79,27 +75,6 @@ static struct {
 static LIST_HEAD(npu_log_cursors);
 static DEFINE_MUTEX(npu_log_cursors_lock);
 
-static LLIST_HEAD(npu_log_garbage);
-
-static void npu_log_collect_garbage(struct work_struct *work)
-{
-	struct llist_node *node, *next;
-
-	llist_for_each_safe(node, next, llist_del_all(&npu_log_garbage))
-		vfree(node);
-}
-
-static DECLARE_WORK(npu_log_garbage_work, npu_log_collect_garbage);
-
-/* kvfree() for any context. kvfree_rcu() would hold on to large buffers for seconds. */
-void npu_log_kvfree(void *ptr)
-{
-	if (!is_vmalloc_addr(ptr))
-		kfree(ptr);
-	else if (llist_add(ptr, &npu_log_garbage))
-		schedule_work(&npu_log_garbage_work);
-}
-
 static u64 npu_log_size(void)
 {
 	return (u64)READ_ONCE(log_size_kib) * SZ_1K;
@@ -116,37 +91,6 @@ void npu_log_usage(u64 *size, u64 *used)
 	guard(spinlock_irqsave)(npu_log_lock);
 	*size = npu_log_size();
 	*used = npu_log.used;
-}
-
-/* Start an entry of @size bytes for the calling thread. */
-void npu_log_entry_init(struct npu_log_entry *entry, enum drm_npu_record_type type, size_t size,
-			struct npu_owner *owner)
-{
-	*entry = (struct npu_log_entry) {
-		.ref = REFCOUNT_INIT(1),
-		.type = type,
-		.size = kmalloc_size_roundup(size) + sizeof(struct pid),
-		.owner = npu_owner_get(owner),
-		.thread = npu_owner_is_kernel(owner) ? NULL : get_pid(task_pid(current)),
-	};
-}
-
-static struct npu_meta *npu_log_entry_meta(struct npu_log_entry *entry)
-{
-	return entry->type == DRM_NPU_RECORD_REQUEST ? to_npu_log_request(entry)->meta : NULL;
-}
-
-void npu_log_entry_put(struct npu_log_entry *entry)
-{
-	if (!entry || !refcount_dec_and_test(&entry->ref))
-		return;
-
-	if (entry->type == DRM_NPU_RECORD_REQUEST)
-		npu_log_kvfree(to_npu_log_request(entry)->tasks);
-	npu_meta_put(npu_log_entry_meta(entry));
-	npu_owner_put(entry->owner);
-	put_pid(entry->thread);
-	kfree(entry);
 }
 
 static bool npu_log_cursor_matches_pid(const struct npu_log_cursor *cursor,
@@ -378,7 +322,8 @@ static void npu_log_note_loss(struct npu_log_entry *entry)
 /* Take out the oldest entry of the user who holds most. */
 static struct npu_log_entry *npu_log_evict(void)
 {
-	struct npu_user *user = rb_entry(rb_first_cached(&npu_log.holders), typeof(*user), log_node);
+	struct rb_node *most = rb_first_cached(&npu_log.holders);
+	struct npu_user *user = rb_entry(most, typeof(*user), log_node);
 	struct npu_log_entry *entry = list_first_entry(&user->entries, typeof(*entry), user_node);
 	struct npu_meta *meta = npu_log_entry_meta(entry);
 	s64 size = entry->size;
@@ -665,7 +610,7 @@ void npu_log_exit(void)
 	WARN_ON(!xa_empty(&npu_log.index));
 	xa_destroy(&npu_log.index);
 	flush_work(&npu_log_sweep_work);
-	flush_work(&npu_log_garbage_work);
+	npu_log_flush_frees();
 }
 
 static int npu_log_size_set(const char *value, const struct kernel_param *param)

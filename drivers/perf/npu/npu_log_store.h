@@ -117,6 +117,11 @@ struct npu_log_cursor {
 #define to_npu_log_request(e)		container_of(e, struct npu_log_request, entry)
 #define to_npu_log_annotations(e)	container_of(e, struct npu_log_annotations, entry)
 
+static inline struct npu_meta *npu_log_entry_meta(struct npu_log_entry *entry)
+{
+	return entry->type == DRM_NPU_RECORD_REQUEST ? to_npu_log_request(entry)->meta : NULL;
+}
+
 #define NPU_RECORD_HEADER(TYPE, record) \
 	((struct drm_npu_record) { sizeof(record), DRM_NPU_RECORD_##TYPE, sizeof(record) })
 
@@ -142,13 +147,14 @@ static inline const char *npu_annotation_text(const struct drm_npu_annotation *a
 }
 
 void npu_log_exit(void);
-void npu_log_kvfree(void *ptr);
 void npu_log_usage(u64 *size, u64 *used);
 bool npu_log_fits(size_t bytes);
 
 void npu_log_entry_init(struct npu_log_entry *entry, enum drm_npu_record_type type, size_t size,
 			struct npu_owner *owner);
 void npu_log_entry_put(struct npu_log_entry *entry);
+void npu_log_kvfree(void *ptr);
+void npu_log_flush_frees(void);
 
 bool npu_log_wants_tasks(struct npu_log_request *request);
 int npu_log_begin_request(struct npu_log_request *request, u64 reserved_id, gfp_t gfp);

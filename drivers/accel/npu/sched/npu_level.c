@@ -242,7 +242,8 @@ bool npu_level_turn_is_over(struct npu_sched *sched, struct npu_ticket *running)
 	struct npu_queue *queue = running->queue;
 	struct npu_level *level = &sched->levels[queue->level];
 	const struct npu_run *run = &running->exec.run;
-	s64 ran_ns = sched->now - (READ_ONCE(run->start_ns) ?: max(run->pushed_ns, level->served_ns));
+	u64 start_ns = READ_ONCE(run->start_ns) ?: max(run->pushed_ns, level->served_ns);
+	s64 ran_ns = sched->now - start_ns;
 	struct npu_ticket *ticket;
 
 	if (ran_ns < npu_level_tick_ns() && npu_ticket_is_spared(running, ran_ns))

@@ -115,7 +115,9 @@ void npu_party_update(struct npu_party *party, unsigned int level, bool runnable
 
 static struct npu_party *npu_party_of(struct rb_node *node, unsigned int level)
 {
-	return container_of(rb_entry(node, struct npu_share, node) - level, struct npu_party, at[0]);
+	struct npu_share *share = rb_entry(node, struct npu_share, node);
+
+	return container_of(share - level, struct npu_party, at[0]);
 }
 
 /* The leaf whose turn it is, or NULL. */
@@ -195,8 +197,9 @@ bool npu_party_plan_leads(struct npu_party *party, s64 last_ns, unsigned int lev
 	for (; party->parent; party = party->parent) {
 		node = rb_first_cached(&party->parent->at[level].runnable);
 		other = node ? npu_party_of(node, level) : party;
-		if (other != party && npu_party_leads(party, party->at[level].planned_ns - last_ns,
-						      other, other->at[level].key, level, margin_ns))
+		if (other != party &&
+		    npu_party_leads(party, party->at[level].planned_ns - last_ns, other,
+				    other->at[level].key, level, margin_ns))
 			return true;
 	}
 	return false;
@@ -223,7 +226,8 @@ bool npu_party_run_leads_runnable(struct npu_party *party, s64 ran_ns, unsigned 
 		node = rb_first_cached(&party->parent->at[level].runnable);
 		if (node == &party->at[level].node)
 			node = rb_next(node);
-		if (node && npu_party_run_leads(party, ran_ns, npu_party_of(node, level), level, now))
+		if (node &&
+		    npu_party_run_leads(party, ran_ns, npu_party_of(node, level), level, now))
 			return true;
 	}
 	return false;
