@@ -8,13 +8,15 @@
  * have ended. Results are as if the tasks ran one by one in program order.
  * npu_timing.h says how long each takes.
  *
- * Only LOAD and STORE reach DRAM, as (slot, offset). Every other address is a
+ * Only LOAD, STORE and GATHER reach DRAM, as (slot, offset). Every other address is a
  * byte address in SRAM. A program states how much SRAM it uses, from address 0,
  * and finds it zeroed. Everything is little-endian, nothing needs alignment,
  * and all strides are in bytes.
  *
- * Elements are int8. Unsigned tensors are computed on as x - 128, which
- * NPU_TASK_FLIP converts to and from on the way through the DMA engine.
+ * Elements are int8, except in CALC and with NPU_TASK_TYPED. Those and GATHER
+ * came with device 1.1, and fault on an earlier one. Unsigned tensors are
+ * computed on as x - 128, which NPU_TASK_FLIP converts to and from on the way
+ * through the DMA engine.
  *
  * A task faults if npu_task_cost() refuses it, if an operand reaches outside
  * the program's SRAM or its slot, or if it stores to NPU_SLOT_WEIGHTS. Fields
@@ -57,7 +59,9 @@
 #define NPU_TASK_ACC_OUT	(1U << 2)	/* leave the accumulators in SRAM */
 #define NPU_TASK_ADD		(1U << 3)	/* add a second tensor to the result */
 #define NPU_TASK_WIDE		(1U << 4)	/* write int64 indices, not int32 */
+#define NPU_TASK_TYPED		(1U << 5)	/* see struct npu_typed; not with _ADD */
 #define NPU_TASK_CARRY		(NPU_TASK_ACC_IN | NPU_TASK_ACC_OUT)
+#define NPU_TASK_WINDOW		(NPU_TASK_CARRY | NPU_TASK_TYPED)
 
 /*
  * Each entry is X(NAME, name, ENGINE, flags that it accepts). Opcodes count from
@@ -66,11 +70,11 @@
 #define NPU_OPCODES(X)								\
 	X(LOAD, load, DMA, NPU_TASK_FLIP)					\
 	X(STORE, store, DMA, NPU_TASK_FLIP)					\
-	X(CONV, conv, MAC, NPU_TASK_CARRY | NPU_TASK_ADD)			\
-	X(DEPTHWISE, depthwise, MAC, NPU_TASK_CARRY | NPU_TASK_ADD)		\
-	X(POOL_MAX, pool_max, VECTOR, NPU_TASK_CARRY)				\
-	X(POOL_AVG, pool_avg, VECTOR, NPU_TASK_CARRY)				\
-	X(POOL_SUM, pool_sum, VECTOR, NPU_TASK_CARRY)				\
+	X(CONV, conv, MAC, NPU_TASK_WINDOW | NPU_TASK_ADD)			\
+	X(DEPTHWISE, depthwise, MAC, NPU_TASK_WINDOW | NPU_TASK_ADD)		\
+	X(POOL_MAX, pool_max, VECTOR, NPU_TASK_WINDOW)				\
+	X(POOL_AVG, pool_avg, VECTOR, NPU_TASK_WINDOW)				\
+	X(POOL_SUM, pool_sum, VECTOR, NPU_TASK_WINDOW)				\
 	X(ARGMAX, argmax, VECTOR, NPU_TASK_CARRY | NPU_TASK_WIDE)		\
 	X(FILL, fill, VECTOR, 0)						\
 	X(COPY, copy, VECTOR, 0)						\
@@ -81,7 +85,9 @@
 	X(SOFTMAX, softmax, VECTOR, NPU_TASK_CARRY)				\
 	X(NEAREST, nearest, VECTOR, 0)						\
 	X(BILINEAR, bilinear, VECTOR, 0)					\
-	X(BILINEAR_F32, bilinear_f32, VECTOR, 0)
+	X(BILINEAR_F32, bilinear_f32, VECTOR, 0)				\
+	X(CALC, calc, VECTOR, 0)						\
+	X(GATHER, gather, DMA, NPU_TASK_FLIP)
 
 #define NPU_OPCODE_ENUMERATOR(NAME, name, ENGINE, flags) NPU_OPCODE_##NAME,
 
@@ -112,6 +118,21 @@ struct npu_dma {
 	__u32 count[3];
 	__u32 dram_stride[3];
 	__u32 sram_stride[3];
+};
+
+/**
+ * struct npu_gather - Operands of GATHER, a LOAD whose last dimension is indexed.
+ * @dma: As for LOAD, except that in DRAM indices[k] takes the place of k.
+ * @indices: Address of @dma.count[2] signed integers, side by side.
+ * @index_bytes: The size of each: 2, 4 or 8.
+ * @limit: Every index must be from 0 up to below this, or the task faults as
+ *         one that reaches outside its slot. All such indices must fit the slot.
+ */
+struct npu_gather {
+	struct npu_dma dma;
+	__u32 indices;
+	__u32 index_bytes;
+	__u32 limit;
 };
 
 /**
@@ -174,6 +195,57 @@ struct npu_image {
 /* Bytes of npu_window.channels for each output channel. */
 #define NPU_CHANNEL_BYTES 9
 
+/* How a typed task makes a result of its 64-bit sum s, with a multiplier m and a shift n. */
+enum npu_rounding {
+	NPU_ROUND_NONE,		/* s */
+	NPU_ROUND_32,		/* npu_scale_signed(the low 32 bits of s, m, n) of npu_fixed.h */
+	NPU_ROUND_64,		/* npu_scale_wide(s, m, n) of npu_fixed.h */
+	NPU_NR_ROUNDINGS
+};
+
+/* What a typed CONV or DEPTHWISE has for each output channel. */
+struct npu_channel {
+	__s64 bias;
+	__s32 multiplier;
+	__s8 shift;
+	__u8 reserved[3];
+};
+
+/* For npu_window.channels of a typed task: no bias, and npu_window.quant's factor. */
+#define NPU_NO_CHANNELS 0xffffffffU
+
+/**
+ * struct npu_typed - What NPU_TASK_TYPED changes in &struct npu_window.
+ * @weight_stride: Step through the weights along i, j, k and c. DEPTHWISE has no k.
+ * @min: Least result.
+ * @max: Greatest result.
+ * @in_zero: Zero point of the input.
+ * @out_zero: Zero point of the result.
+ * @in_bytes: Size of an input element: 1 or 2, or for a pool also 4.
+ * @weight_bytes: Size of a weight: 1 or 2. Pools ignore it.
+ * @out_bytes: Size of an output element: 1, 2 or 4.
+ * @rounding: &enum npu_rounding.
+ *
+ * Elements are signed, and a pixel's channels are still side by side. These
+ * zero points and bounds replace the window's own. Accumulators are int64, in
+ * SRAM too, and those of POOL_MAX start from INT32_MIN. @channels is the address
+ * of &struct npu_channel[@out_c], or NPU_NO_CHANNELS. Pools have none.
+ *
+ * The sum is a + bias; for POOL_AVG, a / n. The result is the sum rounded,
+ * plus @out_zero, and clamped.
+ */
+struct npu_typed {
+	__s32 weight_stride[4];
+	__s32 min;
+	__s32 max;
+	__s16 in_zero;
+	__s16 out_zero;
+	__u8 in_bytes;
+	__u8 weight_bytes;
+	__u8 out_bytes;
+	__u8 rounding;
+};
+
 /* ARGMAX tells this many positions apart. */
 #define NPU_ARGMAX_POSITIONS (1U << 24)
 
@@ -208,6 +280,7 @@ struct npu_image {
  *            then int32 multiplier[@out_c], then int8 shift[@out_c].
  * @addend: With NPU_TASK_ADD: a tensor of the output's shape.
  * @add: With NPU_TASK_ADD: how it is added.
+ * @typed: With NPU_TASK_TYPED: wider elements, and weights in any layout.
  *
  * Tap (i, j) of output pixel (y, x) is the input pixel
  *
@@ -269,8 +342,13 @@ struct npu_window {
 		__u32 count;
 	};
 	__u32 channels;
-	struct npu_image addend;
-	struct npu_arith add;
+	union {
+		struct {
+			struct npu_image addend;
+			struct npu_arith add;
+		};
+		struct npu_typed typed;
+	};
 };
 
 #define NPU_VIEW_DIMS 4
@@ -311,6 +389,91 @@ struct npu_elementwise {
 	__u32 table;
 	__u8 value;
 	__u8 reserved[3];
+};
+
+/*
+ * The functions of CALC, which npu_fixed.h defines. Each entry is X(NAME, inputs,
+ * bytes of its table). They count from 0 in this order, which never changes.
+ */
+#define NPU_FUNCTIONS(X)	\
+	X(SCALE, 1, 0)		\
+	X(ABS, 1, 0)		\
+	X(ADD, 2, 0)		\
+	X(SUB, 2, 0)		\
+	X(SQUARED_DIFF, 2, 0)	\
+	X(MUL, 2, 0)		\
+	X(MAX, 2, 0)		\
+	X(MIN, 2, 0)		\
+	X(PRELU, 2, 0)		\
+	X(WORD, 1, 1024)	\
+	X(CURVE, 1, 1026)	\
+	X(SIGMOID, 1, 512)	\
+	X(TANH, 1, 512)		\
+	X(GATE_SIGMOID, 1, 0)	\
+	X(GATE_TANH, 1, 0)	\
+	X(SHARE, 2, 1024)	\
+	X(CURVE_SHARE, 2, 1026)	\
+	X(LOG_SHARE, 2, 1024)	\
+	X(NORMALIZE, 2, 0)	\
+	X(FROM_FLOAT, 1, 0)	\
+	X(TO_FLOAT, 1, 0)
+
+#define NPU_FUNCTION_ENUMERATOR(NAME, inputs, table) NPU_FUNCTION_##NAME,
+#define NPU_FUNCTION_INPUTS(NAME, inputs, table) inputs,
+#define NPU_FUNCTION_TABLE(NAME, inputs, table) table,
+
+enum npu_function {
+	NPU_FUNCTIONS(NPU_FUNCTION_ENUMERATOR)
+	NPU_NR_FUNCTIONS
+};
+
+static inline __u32 npu_function_inputs(enum npu_function function)
+{
+	static const __u8 inputs[] = { NPU_FUNCTIONS(NPU_FUNCTION_INPUTS) };
+
+	return inputs[function];
+}
+
+static inline __u32 npu_function_table_bytes(enum npu_function function)
+{
+	static const __u16 bytes[] = { NPU_FUNCTIONS(NPU_FUNCTION_TABLE) };
+
+	return bytes[function];
+}
+
+/* Places in the arrays of &struct npu_calc. */
+enum { NPU_CALC_OUT, NPU_CALC_A, NPU_CALC_B, NPU_CALC_VIEWS };
+
+/**
+ * struct npu_calc - Operands of CALC, which applies a function to signed elements of any size.
+ * @size: Elements along each dimension, outermost first; each at least 1.
+ * @views: The output and the inputs.
+ * @multiplier: A signed fraction of 2^31 for each view.
+ * @table: Address of the function's table, if it has one.
+ * @zero: The zero point of each view.
+ * @min: Least result, unless results have 4 bytes.
+ * @max: Greatest result, likewise.
+ * @shift: Goes with @multiplier.
+ * @bytes: The size of each view's elements: 1, 2 or 4.
+ * @function: &enum npu_function.
+ * @left: A shift for the function; its low 5 bits count.
+ * @reserved: Ignored.
+ *
+ * Each element of the output becomes npu_calc() of npu_fixed.h.
+ */
+struct npu_calc {
+	__u32 size[NPU_VIEW_DIMS];
+	struct npu_view views[NPU_CALC_VIEWS];
+	__s32 multiplier[NPU_CALC_VIEWS];
+	__u32 table;
+	__s16 zero[NPU_CALC_VIEWS];
+	__s16 min;
+	__s16 max;
+	__s8 shift[NPU_CALC_VIEWS];
+	__u8 bytes[NPU_CALC_VIEWS];
+	__u8 function;
+	__u8 left;
+	__u16 reserved;
 };
 
 /* Values of npu_softmax.passes. */
@@ -438,6 +601,8 @@ struct npu_resize {
  * @elementwise: FILL, COPY, LOOKUP, ADD, SUB, MUL.
  * @softmax: SOFTMAX.
  * @resize: NEAREST, BILINEAR, BILINEAR_F32.
+ * @calc: CALC.
+ * @gather: GATHER.
  * @raw: Fixes the size.
  */
 struct npu_task {
@@ -452,6 +617,8 @@ struct npu_task {
 		struct npu_elementwise elementwise;
 		struct npu_softmax softmax;
 		struct npu_resize resize;
+		struct npu_calc calc;
+		struct npu_gather gather;
 	};
 };
 

@@ -104,19 +104,63 @@ static inline void npu_cost_dma(const struct npu_task *task, const struct npu_ta
 	cost->work = npu_cost_mul(runs, dma->bytes);
 	cost->cycles = npu_dma_cycles(target, cost->work, runs);
 	cost->width = dma->slot + 1;
-	if (task->opcode == NPU_OPCODE_LOAD) {
-		cost->dram_read_bytes = cost->work;
-		cost->sram_write_bytes = cost->work;
-	} else {
+	if (task->opcode == NPU_OPCODE_STORE) {
 		cost->sram_read_bytes = cost->work;
 		cost->dram_write_bytes = cost->work;
+	} else {
+		cost->dram_read_bytes = cost->work;
+		cost->sram_write_bytes = cost->work;
 	}
+}
+
+static inline void npu_cost_gather(const struct npu_task *task, const struct npu_target *target,
+				   struct npu_task_cost *cost)
+{
+	const struct npu_gather *g = &task->gather;
+
+	if (!g->limit || g->limit > 0x7fffffff ||
+	    (g->index_bytes != 2 && g->index_bytes != 4 && g->index_bytes != 8))
+		return;
+	npu_cost_dma(task, target, cost);
+	cost->sram_read_bytes = (__u64)g->dma.count[2] * g->index_bytes;
+}
+
+static inline int npu_is_element_size(__u32 bytes)
+{
+	return bytes == 1 || bytes == 2 || bytes == 4;
+}
+
+/* The bytes of one of each thing that a window task touches. */
+struct npu_window_sizes {
+	__u32 in;
+	__u32 weight;
+	__u32 out;
+	__u32 acc;
+	__u32 channel;
+};
+
+static inline struct npu_window_sizes npu_window_sizes(const struct npu_task *task)
+{
+	const struct npu_window *w = &task->window;
+	struct npu_window_sizes sizes = { 1, 1, 1, 4, NPU_CHANNEL_BYTES };
+
+	if (task->opcode == NPU_OPCODE_ARGMAX)
+		sizes.out = task->flags & NPU_TASK_WIDE ? 8 : 4;
+	if (task->flags & NPU_TASK_TYPED) {
+		sizes.in = w->typed.in_bytes;
+		sizes.weight = w->typed.weight_bytes;
+		sizes.out = w->typed.out_bytes;
+		sizes.acc = 8;
+		sizes.channel = w->channels == NPU_NO_CHANNELS ? 0 : sizeof(struct npu_channel);
+	}
+	return sizes;
 }
 
 /*
  * Pixels take the array's rows and output channels its columns. Each fold
  * streams its inputs and weights from SRAM anew. In DEPTHWISE every column has
  * an input of its own, so channels run in parallel and K is the kernel alone.
+ * A cell multiplies bytes, so a product takes a cycle for each pair of them.
  */
 static inline void npu_cost_mac(const struct npu_task *task, const struct npu_target *target,
 				struct npu_task_cost *cost)
@@ -124,8 +168,11 @@ static inline void npu_cost_mac(const struct npu_task *task, const struct npu_ta
 	const struct npu_window *w = &task->window;
 	__u64 m = (__u64)w->out_h * w->out_w, n = w->out_c;
 	__u64 k = (__u64)w->kernel_h * w->kernel_w;
+	struct npu_window_sizes sizes = npu_window_sizes(task);
 	__u64 streams = w->in_c;
 
+	if (sizes.in > 2 || !sizes.weight || sizes.weight > 2)
+		return;
 	if (task->opcode == NPU_OPCODE_CONV) {
 		k *= w->in_c;
 		streams = npu_cost_div(n, target->mac_cols);
@@ -135,12 +182,13 @@ static inline void npu_cost_mac(const struct npu_task *task, const struct npu_ta
 	cost->macs = npu_cost_mul(m * n, k);
 	cost->work = cost->macs;
 	cost->width = n;
-	cost->depth = k;
-	cost->cycles = npu_mac_cycles(target, m, n, k);
-	cost->sram_read_bytes += npu_cost_mul(m * streams, k) +
-				 npu_cost_mul(npu_cost_div(m, target->mac_rows) * n, k);
+	cost->depth = k * sizes.in * sizes.weight;
+	cost->cycles = npu_mac_cycles(target, m, n, cost->depth);
+	cost->sram_read_bytes += npu_cost_mul(m * streams, k * sizes.in) +
+				 npu_cost_mul(npu_cost_div(m, target->mac_rows) * n,
+					      k * sizes.weight);
 	if (!(task->flags & NPU_TASK_ACC_OUT))
-		cost->sram_read_bytes += n * NPU_CHANNEL_BYTES +
+		cost->sram_read_bytes += n * sizes.channel +
 					 (task->flags & NPU_TASK_ADD ? m * n : 0);
 }
 
@@ -149,24 +197,54 @@ static inline void npu_cost_window(const struct npu_task *task, const struct npu
 {
 	const struct npu_window *w = &task->window;
 	__u64 outputs = (__u64)w->out_h * w->out_w * w->out_c;
+	struct npu_window_sizes sizes = npu_window_sizes(task);
 
 	if (!w->in_c || !w->stride_h || !w->stride_w || !w->dilation_h || !w->dilation_w)
 		return;
+	if ((task->flags & NPU_TASK_TYPED) &&
+	    ((task->flags & NPU_TASK_ADD) || w->typed.rounding >= NPU_NR_ROUNDINGS ||
+	     !npu_is_element_size(sizes.in) || !npu_is_element_size(sizes.out)))
+		return;
 
-	cost->sram_read_bytes = task->flags & NPU_TASK_ACC_IN ? 4 * outputs : 0;
-	if (task->flags & NPU_TASK_ACC_OUT)
-		cost->sram_write_bytes = 4 * outputs;
-	else if (task->opcode == NPU_OPCODE_ARGMAX)
-		cost->sram_write_bytes = (task->flags & NPU_TASK_WIDE ? 8 : 4) * outputs;
-	else
-		cost->sram_write_bytes = outputs;
+	cost->sram_read_bytes = task->flags & NPU_TASK_ACC_IN ? sizes.acc * outputs : 0;
+	cost->sram_write_bytes = (task->flags & NPU_TASK_ACC_OUT ? sizes.acc : sizes.out) * outputs;
 
 	if (cost->engine == NPU_ENGINE_MAC) {
 		npu_cost_mac(task, target, cost);
 	} else if (w->in_c == w->out_c) {
-		cost->work = npu_cost_mul(outputs, (__u64)w->kernel_h * w->kernel_w);
+		cost->work = npu_cost_mul(outputs, (__u64)w->kernel_h * w->kernel_w * sizes.in);
 		cost->sram_read_bytes += cost->work;
 	}
+}
+
+/* A lane takes a byte a cycle, so the widest of a function's elements sets its pace. */
+static inline __u32 npu_calc_pace(const struct npu_calc *calc)
+{
+	__u32 i, widest = 0;
+
+	for (i = 0; i <= npu_function_inputs((enum npu_function)calc->function); i++) {
+		if (!npu_is_element_size(calc->bytes[i]))
+			return 0;
+		widest = calc->bytes[i] > widest ? calc->bytes[i] : widest;
+	}
+	return widest;
+}
+
+static inline void npu_cost_calc(const struct npu_calc *calc, struct npu_task_cost *cost)
+{
+	enum npu_function function = (enum npu_function)calc->function;
+	__u64 elements = 1;
+	__u32 i;
+
+	if (calc->function >= NPU_NR_FUNCTIONS)
+		return;
+	for (i = 0; i < NPU_VIEW_DIMS; i++)
+		elements = npu_cost_mul(elements, calc->size[i]);
+	cost->work = elements * npu_calc_pace(calc);
+	cost->sram_write_bytes = elements * calc->bytes[NPU_CALC_OUT];
+	cost->sram_read_bytes = npu_function_table_bytes(function);
+	for (i = 1; i <= npu_function_inputs(function); i++)
+		cost->sram_read_bytes += elements * calc->bytes[i];
 }
 
 static inline void npu_cost_elementwise(const struct npu_task *task, struct npu_task_cost *cost)
@@ -218,6 +296,16 @@ static inline void npu_cost_resize(const struct npu_task *task, struct npu_task_
 	cost->sram_write_bytes = outputs;
 }
 
+/* One past the last byte of its slot that a valid DMA task may reach. */
+static inline __u64 npu_dma_slot_end(const struct npu_task *task)
+{
+	const struct npu_dma *dma = &task->dma;
+	__u64 last = (task->opcode == NPU_OPCODE_GATHER ? task->gather.limit : dma->count[2]) - 1;
+
+	return (__u64)dma->offset + dma->bytes + (__u64)(dma->count[0] - 1) * dma->dram_stride[0] +
+	       (__u64)(dma->count[1] - 1) * dma->dram_stride[1] + last * dma->dram_stride[2];
+}
+
 #define NPU_OPCODE_TRAITS(NAME, name, ENGINE, flags) { NPU_ENGINE_##ENGINE, flags },
 
 /**
@@ -252,8 +340,12 @@ static inline enum npu_task_verdict npu_task_cost(const struct npu_task *task,
 		npu_cost_elementwise(task, cost);
 	else if (task->opcode == NPU_OPCODE_SOFTMAX)
 		npu_cost_softmax(task, cost);
-	else
+	else if (task->opcode <= NPU_OPCODE_BILINEAR_F32)
 		npu_cost_resize(task, cost);
+	else if (task->opcode == NPU_OPCODE_CALC)
+		npu_cost_calc(&task->calc, cost);
+	else
+		npu_cost_gather(task, target, cost);
 
 	if (!cost->work)
 		return NPU_TASK_BAD_FIELD;

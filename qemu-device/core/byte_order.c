@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <stdbool.h>
+
 #include "byte_order.h"
 
 #define CONVERT(field)                              \
 	((field) = _Generic((field),                \
 		 __u16: le16toh((uint16_t)(field)), \
+		 __s16: le16toh((uint16_t)(field)), \
 		 __u32: le32toh((uint32_t)(field)), \
 		 __s32: le32toh((uint32_t)(field)), \
 		 __u64: le64toh((uint64_t)(field))))
@@ -37,7 +40,7 @@ static void convert_arith(struct npu_arith *arith)
 	CONVERT(arith->out.multiplier);
 }
 
-static void convert_window(struct npu_window *w)
+static void convert_window(struct npu_window *w, bool typed)
 {
 	convert_image(&w->in);
 	convert_image(&w->out);
@@ -59,8 +62,16 @@ static void convert_window(struct npu_window *w)
 	CONVERT(w->quant.multiplier);
 	CONVERT(w->weights); /* shares its place with w->count */
 	CONVERT(w->channels);
-	convert_image(&w->addend);
-	convert_arith(&w->add);
+	if (typed) {
+		CONVERT_EACH(w->typed.weight_stride);
+		CONVERT(w->typed.min);
+		CONVERT(w->typed.max);
+		CONVERT(w->typed.in_zero);
+		CONVERT(w->typed.out_zero);
+	} else {
+		convert_image(&w->addend);
+		convert_arith(&w->add);
+	}
 }
 
 static void convert_view(struct npu_view *view)
@@ -77,6 +88,26 @@ static void convert_elementwise(struct npu_elementwise *e)
 	convert_view(&e->b);
 	convert_arith(&e->arith);
 	CONVERT(e->table);
+}
+
+static void convert_calc(struct npu_calc *calc)
+{
+	CONVERT_EACH(calc->size);
+	for (int view = 0; view < NPU_CALC_VIEWS; view++)
+		convert_view(&calc->views[view]);
+	CONVERT_EACH(calc->multiplier);
+	CONVERT(calc->table);
+	CONVERT_EACH(calc->zero);
+	CONVERT(calc->min);
+	CONVERT(calc->max);
+}
+
+static void convert_gather(struct npu_gather *gather)
+{
+	convert_dma(&gather->dma);
+	CONVERT(gather->indices);
+	CONVERT(gather->index_bytes);
+	CONVERT(gather->limit);
 }
 
 static void convert_softmax(struct npu_softmax *s)
@@ -116,7 +147,7 @@ void npu_task_convert(struct npu_task *task)
 		convert_dma(&task->dma);
 		break;
 	case NPU_OPCODE_CONV ... NPU_OPCODE_ARGMAX:
-		convert_window(&task->window);
+		convert_window(&task->window, task->flags & NPU_TASK_TYPED);
 		break;
 	case NPU_OPCODE_FILL ... NPU_OPCODE_MUL:
 		convert_elementwise(&task->elementwise);
@@ -126,6 +157,12 @@ void npu_task_convert(struct npu_task *task)
 		break;
 	case NPU_OPCODE_NEAREST ... NPU_OPCODE_BILINEAR_F32:
 		convert_resize(&task->resize);
+		break;
+	case NPU_OPCODE_CALC:
+		convert_calc(&task->calc);
+		break;
+	case NPU_OPCODE_GATHER:
+		convert_gather(&task->gather);
 		break;
 	default:
 		break;

@@ -89,7 +89,7 @@ static bool separate(struct npu_task *task)
 		return false;
 	switch (task->opcode) {
 	case NPU_OPCODE_CONV ... NPU_OPCODE_POOL_SUM:
-		separate_image(&w->out, w->out_w, w->out_c);
+		separate_image(&w->out, w->out_w, w->out_c * npu_window_sizes(task).out);
 		/* Wider strides may have pushed the output past its area. */
 		if (!npu_operands_fit(task, CARRIES, &outside))
 			return false;
@@ -197,6 +197,20 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsi
 
 	if (opcode <= NPU_OPCODE_STORE)
 		npu_task_init_dma(&made.task, opcode, NPU_SLOT_SCRATCH, 0, 0, SLOT_BYTES);
+	else if (opcode == NPU_OPCODE_GATHER)
+		made.task = (struct npu_task){
+			.opcode = opcode,
+			.gather = { { NPU_SLOT_SCRATCH,
+				      0,
+				      64,
+				      16,
+				      { 1, 1, 8 },
+				      { 0, 0, 16 },
+				      { 0, 0, 16 } },
+				    0,
+				    4,
+				    SLOT_BYTES / 16 },
+		};
 	else
 		random_task_make(&made, opcode, state);
 	memcpy(data + at, &made.task, NPU_TASK_BYTES);

@@ -39,7 +39,10 @@ static void simulate(const struct npu_model *model)
 	void *inputs = calloc(model_input_bytes(model) ?: 1, 1);
 	void *outputs = malloc(model_output_bytes(model));
 
-	require(inputs && outputs && !model_simulate(model, inputs, outputs, NULL));
+	/* A model may compute an index that is out of range. */
+	require(inputs && outputs &&
+		(!model_simulate(model, inputs, outputs, NULL) ||
+		 strstr(npu_last_error(), "faults: slot")));
 	free(inputs);
 	free(outputs);
 }
@@ -56,7 +59,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		npu_model_close(model);
 		return 0;
 	}
-	if (npu_tflite_read(data, size, &graph))
+	if (npu_tflite_read(data, size, &opts, &graph))
 		return 0;
 
 	npu_target_default(&target);

@@ -101,7 +101,7 @@ ordinary_mistakes_have_their_own_messages() {
 	refuses 1 'absent.tflite: No such file' compile absent.tflite -o out.npu
 	refuses 1 'a raw profile, not a model' compile "$RAW" -o out.npu
 	refuses 1 'a float model' compile "$REFUSED/float.tflite" -o out.npu
-	refuses 1 'unsupported operators: ABS' compile "$REFUSED/operators.tflite" -o out.npu
+	refuses 1 'unsupported operators: SIGN' compile "$REFUSED/operators.tflite" -o out.npu
 	[[ ! -e out.npu ]]
 }
 

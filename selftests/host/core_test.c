@@ -197,6 +197,43 @@ TEST_F(core, strided_flipping_dma_gathers_and_scatters)
 	EXPECT_EQ(24, COUNTER(DRAM_READ_BYTES));
 }
 
+/* Load the first two input bytes as an index, and gather the 10 bytes of that row. */
+static void gather_by_input(FIXTURE_DATA(core) * self, uint32_t limit)
+{
+	npu_task_init_dma(&self->tasks[0], NPU_OPCODE_LOAD, INPUT, 0, 0, 2);
+	npu_task_init_dma(&self->tasks[1], NPU_OPCODE_GATHER, INPUT, 7, 100, 10);
+	self->tasks[1].dma.dram_stride[2] = 10;
+	self->tasks[1].gather.index_bytes = 2;
+	self->tasks[1].gather.limit = limit;
+	npu_task_init_dma(&self->tasks[2], NPU_OPCODE_STORE, OUTPUT, 0, 100, 10);
+	memcpy(self->input, "\x2c\x01", 2);
+	self->slots[INPUT].address = rig_map(&self->rig, self->input, BYTES);
+	submit(self, NPU_RING_NORMAL, 1);
+}
+
+TEST_F(core, gather_reads_only_the_row_that_is_named)
+{
+	uint8_t expected[BYTES] = {};
+
+	memcpy(expected, self->input + 3007, 10);
+	gather_by_input(self, 301);
+	EXPECT_COMPLETION(1, NPU_HW_DONE);
+	EXPECT_TRUE(output_is(self, expected));
+	EXPECT_EQ(12, COUNTER(DRAM_READ_BYTES));
+}
+
+TEST_F(core, gather_faults_on_an_index_at_its_limit)
+{
+	gather_by_input(self, 300);
+	EXPECT_FAULT(SLOT, 1, INPUT, 3007);
+}
+
+TEST_F(core, gather_faults_on_a_limit_past_its_slot)
+{
+	gather_by_input(self, BYTES / 10);
+	EXPECT_FAULT(SLOT, 1, INPUT, BYTES);
+}
+
 TEST_F(core, sram_starts_zeroed)
 {
 	submit(self, NPU_RING_NORMAL, 1);

@@ -39,6 +39,23 @@ TEST_F(builder, convolution_without_bias_runs)
 	EXPECT_EQ(0, memcmp(expected, result, sizeof(expected)));
 }
 
+/* The reference is undefined here. */
+TEST_F(builder, a_difference_at_a_tiny_scale_saturates)
+{
+	const int8_t inputs[] = { -100, -1, 0, 1, 100, 0, 0, 0, 0, 0 };
+	const int8_t expected[] = { -128, -128, 0, 127, 127 };
+	const float tiny = 1e-9F;
+	NPU_OPTS(npu_tensor_desc, desc, .type = NPU_TYPE_INT8, .scales = &tiny, .nr_scales = 1);
+	int32_t x[] = { INT8(5), INT8(5) }, y = npu_graph_add_tensor(self->graph, &desc);
+	int8_t result[sizeof(expected)];
+
+	ASSERT_NPU_OK(npu_graph_add_op(self->graph, OP(SUB, IN(x[0], x[1]), .output = y)));
+	ASSERT_NPU_OK(npu_graph_finish(self->graph, x, 2, &y, 1));
+	ASSERT_NPU_OK(npu_graph_compile(self->graph, NULL, &self->model));
+	ASSERT_NPU_OK(model_simulate(self->model, inputs, result, NULL));
+	EXPECT_EQ(0, memcmp(expected, result, sizeof(expected)));
+}
+
 TEST_F(builder, outputs_may_be_folded_or_inputs_or_repeated)
 {
 	int32_t x = INT8(2, 1, 3), shape = TENSOR(NPU_TYPE_INT32, NULL, 3);
@@ -69,13 +86,18 @@ TEST_F(builder, the_query_says_why_not)
 		const char *message;
 		const struct npu_op_desc *op;
 	} refusals[] = {
-		{ EOPNOTSUPP, "float32, not int8", OP(RELU, IN(FLOAT(4)), .output = y) },
-		{ EOPNOTSUPP, "empty", OP(RELU, IN(INT8(4, 0)), .output = y) },
+		{ EOPNOTSUPP, "input is float32", OP(RELU, IN(FLOAT(4)), .output = y) },
+		{ EOPNOTSUPP, "empty", OP(FULLY_CONNECTED, IN(x, WEIGHTS(0, 2)), .output = y) },
 		{ EOPNOTSUPP, "kind of ReLU", OP(ADD, IN(x, x), .output = y, .activation = 4) },
 		{ EOPNOTSUPP, "not constant", OP(CONV_2D, IN(x, INT8(1, 1, 1, 2)), .output = y) },
 		{ EOPNOTSUPP, "not constant", OP(RESHAPE, IN(x, index), .output = y) },
 		{ EOPNOTSUPP, "scale of 1/256", OP(SOFTMAX, IN(x), .output = y, .beta = 1) },
-		{ EOPNOTSUPP, "packs data", OP(PACK, IN(x, x), .output = y) },
+		{ EINVAL, "index 4 of 4", OP(GATHER, IN(x, INTS(0, 4)), .output = y, .axis = 1) },
+		{ EINVAL, "mirrors more", OP(MIRROR_PAD, IN(INT8(2), INTS(2, 0)), .output = y) },
+		{ EINVAL, "make up 4",
+		  OP(SPLIT, IN(INTS(1), x), .outputs = LIST(y, INT8(1), INT8(1)),
+		     .nr_outputs = 3) },
+		{ EINVAL, "not a variable", OP(READ_VARIABLE, IN(x), .output = y) },
 		{ EINVAL, "broadcast", OP(ADD, IN(x, INT8(3)), .output = y) },
 		{ EINVAL, "cannot have 1 inputs", OP(ADD, IN(x), .output = y) },
 		{ EINVAL, "missing", OP(ADD, IN(x, 9999), .output = y) },
@@ -147,9 +169,8 @@ TEST_F(builder, order_and_edges_are_checked)
 	EXPECT_NPU_ERROR(EINVAL, "npu_graph_finish", npu_graph_compile(graph, NULL, &self->model));
 	EXPECT_NPU_ERROR(EINVAL, "input 0 of operator 0", npu_graph_finish(graph, &z, 1, &y, 1));
 	EXPECT_NPU_ERROR(EINVAL, "to output 0", npu_graph_finish(graph, &x, 1, &z, 1));
-	EXPECT_NPU_ERROR(EINVAL, "input 1 already", npu_graph_finish(graph, LIST(x, x), 2, &y, 1));
-	EXPECT_NPU_ERROR(EOPNOTSUPP, "0 QUANTIZE", npu_graph_finish(graph, LIST(x, f), 2, &y, 1));
-	ASSERT_NPU_OK(npu_graph_finish(graph, &x, 1, &y, 1));
+	EXPECT_NPU_ERROR(EINVAL, "input 1 already", npu_graph_finish(graph, LIST(x, y), 2, &y, 1));
+	ASSERT_NPU_OK(npu_graph_finish(graph, LIST(x, x, f), 3, &y, 1));
 	EXPECT_NPU_ERROR(EINVAL, "already finished", INT8(1));
 }
 

@@ -75,7 +75,7 @@ static bool agree(struct npu_compute *a, struct npu_compute *b, const struct ran
 
 TEST_F(kernels, match_the_portable_ones)
 {
-	for (int opcode = NPU_OPCODE_CONV; opcode < NPU_NR_OPCODES; opcode++) {
+	for (int opcode = NPU_OPCODE_CONV; opcode <= NPU_OPCODE_CALC; opcode++) {
 		for (int i = 0; i < TASKS_PER_OPCODE; i++) {
 			struct random_task made;
 
@@ -128,6 +128,30 @@ TEST_F(kernels, match_at_the_limits_of_their_workspace)
 	}
 }
 
+/* Products of the extreme values, in sums that pass 32 bits many times over. */
+TEST_F(kernels, sum_typed_products_in_64_bits)
+{
+	for (int bytes = 1; bytes <= 2; bytes++) {
+		const int64_t depth = NPU_SIMD_MAX_DEPTH, weight = bytes == 1 ? -128 : -32640;
+		struct npu_window *w;
+		struct random_task made;
+		uint64_t address;
+		uint8_t *sram;
+
+		make_row(&made, NPU_OPCODE_CONV, 1, 1, depth, 1);
+		w = &made.task.window;
+		made.task.flags |= NPU_TASK_TYPED;
+		w->weights = 0;
+		w->acc = 2 * depth;
+		w->typed =
+			(struct npu_typed){ { 0, 0, bytes }, .in_bytes = 2, .weight_bytes = bytes };
+		sram = memset(malloc(w->acc + 8 + NPU_SRAM_SLACK), 0x80, w->acc);
+		EXPECT_EQ(0, npu_compute_run(self->tested, &made.task, sram, w->acc + 8, &address));
+		EXPECT_EQ(-32640 * weight * depth, npu_load(sram + w->acc, 8));
+		free(sram);
+	}
+}
+
 /* Such an output is unspecified, but must still not show what another client left behind. */
 TEST_F(kernels, leak_nothing_when_an_output_overlaps_its_inputs)
 {
@@ -155,7 +179,7 @@ TEST(a_task_faults_if_sram_is_one_byte_short)
 	unsigned short seed[3] = { 2 };
 
 	ASSERT_NE(NULL, compute);
-	for (int opcode = NPU_OPCODE_CONV; opcode < NPU_NR_OPCODES; opcode++) {
+	for (int opcode = NPU_OPCODE_CONV; opcode <= NPU_OPCODE_CALC; opcode++) {
 		for (int i = 0; i < TASKS_PER_OPCODE; i++) {
 			struct npu_task_cost cost;
 			struct random_task made;

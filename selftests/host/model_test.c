@@ -16,6 +16,10 @@
 /* SOURCE as version 1.0 of the format has it. Every later version must still run it. */
 #define SAMPLE "selftests/formats/model-1.0.npu"
 
+/* Likewise for version 2.0, with state. */
+#define CASE_2	 "selftests/tflite/converted/streaming_variables"
+#define SAMPLE_2 "selftests/formats/model-2.0.npu"
+
 FIXTURE(sample)
 {
 	struct npu_file_header *header;
@@ -91,11 +95,27 @@ TEST_F(sample, saved_again_has_the_same_bytes)
 	size_t size;
 	void *data;
 
-	ASSERT_NPU_OK(reopen(self, SAMPLE, NULL));
+	free(self->header);
+	ASSERT_NPU_OK(
+		npu_file_read(SAMPLE_2, "model", INT_MAX, (void **)&self->header, &self->size));
+	ASSERT_NPU_OK(reopen(self, SAMPLE_2, NULL));
+	EXPECT_STREQ("output_0", npu_model_output(self->model, 0)->signature_name);
+	ASSERT_NPU_OK(model_case_compare(self->model, CASE_2));
 	ASSERT_NPU_OK(npu_model_save(self->model, self->path));
 	ASSERT_NPU_OK(npu_file_read(self->path, "model", INT_MAX, &data, &size));
 	EXPECT_TRUE(size == self->size && !memcmp(data, self->header, size));
 	free(data);
+}
+
+TEST_F(sample, saved_in_the_present_version_loses_nothing)
+{
+	uint64_t hash = self->header->hash;
+
+	ASSERT_NPU_OK(reopen(self, SAMPLE, NULL));
+	ASSERT_NPU_OK(npu_model_save(self->model, self->path));
+	ASSERT_NPU_OK(reopen(self, self->path, NULL));
+	EXPECT_EQ(hash, npu_model_hash(self->model));
+	ASSERT_NPU_OK(model_case_compare(self->model, CASE));
 }
 
 TEST_F(sample, stripped_keeps_its_program)
@@ -168,8 +188,8 @@ TEST_F(sample, versions_are_checked)
 {
 	struct npu_file_header *header = self->header;
 
-	ASSERT_NPU_OK(open_changed(self, &header->major, NPU_FILE_MAJOR | 7 << 16));
-	EXPECT_NPU_ERROR(EOPNOTSUPP, "format version 2.0", open_changed(self, &header->major, 2));
+	ASSERT_NPU_OK(open_changed(self, &header->major, 1 | 7 << 16));
+	EXPECT_NPU_ERROR(EOPNOTSUPP, "format version 3.0", open_changed(self, &header->major, 3));
 	EXPECT_NPU_ERROR(EOPNOTSUPP, "instruction set 99",
 			 open_changed(self, &header->isa_version, 99));
 }

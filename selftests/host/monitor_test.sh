@@ -175,7 +175,7 @@ wrong_usage_names_the_fix() {
 	refused 2 'one of --pid and --cgroup' metrics --pid 1 --cgroup /
 	refused 2 'go only with' metrics --prometheus file --format json
 	refused 2 'from 10ms to 24h' top --period 1ms
-	refused 2 'share, requests, queue, memory or pid' top --sort name
+	refused 2 'share, requests, queue, memory, pid or p99' top --sort name
 	refused 2 'text or json' top --layers 1 --format csv
 	refused 1 'cannot list the processes in nowhere' top --proc nowhere
 }

@@ -47,6 +47,10 @@ class Page:
         ActionChains(self.browser).send_keys(*keys).perform()
 
     def hover(self, element: Any, x: int = 0, y: int = 0) -> None:
+        """A scroll hides the tooltip, so its event must have passed first."""
+        self.browser.execute_async_script("""
+            arguments[0].scrollIntoView({block: "nearest"});
+            requestAnimationFrame(() => requestAnimationFrame(arguments[1]));""", element)
         ActionChains(self.browser, 0).move_to_element_with_offset(element, x, y).perform()
 
     def column(self, number: int) -> list[str]:
@@ -122,10 +126,11 @@ def test_the_filter_and_the_order_go_by_what_is_shown(page: Page) -> None:
     page.open()
     page.all("#layers th")[1].click()
     assert page.column(2) == sorted(page.column(2), key=str.lower)
-    for word, ids in ("block1_conv2", ["2"]), ("11", ["11"]), ("BiasAdd", []):
+    # Layer 11 has no MACs, and so no point.
+    for word, ids, points in ("block1_conv2", ["2"], 1), ("11", ["11"], 0), ("BiasAdd", [], 0):
         page.one("#layer-filter").send_keys(Keys.CONTROL, "a", Keys.NULL, word)
         assert page.column(1) == ids
-        assert len(page.all(POINTS)) == len(ids)
+        assert len(page.all(POINTS)) == points
 
 
 def test_nothing_is_cut_off(page: Page) -> None:

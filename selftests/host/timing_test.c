@@ -138,4 +138,25 @@ TEST_F(timing, only_a_load_that_nothing_hides_is_a_stall)
 	EXPECT_EQ(734, COUNTED(BUSY_CYCLES));
 }
 
+TEST_F(timing, wide_elements_take_a_pass_for_each_byte)
+{
+	struct npu_task task = product(64, 32, 100);
+
+	task.flags = NPU_TASK_TYPED;
+	task.window.typed = (struct npu_typed){ .in_bytes = 2, .weight_bytes = 1, .out_bytes = 2 };
+	ASSERT_EQ(NPU_FAULT_NONE, run(self, &task, 1));
+	EXPECT_EQ(2 * (62 + 200), COUNTED(BUSY_CYCLES));
+	EXPECT_EQ(64 * 32 * 100, COUNTED(MACS));
+	EXPECT_EQ(64 * 200 + 2 * 3200 + 32 * 16, COUNTED(SRAM_READ_BYTES));
+	EXPECT_EQ(64 * 32 * 2, COUNTED(SRAM_WRITE_BYTES));
+
+	task = (struct npu_task){ .opcode = NPU_OPCODE_CALC };
+	task.calc = (struct npu_calc){ { 1, 1, 1, 320 },
+				       .bytes = { 2, 4, 1 },
+				       .function = NPU_FUNCTION_MAX };
+	ASSERT_EQ(NPU_FAULT_NONE, run(self, &task, 1));
+	EXPECT_EQ(8 + 40, COUNTED(BUSY_CYCLES));
+	EXPECT_EQ(320 * 5, COUNTED(SRAM_READ_BYTES));
+}
+
 TEST_HARNESS_MAIN

@@ -33,7 +33,8 @@ size_t model_output_bytes(const struct npu_model *model)
 	return total_bytes(model->outputs, model->nr_outputs);
 }
 
-static int fill_slots(const struct npu_model *model, struct npu_sim_slot *slots, const char *inputs)
+static int fill_slots(const struct npu_model *model, struct npu_sim_slot *slots, const char *inputs,
+		      const void *state)
 {
 	for (uint32_t i = 0; i < model->nr_slots; i++) {
 		slots[i].size = npu_model_slot_bytes(model, i);
@@ -44,6 +45,8 @@ static int fill_slots(const struct npu_model *model, struct npu_sim_slot *slots,
 		memset(slots[i].data, POISON, slots[i].size);
 		if (i == NPU_SLOT_WEIGHTS && model->weight_bytes)
 			memcpy(slots[i].data, model->weights, model->weight_bytes);
+		if (model->nr_states && i == model->states->slot)
+			memcpy(slots[i].data, state ?: model->first_state, model->state_bytes);
 	}
 
 	for (uint32_t i = 0; i < model->nr_inputs; i++) {
@@ -99,16 +102,19 @@ static int run_program(const struct npu_model *model, const struct npu_sim_slot 
 	return 0;
 }
 
-int model_simulate(const struct npu_model *model, const void *inputs, void *outputs,
-		   uint64_t *counters)
+/* @state, unless it is NULL, goes in and comes out changed. */
+static int simulate_step(const struct npu_model *model, const void *inputs, void *outputs,
+			 uint64_t *counters, void *state)
 {
 	struct npu_sim_slot slots[NPU_MAX_SLOTS] = {};
 	struct npu_task_record *records = calloc(model->nr_tasks + 1, sizeof(*records));
-	int err = records ? fill_slots(model, slots, inputs) : npu_fail_nomem();
+	int err = records ? fill_slots(model, slots, inputs, state) : npu_fail_nomem();
 
 	err = err ?: run_program(model, slots, records, counters);
 	err = err ?: check_estimate(model, records);
 	free(records);
+	if (!err && state && model->nr_states)
+		memcpy(state, slots[model->states->slot].data, model->state_bytes);
 	for (uint32_t i = 0; !err && i < model->nr_outputs; i++) {
 		const struct npu_model_io *io = &model->outputs[i];
 
@@ -118,6 +124,12 @@ int model_simulate(const struct npu_model *model, const void *inputs, void *outp
 	for (uint32_t i = 0; i < model->nr_slots; i++)
 		free(slots[i].data);
 	return err;
+}
+
+int model_simulate(const struct npu_model *model, const void *inputs, void *outputs,
+		   uint64_t *counters)
+{
+	return simulate_step(model, inputs, outputs, counters, NULL);
 }
 
 static int read_exactly(const char *path, char *to, size_t bytes)
@@ -212,14 +224,30 @@ int model_case_compare_with(const struct npu_model *model, const char *folder, m
 	return err;
 }
 
-static int simulate(void *model, const void *inputs, void *outputs)
+struct steps {
+	const struct npu_model *model;
+	uint8_t *state;
+};
+
+static int simulate(void *context, const void *inputs, void *outputs)
 {
-	return model_simulate(model, inputs, outputs, NULL);
+	const struct steps *steps = context;
+
+	return simulate_step(steps->model, inputs, outputs, NULL, steps->state);
 }
 
 int model_case_compare(const struct npu_model *model, const char *folder)
 {
-	return model_case_compare_with(model, folder, simulate, (void *)model);
+	struct steps steps = { model, malloc(model->state_bytes + 1) };
+	int err;
+
+	if (!steps.state)
+		return npu_fail_nomem();
+	if (model->nr_states)
+		memcpy(steps.state, model->first_state, model->state_bytes);
+	err = model_case_compare_with(model, folder, simulate, &steps);
+	free(steps.state);
+	return err;
 }
 
 int model_case_check(const char *folder, const char *target)

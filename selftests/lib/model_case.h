@@ -4,7 +4,7 @@
  *
  * A case is a folder with model.tflite and, for runs K = 0, 1..., inputK.bin and
  * outputK.bin. Several tensors stand end to end in that file, or in files
- * outputK.0.bin, outputK.1.bin and so on.
+ * outputK.0.bin, outputK.1.bin and so on. The runs are successive steps of one stream.
  *
  * All return 0 or a negative errno, and say why in npu_last_error().
  */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "npu_timing.h"
 #include "random_task.h"
 
 #define MAX_OPERANDS 6
@@ -101,9 +102,10 @@ static void add_image(struct maker *m, struct npu_image *image, int h, int w, in
 		    (h - 1) * image->row_stride + (w - 1) * image->pixel_stride + pixel_bytes);
 }
 
-static void add_view(struct maker *m, struct npu_view *view, const __u32 *size, bool input)
+static void add_view(struct maker *m, struct npu_view *view, const __u32 *size, bool input,
+		     int bytes)
 {
-	int span = 1, behind = 0;
+	int span = bytes, behind = 0;
 
 	for (int i = NPU_VIEW_DIMS - 1; i >= 0; i--) {
 		int stride = input && one_in(m, 6) ? 0 : span + (one_in(m, 3) ? pick_gap(m) : 0);
@@ -164,11 +166,47 @@ static void pick_window_shape(struct maker *m, struct npu_window *w, int opcode)
 		w->out_c = w->in_c;
 }
 
+static int16_t pick_word(struct maker *m)
+{
+	return (int16_t)(one_in(m, 4) ? pick(m, INT16_MIN, INT16_MAX) : pick_byte(m));
+}
+
+static void pick_typed(struct maker *m, struct npu_typed *t, bool mac)
+{
+	t->in_bytes = 1 << pick(m, 0, mac ? 1 : 2);
+	t->weight_bytes = one_in(m, 4) ? 2 : 1;
+	t->out_bytes = 1 << pick(m, 0, 2);
+	t->in_zero = (int16_t)(one_in(m, 2) ? pick_word(m) : 0);
+	t->rounding = pick(m, 0, NPU_NR_ROUNDINGS - 1);
+	if (!one_in(m, 6)) {
+		t->min = INT32_MIN;
+		t->max = INT32_MAX;
+	}
+}
+
+/* With their depth or their channels innermost. */
+static void add_typed_weights(struct maker *m, struct npu_window *w, bool conv)
+{
+	int inner = pick(m, 2, 3), outer = 5 - inner;
+	const __u32 shape[] = { w->kernel_h, w->kernel_w, conv ? w->in_c : 1, w->out_c };
+	const __u32 size[] = { shape[0], shape[1], shape[outer], shape[inner] };
+	struct npu_view view;
+
+	add_view(m, &view, size, true, w->typed.weight_bytes);
+	m->operands[m->nr_operands - 1].addr = &w->weights;
+	w->weights = view.addr;
+	memcpy(w->typed.weight_stride, view.stride, sizeof(view.stride));
+	w->typed.weight_stride[outer] = view.stride[2];
+	w->typed.weight_stride[inner] = view.stride[3];
+}
+
 static void make_window(struct maker *m)
 {
 	struct npu_task *task = m->task;
 	struct npu_window *w = &task->window;
 	bool mac = task->opcode <= NPU_OPCODE_DEPTHWISE, argmax = task->opcode == NPU_OPCODE_ARGMAX;
+	bool typed = !argmax && one_in(m, 3);
+	struct npu_window_sizes sizes;
 	uint64_t weights;
 
 	do {
@@ -177,26 +215,32 @@ static void make_window(struct maker *m)
 			  (task->opcode == NPU_OPCODE_CONV ? w->in_c : 1);
 	} while (weights * w->out_h * w->out_w >
 		 (task->opcode == NPU_OPCODE_CONV ? MAX_WORK : MAX_WORK / 8));
-	task->flags |= mac && one_in(m, 4) ? NPU_TASK_ADD : 0;
+	task->flags |= typed ? NPU_TASK_TYPED : mac && one_in(m, 4) ? NPU_TASK_ADD : 0;
 	task->flags |= argmax && one_in(m, 2) ? NPU_TASK_WIDE : 0;
 	w->in_zero = pick_byte(m);
 	w->weight_zero = (int8_t)(one_in(m, 3) ? pick_byte(m) : 0);
 	pick_requant(m, &w->quant, -3);
 	pick_arith(m, &w->add, -NPU_ADD_SHIFT);
+	if (typed)
+		pick_typed(m, &w->typed, mac);
+	if (typed && one_in(m, 3))
+		w->channels = NPU_NO_CHANNELS;
+	sizes = npu_window_sizes(task);
 
-	add_image(m, &w->in, w->in_h, w->in_w, w->in_c);
-	if (mac)
+	add_image(m, &w->in, w->in_h, w->in_w, (int)(w->in_c * sizes.in));
+	if (mac && typed)
+		add_typed_weights(m, w, task->opcode == NPU_OPCODE_CONV);
+	else if (mac)
 		add_operand(m, &w->weights, weights);
 	else
 		w->count = one_in(m, 2) ? 0 : (uint32_t)jrand48(m->seed) >> pick(m, 0, 31);
 	if (task->flags & NPU_TASK_CARRY)
-		add_operand(m, &w->acc, 4 * w->out_h * w->out_w * w->out_c);
+		add_operand(m, &w->acc, sizes.acc * w->out_h * w->out_w * w->out_c);
 	if (task->flags & NPU_TASK_ACC_OUT)
 		return;
-	add_image(m, &w->out, w->out_h, w->out_w,
-		  w->out_c * (task->flags & NPU_TASK_WIDE ? 2 : 1) * (argmax ? 4 : 1));
-	if (mac)
-		add_operand(m, &w->channels, w->out_c * NPU_CHANNEL_BYTES);
+	add_image(m, &w->out, w->out_h, w->out_w, (int)(w->out_c * sizes.out));
+	if (mac && sizes.channel)
+		add_operand(m, &w->channels, w->out_c * sizes.channel);
 	if (task->flags & NPU_TASK_ADD)
 		add_image(m, &w->addend, w->out_h, w->out_w, w->out_c);
 }
@@ -210,13 +254,33 @@ static void make_elementwise(struct maker *m)
 		e->size[i] = i == NPU_VIEW_DIMS - 1 ? pick_size(m, 20, 100) : pick_size(m, 2, 6);
 	e->value = pick_byte(m);
 	pick_arith(m, &e->arith, opcode == NPU_OPCODE_MUL ? -7 : -NPU_ADD_SHIFT);
-	add_view(m, &e->out, e->size, false);
+	add_view(m, &e->out, e->size, false, 1);
 	if (opcode != NPU_OPCODE_FILL)
-		add_view(m, &e->a, e->size, true);
+		add_view(m, &e->a, e->size, true, 1);
 	if (opcode == NPU_OPCODE_LOOKUP)
 		add_operand(m, &e->table, NPU_LOOKUP_BYTES);
 	if (opcode >= NPU_OPCODE_ADD)
-		add_view(m, &e->b, e->size, true);
+		add_view(m, &e->b, e->size, true, 1);
+}
+
+static void make_calc(struct maker *m)
+{
+	struct npu_calc *c = &m->task->calc;
+
+	c->function = pick(m, 0, NPU_NR_FUNCTIONS - 1);
+	c->min = (int16_t)(one_in(m, 6) ? pick_word(m) : INT16_MIN);
+	c->max = (int16_t)(one_in(m, 6) ? pick_word(m) : INT16_MAX);
+	for (int i = 0; i < NPU_VIEW_DIMS; i++)
+		c->size[i] = i == NPU_VIEW_DIMS - 1 ? pick_size(m, 20, 100) : pick_size(m, 2, 6);
+	for (uint32_t i = 0; i <= npu_function_inputs(c->function); i++) {
+		c->bytes[i] = 1 << pick(m, 0, 2);
+		c->multiplier[i] = pick_multiplier(m);
+		c->shift[i] = pick_shift(m, -2);
+		c->zero[i] = pick_word(m);
+		add_view(m, &c->views[i], c->size, i, c->bytes[i]);
+	}
+	if (npu_function_table_bytes(c->function))
+		add_operand(m, &c->table, npu_function_table_bytes(c->function));
 }
 
 static void make_softmax(struct maker *m)
@@ -272,6 +336,8 @@ void random_task_make(struct random_task *out, enum npu_opcode opcode, unsigned 
 		make_elementwise(&m);
 	else if (opcode == NPU_OPCODE_SOFTMAX)
 		make_softmax(&m);
+	else if (opcode == NPU_OPCODE_CALC)
+		make_calc(&m);
 	else
 		make_resize(&m);
 	out->sram_bytes = place_operands(&m);
@@ -299,7 +365,7 @@ void random_task_fill(const struct random_task *made, uint8_t *sram, unsigned sh
 		noise = noise * 1664525 + 1013904223;
 		sram[i] = noise >> 24;
 	}
-	if (task->opcode > NPU_OPCODE_ARGMAX)
+	if (task->opcode > NPU_OPCODE_ARGMAX || (task->flags & NPU_TASK_TYPED))
 		return;
 	if (task->flags & NPU_TASK_ACC_IN)
 		fill_words(&m, sram + w->acc, n * w->out_h * w->out_w, false);

@@ -2,11 +2,15 @@
 """Run libnpu_delegate.so in TensorFlow's own interpreter, in the guest. Prints TAP."""
 
 import csv
+import ctypes
 import json
 import multiprocessing
 import os
+import signal
 import subprocess
 import sys
+import tempfile
+import time
 import traceback
 from collections.abc import Callable
 from functools import partial
@@ -17,13 +21,15 @@ import numpy as np
 import reference
 import tensorflow as tf
 
-LIBRARY = f"{os.environ['NPU_BUILD']}/lib/libnpu_delegate.so"
+LIBRARY = "libnpu_delegate.so"
 SAMPLES = Path(__file__).parent.parent / "models"
 COMMITTED = Path(__file__).parent / "cases"
-RANDOM_CASES = 300
+CONVERTED = Path(__file__).parent / "converted"
+CHOICES = Path(__file__).parent / "choices"
+RANDOM_CASES = 600
 
-# These are not worth a request by themselves, so the delegate may leave them.
-NO_WORK = {"RESHAPE", "EXPAND_DIMS", "SQUEEZE", "SHAPE", "PACK", "STRIDED_SLICE", "DEQUANTIZE"}
+# These stay with the interpreter.
+RESOURCES = {"CALL_ONCE", "VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE"}
 
 invocations = 0
 
@@ -34,11 +40,21 @@ def delegate(**options: Any) -> Any:
 
 def delegated(folder: Path, **options: Any) -> Any:
     model = (folder / "model.tflite").read_bytes()
-    return reference.interpreter(model, experimental_delegates=[delegate(**options)])
+    delegates = [delegate(**options)]
+    try:
+        return reference.interpreter(model, experimental_delegates=delegates)
+    except ValueError:
+        # The reference kernels do not list every operator.
+        resolver = reference.Resolver.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+        return reference.interpreter(model, resolver, experimental_delegates=delegates)
 
 
-def read_inputs(runner: Any, folder: Path) -> list[Any]:
-    data, inputs = (folder / "input0.bin").read_bytes(), []
+def read_step(folder: Path, kind: str, step: int) -> bytes:
+    return b"".join(path.read_bytes() for path in sorted(folder.glob(f"{kind}{step}.*")))
+
+
+def read_inputs(runner: Any, folder: Path, step: int = 0) -> list[Any]:
+    data, inputs = read_step(folder, "input", step), []
     for detail in runner.get_input_details():
         count = int(np.prod(detail["shape"]))
         inputs.append(np.frombuffer(data, detail["dtype"], count).reshape(detail["shape"]))
@@ -53,8 +69,25 @@ def check_output(runner: Any, inputs: list[Any], expected: bytes, parts: int) ->
 
 
 def check_case(runner: Any, folder: Path, parts: int) -> None:
-    expected = b"".join(path.read_bytes() for path in sorted(folder.glob("output0.*")))
-    check_output(runner, read_inputs(runner, folder), expected, parts)
+    step = 0
+    while expected := read_step(folder, "output", step):
+        check_output(runner, read_inputs(runner, folder, step), expected, parts)
+        step += 1
+
+
+def split_of(runner: Any) -> tuple[int, set[str]]:
+    """How many parts the NPU has, and the operators that stay on the CPU."""
+    ops = runner._get_ops_details()
+    parts = [op for op in ops if op["op_name"] == "DELEGATE"]
+    fed = {index for part in parts for index in part["inputs"]}
+    made = {index for part in parts for index in part["outputs"]}
+    needed = fed | {detail["index"] for detail in runner.get_output_details()}
+    left = set()
+    for op in reversed(ops[: len(ops) - len(parts)]):
+        if set(op["outputs"]) & (needed - made) or not len(op["outputs"]):
+            left.add(op["op_name"])
+            needed |= set(op["inputs"])
+    return len(parts), left
 
 
 def npu(*arguments: str) -> Any:
@@ -97,7 +130,7 @@ def runs_in_part(folder: Path) -> None:
         taken.update({layer["id"]: layer["op"] for layer in layers_of(request)})
     assert taken.items() <= ops.items(), taken
     left = {name for index, name in ops.items() if index not in taken}
-    assert left == {"GELU", "TRANSPOSE_CONV", "DELEGATE"}, left
+    assert left == {"REDUCE_MIN", "DELEGATE"}, left
 
 
 def follows_a_resize(folder: Path) -> None:
@@ -108,6 +141,64 @@ def follows_a_resize(folder: Path) -> None:
             runner.resize_tensor_input(runner.get_input_details()[0]["index"], image.shape)
             runner.allocate_tensors()
         check_output(runners[0], [image], reference.join(reference.invoke(runners[1], [image])), 1)
+
+
+def shows_one_inference(folder: Path) -> None:
+    capture = str(folder / "split.cap")
+    runner = delegated(folder)
+    with subprocess.Popen(["npu", "record", "-o", capture, "-p", str(os.getpid())]) as recorder:
+        library = ctypes.CDLL("libnpu.so.1")
+        library.npu_annotations_enabled.restype = ctypes.c_bool
+        while not library.npu_annotations_enabled() and recorder.poll() is None:
+            time.sleep(0.1)
+        check_case(runner, folder, 3)
+        check_case(runner, folder, 3)
+        recorder.send_signal(signal.SIGINT)
+    rows = {row["name"]: row for row in npu("report", capture, "--by", "range")["rows"]}
+    assert (rows["inference"]["calls"], rows["inference"]["requests"]) == (2, 6), rows
+    assert (rows["inference/cpu"]["calls"], rows["inference/cpu"]["requests"]) == (4, 0), rows
+
+
+def names_what_stays(folder: Path) -> None:
+    with tempfile.TemporaryFile() as log:
+        stderr = os.dup(2)
+        os.dup2(log.fileno(), 2)
+        try:
+            delegated(folder, verbose="true")
+        finally:
+            os.dup2(stderr, 2)
+        log.seek(0)
+        assert b"operator 1 (REDUCE_MIN) stays on the CPU" in log.read()
+
+
+def waits_for_a_shape(folder: Path) -> None:
+    model = (folder / "model.tflite").read_bytes()
+    runner = tf.lite.Interpreter(model_content=model, experimental_delegates=[delegate()])
+    runner.resize_tensor_input(0, (1, 12, 12, 3))
+    runner.allocate_tensors()
+    assert split_of(runner) == (1, set()), split_of(runner)
+    check_case(runner, folder, 1)
+
+
+def passes_empty_tensors(folder: Path) -> None:
+    """No row of the stored input passes the threshold. Then the last part has nothing to do."""
+    runners = delegated(folder), reference.interpreter((folder / "model.tflite").read_bytes())
+    (stored,) = read_inputs(runners[0], folder)
+    other, sizes = np.random.default_rng(1).normal(0, 9, stored.shape).astype(np.float32), []
+    assert split_of(runners[0])[0] == 2
+    for values in stored, other, stored:
+        expected = reference.join(reference.invoke(runners[1], [values]))
+        check_output(runners[0], [values], expected, 2 if expected else 1)
+        sizes.append(bool(expected))
+    assert sizes == [False, True, False], sizes
+
+
+def follows_a_reset(folder: Path) -> None:
+    runner = delegated(folder)
+    assert split_of(runner) == (1, set()), split_of(runner)
+    for _ in range(2):
+        check_case(runner, folder, 1)
+        runner.reset_all_variables()
 
 
 inherited: Any = None
@@ -146,9 +237,13 @@ def matches_the_reference(folders: list[Path]) -> None:
     for folder in folders:
         try:
             runner = delegated(folder)
-            ops = [op["op_name"] for op in runner._get_ops_details()]
-            assert ops.count("DELEGATE") == 1 or set(ops) <= NO_WORK, ops
-            check_case(runner, folder, ops.count("DELEGATE"))
+            parts, left = split_of(runner)
+            ops = {op["op_name"] for op in runner._get_ops_details()}
+            has_work = any(word in folder.name for word in ("conv", "connected", "matmul", "lstm"))
+            assert parts or not has_work, ops
+            # Resource variables, and the shapes that one part works out for another, split a model.
+            assert not parts or ops & RESOURCES or "offset" in folder.name or not left, left
+            check_case(runner, folder, parts)
         except (AssertionError, RuntimeError, ValueError) as error:
             failures.append(f"{folder}: {error}")
     assert not failures, "\n".join(failures)
@@ -161,9 +256,18 @@ def plan(work: Path) -> dict[str, Callable[[], None]]:
         # TensorFlow Lite itself refuses to load this one.
         models += [model for model in real if model.parent.name != "person_detect"]
     cases = sorted(work.glob("cases/[0-9]*"))[:RANDOM_CASES] + sorted(work.glob("cases/keras*"))
+    cases += sorted(CONVERTED.iterdir())
+    if "NPU_TEST_CASES" in os.environ:
+        cases += [Path(os.environ["NPU_TEST_CASES"], name) for name in ("dtln_lstm", "wake_word")]
+    split = work / "partly_supported"
     return {
         **{f"{m.parent.name} runs whole": partial(runs_whole, m.parent) for m in models},
-        "a partly supported model": partial(runs_in_part, work / "partly_supported"),
+        "a partly supported model": partial(runs_in_part, split),
+        "its parts are one inference": partial(shows_one_inference, split),
+        "verbose names operators": partial(names_what_stays, split),
+        "an open size": partial(waits_for_a_shape, CHOICES / "open_size_valid"),
+        "empty tensors": partial(passes_empty_tensors, CHOICES / "empty_rows"),
+        "a reset": partial(follows_a_reset, next(work.glob("cases/*-lstm-int8"))),
         "a resized input": partial(follows_a_resize, COMMITTED / "keras_image_classifier"),
         "a pool of forked workers": partial(serves_forked_workers, SAMPLES / "sample_resnet"),
         "a wrong option": explains_a_wrong_option,

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""Every supported operator, with options drawn at random.
+"""Operators with options drawn at random. products.py, layout.py and stateful.py have more.
 
 Each function takes a tensor and returns the result. Scales are chosen so that
 results spread over their range, where a wrong rounding shows.
@@ -7,9 +7,8 @@ results spread over their range, where a wrong rounding shows.
 
 import math
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,15 @@ from builder import Builder, Quant, Shape, Tensor, options
 # The standard deviation of a uniformly random byte.
 BYTE_SPREAD = 74
 RESULT_SPREAD = 40
+
+FLOAT_FUNCTIONS = """NEG SQRT LOG RSQRT SIN COS FLOOR TANH LOGISTIC RELU6 HARD_SWISH
+    MUL SUB DIV MAXIMUM MINIMUM""".split()
+FRACTION = Quant("int16", 1 / 32768)
+
+
+def steps(dtype: str) -> int:
+    """How many values the type has for each one of a byte."""
+    return 256 if dtype == "int16" else 1
 
 
 class RandomModel(Builder):
@@ -28,6 +36,8 @@ class RandomModel(Builder):
         self.rng = random.Random(seed)
         self.arrays = np.random.default_rng(self.rng.getrandbits(64))
         self.size = size
+        self.ranges: dict[int, tuple[int, int]] = {}
+        self.steps = 1
 
     def chance(self, probability: float = 0.5) -> bool:
         return self.rng.random() < probability
@@ -40,11 +50,13 @@ class RandomModel(Builder):
         outer = [self.rng.choice([1, 1, 2, 3]) for _ in range(rank - 3)]
         return (*outer, *(self.dim() for _ in range(min(rank, 3))))
 
-    def quant(self, dtype: str, near: float = 0.04) -> Quant:
+    def quant(self, dtype: str, near: float = 0) -> Quant:
         """Now and then the ratio of scales is a power of two, which makes ties in rounding."""
         exponent = self.rng.randint(-1, 1) if self.chance(0.2) else self.rng.uniform(-1.5, 1.5)
         zero = self.rng.choice([-128, 0, self.rng.randint(-128, 127), self.rng.randint(-30, 30)])
-        scale = min(max(near * 2**exponent, 0.002), 2.0)
+        scale = min(max((near * steps(dtype) or 0.04) * 2**exponent, 0.002), 2.0)
+        if dtype == "int16":
+            return Quant(dtype, scale / 256)
         return Quant(dtype, scale, zero + (128 if dtype == "uint8" else 0))
 
     def values(self, shape: Sequence[int], dtype: str) -> Any:
@@ -67,6 +79,9 @@ class RandomModel(Builder):
         return [self._draw(tensor) for tensor in self.inputs]
 
     def _draw(self, tensor: Tensor) -> Any:
+        if tensor.index in self.ranges:
+            low, high = self.ranges[tensor.index]
+            return self.arrays.integers(low, high, tensor.shape, tensor.quant.dtype)
         if tensor.quant.dtype != "float32":
             return self.values(tensor.shape, tensor.quant.dtype)
         # Multiples of 1/64 are ties for the scale of 1/32 that float_input() often takes.
@@ -97,10 +112,10 @@ def weighted(
     m: RandomModel, x: Tensor, shape: Shape, axis: int
 ) -> tuple[list[Tensor | None], Quant]:
     """Make weights with their channels along axis, and a bias. Returns inputs and result."""
-    dtype, channels = x.quant.dtype, shape[axis]
-    out = m.quant(dtype)
-    spread = BYTE_SPREAD**2 * math.sqrt(math.prod(shape) / channels)
-    scale: Any = out.scale * RESULT_SPREAD / (x.quant.scale * spread)
+    wide, channels = x.quant.dtype == "int16", shape[axis]
+    dtype, out = "int8" if wide else x.quant.dtype, m.quant(x.quant.dtype)
+    spread = BYTE_SPREAD**2 * math.sqrt(math.prod(shape) / channels) * steps(out.dtype)
+    scale: Any = out.scale * RESULT_SPREAD * steps(out.dtype) / (x.quant.scale * spread)
     values = m.values(shape, dtype)
     if dtype == "uint8":
         quant = Quant(dtype, scale, m.rng.randint(100, 156))
@@ -114,7 +129,7 @@ def weighted(
     # TensorFlow Lite cannot run a quantised CONV_2D that has no bias.
     if m.chance(0.7) or (len(shape), axis) == (4, 0):
         biases = m.arrays.normal(0, spread / 2, channels)
-        bias = m.constant(biases, Quant("int32", scale * x.quant.scale))
+        bias = m.constant(biases, Quant("int64" if wide else "int32", scale * x.quant.scale))
     return [x, m.constant(values, quant), bias], out
 
 
@@ -185,8 +200,16 @@ def pool(name: str, m: RandomModel, x: Tensor) -> Tensor:
 
 def combine(name: str, m: RandomModel, a: Tensor, b: Tensor) -> Tensor:
     scales = a.quant.scale, b.quant.scale
-    out = m.quant(a.quant.dtype, math.prod(scales) * 128 if name == "MUL" else sum(scales))
-    table = options(name.title(), fusedActivationFunction=m.activation())
+    product = math.prod(scales) * 128 * steps(a.quant.dtype)
+    near = {"MUL": product, "PRELU": product, "SQUARED_DIFFERENCE": sum(scales) ** 2 * 64}
+    out, table = m.quant(a.quant.dtype, near.get(name, sum(scales))), None
+    if name in ("ADD", "SUB", "MUL"):
+        table = options(name.title(), fusedActivationFunction=m.activation())
+    elif name in ("MAXIMUM", "MINIMUM"):
+        out = a.quant
+    # By default, int16 at scales that are all powers of two must be as in shifted_sum().
+    if table and name != "MUL":
+        table.potScaleInt16 = 0.01 < math.log2(out.scale) % 1 < 0.99
     return m.op(name, [a, b], np.broadcast_shapes(a.shape, b.shape), out, table)
 
 
@@ -199,6 +222,22 @@ def binary(name: str, m: RandomModel, x: Tensor) -> Tensor:
     return combine(name, m, x, other) if m.chance() else combine(name, m, other, x)
 
 
+def shifted_sum(m: RandomModel, x: Tensor) -> Tensor:
+    """A sum of int16 whose scales are powers of two."""
+    name, quant = m.rng.choice(["ADD", "SUB"]), Quant("int16", 2.0 ** -m.rng.randint(10, 13))
+    terms = [m.op("QUANTIZE", [x], x.shape, quant)]
+    terms.append(m.operand(x.shape, Quant("int16", quant.scale / 2 ** m.rng.randint(0, 3))))
+    m.rng.shuffle(terms)
+    table = options(name.title(), fusedActivationFunction=m.activation())
+    return m.op(name, terms, x.shape, quant, table)
+
+
+def prelu(m: RandomModel, x: Tensor) -> Tensor:
+    x = with_rank(m, x, 1, 4)
+    shape = tuple(m.rng.choice([1, size]) for size in x.shape[m.rng.randrange(len(x.shape)):])
+    return combine("PRELU", m, x, m.operand(shape, m.quant(x.quant.dtype, 0.005)))
+
+
 def fixed_quant(dtype: str, scale: float, zero: int) -> Quant:
     return Quant(dtype, scale, zero + (128 if dtype == "uint8" else 0))
 
@@ -206,13 +245,41 @@ def fixed_quant(dtype: str, scale: float, zero: int) -> Quant:
 def softmax(m: RandomModel, x: Tensor) -> Tensor:
     x = with_rank(m, x, 1, 4)
     table = options("Softmax", beta=m.rng.choice([1.0, 1.0, 0.5, 2.0, m.rng.uniform(0.3, 3)]))
-    return m.op("SOFTMAX", [x], x.shape, fixed_quant(x.quant.dtype, 1 / 256, -128), table)
+    out = fixed_quant(x.quant.dtype, 1 / 256, -128)
+    return m.op("SOFTMAX", [x], x.shape, FRACTION if out.dtype == "int16" else out, table)
+
+
+def wide_softmax(m: RandomModel, x: Tensor) -> Tensor:
+    x = with_rank(m, x, 1, 4)
+    out = Quant("int16", 1 / 65536, -32768)
+    return m.op("SOFTMAX", [x], x.shape, out, options("Softmax", beta=1.0))
+
+
+def normalise(name: str, m: RandomModel, x: Tensor) -> Tensor:
+    x = with_rank(m, x, 1, 4)
+    if name == "LOG_SOFTMAX":
+        return m.op(name, [x], x.shape, fixed_quant(x.quant.dtype, 1 / 16, 127))
+    return m.op(name, [x], x.shape, fixed_quant(x.quant.dtype, 1 / 128, 0), options("L2Norm"))
 
 
 def unary(name: str, m: RandomModel, x: Tensor) -> Tensor:
     out = m.quant(x.quant.dtype, x.quant.scale)
     table = None
-    if name == "LOGISTIC":
+    if name in ("LOGISTIC", "TANH") and out.dtype == "int16":
+        out = FRACTION
+        if m.chance(0.3):
+            x = m.op("QUANTIZE", [x], x.shape, Quant("int16", 2.0 ** -m.rng.randint(10, 13)))
+    elif name == "RSQRT":
+        # The reference fails on a negative input.
+        x = m.op("RELU", [x], x.shape, x.quant)
+    elif name == "EXP" and x.quant.scale * steps(out.dtype) > 0.05:
+        # Its result is undefined past 32 bits.
+        x = m.op("QUANTIZE", [x], x.shape, replace(x.quant, scale=0.05 / steps(out.dtype)))
+    elif name == "ABS" and m.chance():
+        out = x.quant
+    elif name == "GELU":
+        table = options("Gelu", approximate=m.chance())
+    elif name == "LOGISTIC":
         out = fixed_quant(x.quant.dtype, 1 / 256, -128)
     elif name == "TANH":
         out = fixed_quant(x.quant.dtype, 1 / 128, 0)
@@ -222,8 +289,13 @@ def unary(name: str, m: RandomModel, x: Tensor) -> Tensor:
 
 
 def requantize(m: RandomModel, x: Tensor) -> Tensor:
-    out = m.quant(m.rng.choice(["int8", "uint8"]), x.quant.scale)
-    if m.chance(0.3):
+    others = {"int8": ["uint8"], "uint8": ["uint8"], "int16": ["int16", "int32"]}
+    dtype = m.rng.choice(["int8", *others[x.quant.dtype]])
+    if dtype == "int32":
+        wide = m.op("QUANTIZE", [x], x.shape, Quant(dtype, x.quant.scale / m.rng.uniform(1, 999)))
+        return m.op("QUANTIZE", [wide], x.shape, m.quant("int16", x.quant.scale))
+    out = m.quant(dtype, x.quant.scale * steps(x.quant.dtype) / steps(dtype))
+    if m.chance(0.3) and "int16" not in (dtype, x.quant.dtype):
         signed_zero = x.quant.zero - (128 if x.quant.dtype == "uint8" else 0)
         out = fixed_quant(out.dtype, x.quant.scale, signed_zero)
     return m.op("QUANTIZE", [x], x.shape, out)
@@ -237,6 +309,12 @@ def reduce(name: str, m: RandomModel, x: Tensor) -> Tensor:
         axes = [1, 2]
     shape = np.empty(x.shape, bool).any(tuple(axes), keepdims=keep).shape
     out = m.quant(x.quant.dtype, x.quant.scale) if name == "MEAN" and m.chance(0.7) else x.quant
+    if name == "SUM" and out.dtype == "int16":
+        # TensorFlow Lite neither rescales nor saturates these.
+        out = replace(out, scale=out.scale * math.prod(x.shape) / math.prod(shape) * 2)
+        x = m.op("QUANTIZE", [x], x.shape, out)
+    elif name == "SUM":
+        out = m.quant(out.dtype, out.scale * math.sqrt(math.prod(x.shape) / math.prod(shape)))
     given = m.constant([m.axis(axis, rank) for axis in axes])
     return m.op(name, [x, given], shape, out, options("Reducer", keepDims=keep))
 
@@ -377,35 +455,26 @@ def float_input(m: RandomModel, shape: Shape, dtype: str) -> Tensor:
     return m.op("QUANTIZE", [m.input(shape, Quant("float32"))], shape, quant)
 
 
+def float_function(m: RandomModel, x: Tensor) -> Tensor:
+    """What the converter leaves in float, between DEQUANTIZE and QUANTIZE."""
+    first = y = float_output(m, x)
+    for _ in range(m.rng.randint(0, 3)):
+        name = m.rng.choice(FLOAT_FUNCTIONS)
+        if name in ("SQRT", "LOG", "RSQRT"):
+            y = m.op("ABS", [y], x.shape, y.quant)
+            y = m.op("ADD", [y, m.constant(0.1, y.quant)], x.shape, y.quant, options("Add"))
+        others = [m.constant(m.rng.uniform(0.5, 2), y.quant), *[first] * (name != "DIV")]
+        pair = name in ("MUL", "SUB", "DIV", "MAXIMUM", "MINIMUM")
+        table = options(name.title()) if name in ("MUL", "SUB", "DIV") else None
+        y = m.op(name, [y, m.rng.choice(others)] if pair else [y], x.shape, y.quant, table)
+    return m.op("QUANTIZE", [y], x.shape, m.quant(m.rng.choice([x.quant.dtype, "int8", "int16"])))
+
+
+def float_operator(name: str, m: RandomModel, x: Tensor) -> Tensor:
+    """At a power of two, the default kernels dequantise as the reference does."""
+    m.graph.tensors[x.index].quantization.scale = [1 / 16 / steps(x.quant.dtype)]
+    return m.op(name, [float_output(m, x)], x.shape, Quant("float32"))
+
+
 def float_output(m: RandomModel, x: Tensor) -> Tensor:
     return m.op("DEQUANTIZE", [x], x.shape, Quant("float32"))
-
-
-Operator = Callable[[RandomModel, Tensor], Tensor]
-
-
-def family(function: Any, *names: str) -> dict[str, Operator]:
-    return {name.lower(): partial(function, name) for name in names}
-
-
-GROUPS: dict[str, dict[str, Operator]] = {
-    "convolution": {"conv_2d": conv, "depthwise_conv_2d": depthwise, "fully_connected": dense},
-    "pooling": family(pool, "AVERAGE_POOL_2D", "MAX_POOL_2D"),
-    "arithmetic": family(binary, "ADD", "SUB", "MUL"),
-    "activation": {
-        **family(unary, "RELU", "RELU6", "LEAKY_RELU", "LOGISTIC", "TANH", "HARD_SWISH"),
-        "softmax": softmax,
-        "quantize": requantize,
-    },
-    "reduction": {**family(reduce, "MEAN", "REDUCE_MAX"), "arg_max": arg_max},
-    "view": {"reshape": reshape, "expand_dims": expand_dims, "squeeze": squeeze, "pack": flatten},
-    "layout": {
-        "pad": pad,
-        "concatenation": concatenation,
-        "transpose": transpose,
-        "strided_slice": strided_slice,
-    },
-    "resizing": family(resize, "RESIZE_NEAREST_NEIGHBOR", "RESIZE_BILINEAR"),
-}
-
-OPERATORS = {name: function for group in GROUPS.values() for name, function in group.items()}

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The delegate's entry points and options, and its choice of nodes. */
 #include <ctype.h>
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -36,32 +37,47 @@ static void leave_to_cpu(struct choice *choice, const struct node *node, const c
 			nodes->data[kept++] = nodes->data[i];
 	nodes->size = kept;
 
-	if (!choice->delegate->verbose)
-		return;
-	if (node_type(node) == NPU_OP_INVALID)
-		fprintf(stderr,
-			"NPU delegate: operator %d (builtin code %d) stays on the CPU: %s\n",
-			node->index, node->code, why);
-	else
+	if (choice->delegate->verbose)
 		fprintf(stderr, "NPU delegate: operator %d (%s) stays on the CPU: %s\n",
-			node->index, npu_op_type_name(node_type(node)), why);
+			node->index, node->name, why);
 }
 
 /* Would the device have anything to do for this node, which it can run? */
 static bool is_work(const TfLiteContext *context, const struct node *node)
 {
-	TfLiteType input = context->tensors[node->inputs->data[0]].type;
+	bool quantised = false;
 
-	switch (node_type(node)) {
-	case NPU_OP_RESHAPE:
-	case NPU_OP_EXPAND_DIMS:
-	case NPU_OP_SQUEEZE:
-	case NPU_OP_SHAPE:
-	case NPU_OP_DEQUANTIZE:
-		return false;
-	default:
-		return input == kTfLiteInt8 || input == kTfLiteUInt8;
+	for (int i = 0; i < node->inputs->size; i++) {
+		int input = node->inputs->data[i];
+		TfLiteType type = input < 0 ? kTfLiteNoType : context->tensors[input].type;
+
+		quantised |= type == kTfLiteInt8 || type == kTfLiteUInt8 || type == kTfLiteInt16;
 	}
+	return quantised && node->type != NPU_OP_RESHAPE && node->type != NPU_OP_EXPAND_DIMS &&
+	       node->type != NPU_OP_SQUEEZE && node->type != NPU_OP_SHAPE &&
+	       node->type != NPU_OP_DEQUANTIZE;
+}
+
+/*
+ * Whether @node failed with @err only for a shape that is not known yet. The file has a 1 for an
+ * open dimension, and that is what the interpreter shows until the application resizes an input.
+ */
+static bool may_fit_later(const struct translation *t, const struct node *node, int err)
+{
+	bool open = false, empty = false;
+
+	for (int i = 0; i < node->inputs->size; i++) {
+		int input = node->inputs->data[i];
+		const TfLiteIntArray *dims = input < 0 ? NULL :
+							 t->context->tensors[input].dims_signature;
+		TfLiteIntArray *shape = translation_shape(t, input);
+
+		for (int axis = 1; dims && axis < dims->size; axis++)
+			open |= dims->data[axis] < 0;
+		empty |= is_empty(shape);
+		free(shape);
+	}
+	return open && (err == -EINVAL || (empty && strstr(t->why, "is empty")));
 }
 
 /* Build a partition's graph, and give up the nodes that stand in the way. */
@@ -69,15 +85,19 @@ static void try_nodes(struct choice *choice, struct translation *t, const struct
 		      const TfLiteDelegateParams *partition)
 {
 	int count = partition->nodes_to_replace->size, before = choice->nodes->size;
-	bool has_work = false;
+	bool has_work = false, dequantised = false, whole = true;
 
 	for (int i = 0; i < count; i++) {
-		if (node_type(&nodes[i]) == NPU_OP_INVALID)
-			leave_to_cpu(choice, &nodes[i], "the NPU has no such operator");
-		else if (translation_add(t, &nodes[i]))
+		int err = translation_add(t, &nodes[i]);
+
+		if (err && !(may_fit_later(t, &nodes[i], err) || (err == -EINVAL && !whole))) {
 			leave_to_cpu(choice, &nodes[i], t->why);
-		else
-			has_work |= is_work(choice->context, &nodes[i]);
+			continue;
+		}
+		whole &= !err;
+		dequantised |= nodes[i].type == NPU_OP_DEQUANTIZE;
+		has_work |= is_work(choice->context, &nodes[i]) ||
+			    (dequantised && nodes[i].type == NPU_OP_QUANTIZE);
 	}
 	if (choice->nodes->size < before)
 		return;
@@ -85,7 +105,8 @@ static void try_nodes(struct choice *choice, struct translation *t, const struct
 	if (!has_work) {
 		for (int i = 0; i < count; i++)
 			leave_to_cpu(choice, &nodes[i], "there is nothing around it to compute");
-	} else if (translation_finish(t, partition->input_tensors, partition->output_tensors)) {
+	} else if (whole &&
+		   translation_finish(t, partition->input_tensors, partition->output_tensors) < 0) {
 		/* The trouble is at an edge, and this moves the edge. */
 		leave_to_cpu(choice, &nodes[0], t->why);
 	}
@@ -130,7 +151,8 @@ static TfLiteStatus delegate_prepare(TfLiteContext *context, TfLiteDelegate *bas
 {
 	replace_fn replace = (replace_fn)(void *)context->ReplaceNodeSubsetsWithDelegateKernels;
 	struct padded_registration registration = { .known = kernel_registration };
-	struct choice choice = { .delegate = base->data_, .context = context };
+	struct delegate *delegate = base->data_;
+	struct choice choice = { .delegate = delegate, .context = context };
 	int nr_nodes, nr_partitions;
 	TfLiteIntArray *plan;
 	TfLiteStatus status;
@@ -146,8 +168,13 @@ static TfLiteStatus delegate_prepare(TfLiteContext *context, TfLiteDelegate *bas
 		fprintf(stderr, "NPU delegate: %d of %d operators run on accel%d, in %d parts\n",
 			choice.nodes->size, nr_nodes, npu_device_index(choice.delegate->device),
 			nr_partitions);
+	if (status == kTfLiteOk && nr_partitions > 1)
+		delegate->inference = calloc(1, sizeof(*delegate->inference));
 	if (status == kTfLiteOk)
 		status = replace(context, registration, choice.nodes, base);
+	if (delegate->inference && !delegate->inference->nr_kernels)
+		free(delegate->inference);
+	delegate->inference = NULL;
 	free(choice.nodes);
 	return status;
 }

@@ -15,8 +15,26 @@
 #include <tensorflow/lite/builtin_ops.h>
 #include <tensorflow/lite/core/c/common.h>
 
+/**
+ * struct inference - What the parts of a split model share, to show as one in reports.
+ * @nr_parts: The parts.
+ * @nr_kernels: Those that have a kernel.
+ * @count: Inferences so far.
+ * @whole: The open range from the first part to the last.
+ * @gap: The open range between two parts.
+ */
+struct inference {
+	int nr_parts;
+	int nr_kernels;
+	uint64_t count;
+	uint64_t whole;
+	uint64_t gap;
+};
+
+/* While kernels are being made, @inference is theirs, or NULL. The last of them frees it. */
 struct delegate {
 	TfLiteDelegate base;
+	struct inference *inference;
 	struct npu_device *device;
 	int device_index;
 	enum npu_priority priority;
@@ -27,10 +45,12 @@ struct delegate {
 /* A node of the interpreter, which owns what this points to and keeps it after delegation. */
 struct node {
 	int index;
-	int code;
+	enum npu_op_type type;
+	char name[64];
 	int version;
 	const TfLiteIntArray *inputs;
 	const TfLiteIntArray *outputs;
+	const TfLiteIntArray *intermediates;
 	const void *params;
 };
 
@@ -39,12 +59,14 @@ struct node {
  * @context: The interpreter.
  * @graph: The graph.
  * @numbers: For each of the interpreter's tensors, 1 + its number in @graph, or 0.
+ * @variables: The interpreter's variable tensors in @graph, in its order.
  * @why: The reason for the latest failure.
  */
 struct translation {
 	const TfLiteContext *context;
 	struct npu_graph *graph;
 	int32_t *numbers;
+	TfLiteIntArray *variables;
 	const char *why;
 };
 
@@ -69,17 +91,23 @@ int translation_init(struct translation *t, const TfLiteContext *context);
 void translation_fini(struct translation *t);
 int translation_add(struct translation *t, const struct node *node);
 
-/* The graph's inputs are those of @inputs for which this is true. */
-bool is_graph_input(const TfLiteContext *context, int tensor);
+/* The shape of one of the interpreter's tensors in the graph, for free(); or NULL. */
+TfLiteIntArray *translation_shape(const struct translation *t, int tensor);
+bool is_empty(const TfLiteIntArray *shape);
+
+/* Whether @tensor has a value that the application or the CPU gives it for each inference. */
+bool is_fed(const TfLiteContext *context, int tensor);
+
+/*
+ * The graph's inputs are those of @inputs that are fed, and its outputs @outputs; but not empty ones.
+ * Returns how many outputs it has. With none it stays unfinished, as there is nothing to run.
+ */
 int translation_finish(struct translation *t, const TfLiteIntArray *inputs,
 		       const TfLiteIntArray *outputs);
 
 /* options.c */
 
-/* NPU_OP_INVALID if the graph form has no such operator. */
-enum npu_op_type node_type(const struct node *node);
-
 /* Fill in all of @desc but its tensors. False if the node has an option that @desc lacks. */
-bool node_describe(const struct node *node, struct npu_op_desc *desc);
+bool node_describe(const TfLiteContext *context, const struct node *node, struct npu_op_desc *desc);
 
 #endif /* NPU_DELEGATE_H */

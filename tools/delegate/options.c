@@ -6,50 +6,18 @@
 
 #include "delegate.h"
 
-/* This version of STRIDED_SLICE has a parameter that the headers we build with do not. */
-#define STRIDED_SLICE_WITH_OFFSET 8
+/*
+ * Later interpreters have appended options to structures of the headers that we build with, and fill
+ * them in at any version of the operator. In an earlier one, those bytes are spare room of malloc()
+ * and may hold anything. So a zero there can be trusted, and anything else only with the version.
+ */
+#define APPENDED(type, params)	      (*(const type *)((params) + 1))
+#define STRIDED_SLICE_WITH_OFFSET     8
+#define DENSE_WITH_BIAS_TYPE	      11
+#define TRANSPOSE_CONV_WITH_BIAS_TYPE 5
 
-static const enum npu_op_type op_types[] = {
-	[kTfLiteBuiltinAdd] = NPU_OP_ADD,
-	[kTfLiteBuiltinArgMax] = NPU_OP_ARG_MAX,
-	[kTfLiteBuiltinAveragePool2d] = NPU_OP_AVERAGE_POOL_2D,
-	[kTfLiteBuiltinConcatenation] = NPU_OP_CONCATENATION,
-	[kTfLiteBuiltinConv2d] = NPU_OP_CONV_2D,
-	[kTfLiteBuiltinDepthwiseConv2d] = NPU_OP_DEPTHWISE_CONV_2D,
-	[kTfLiteBuiltinDequantize] = NPU_OP_DEQUANTIZE,
-	[kTfLiteBuiltinExpandDims] = NPU_OP_EXPAND_DIMS,
-	[kTfLiteBuiltinFullyConnected] = NPU_OP_FULLY_CONNECTED,
-	[kTfLiteBuiltinHardSwish] = NPU_OP_HARD_SWISH,
-	[kTfLiteBuiltinLeakyRelu] = NPU_OP_LEAKY_RELU,
-	[kTfLiteBuiltinLogistic] = NPU_OP_LOGISTIC,
-	[kTfLiteBuiltinMaxPool2d] = NPU_OP_MAX_POOL_2D,
-	[kTfLiteBuiltinMean] = NPU_OP_MEAN,
-	[kTfLiteBuiltinMul] = NPU_OP_MUL,
-	[kTfLiteBuiltinPack] = NPU_OP_PACK,
-	[kTfLiteBuiltinPad] = NPU_OP_PAD,
-	[kTfLiteBuiltinPadv2] = NPU_OP_PAD,
-	[kTfLiteBuiltinQuantize] = NPU_OP_QUANTIZE,
-	[kTfLiteBuiltinReduceMax] = NPU_OP_REDUCE_MAX,
-	[kTfLiteBuiltinRelu] = NPU_OP_RELU,
-	[kTfLiteBuiltinRelu6] = NPU_OP_RELU6,
-	[kTfLiteBuiltinReshape] = NPU_OP_RESHAPE,
-	[kTfLiteBuiltinResizeBilinear] = NPU_OP_RESIZE_BILINEAR,
-	[kTfLiteBuiltinResizeNearestNeighbor] = NPU_OP_RESIZE_NEAREST_NEIGHBOR,
-	[kTfLiteBuiltinShape] = NPU_OP_SHAPE,
-	[kTfLiteBuiltinSoftmax] = NPU_OP_SOFTMAX,
-	[kTfLiteBuiltinSqueeze] = NPU_OP_SQUEEZE,
-	[kTfLiteBuiltinStridedSlice] = NPU_OP_STRIDED_SLICE,
-	[kTfLiteBuiltinSub] = NPU_OP_SUB,
-	[kTfLiteBuiltinTanh] = NPU_OP_TANH,
-	[kTfLiteBuiltinTranspose] = NPU_OP_TRANSPOSE,
-};
-
-enum npu_op_type node_type(const struct node *node)
-{
-	if ((size_t)node->code >= sizeof(op_types) / sizeof(op_types[0]))
-		return NPU_OP_INVALID;
-	return op_types[node->code];
-}
+/* The last of an integer LSTM's intermediate tensors is its hidden state. */
+#define LSTM_INTERMEDIATES 5
 
 /* The kinds of ReLU have the same numbers on both sides, and libnpu refuses the rest. */
 static enum npu_activation activation(TfLiteFusedActivation fused)
@@ -101,19 +69,51 @@ static bool squeeze_options(const TfLiteSqueezeParams *p, struct npu_op_desc *de
 	return p->num_squeeze_dims <= NPU_MAX_RANK;
 }
 
-static void slice_options(const TfLiteStridedSliceParams *p, struct npu_op_desc *desc)
+static bool slice_options(const TfLiteStridedSliceParams *p, int version, struct npu_op_desc *desc)
 {
 	desc->begin_mask = p->begin_mask;
 	desc->end_mask = p->end_mask;
 	desc->ellipsis_mask = p->ellipsis_mask;
 	desc->new_axis_mask = p->new_axis_mask;
 	desc->shrink_axis_mask = p->shrink_axis_mask;
+	desc->end_is_offset = APPENDED(uint8_t, p);
+	return !desc->end_is_offset || version >= STRIDED_SLICE_WITH_OFFSET;
+}
+
+static bool lstm_options(const TfLiteContext *context, const struct node *node,
+			 struct npu_op_desc *desc)
+{
+	const TfLiteUnidirectionalSequenceLSTMParams *p = node->params;
+	const TfLiteIntArray *tensors = node->intermediates;
+
+	desc->cell_clip = p->cell_clip;
+	desc->projection_clip = p->proj_clip;
+	desc->time_major = p->time_major;
+	if (tensors && tensors->size == LSTM_INTERMEDIATES) {
+		const TfLiteTensor *hidden = &context->tensors[tensors->data[tensors->size - 1]];
+
+		desc->hidden_scale = hidden->params.scale;
+		desc->hidden_zero_point = hidden->params.zero_point;
+	}
+	return !p->diagonal_recurrent_tensors;
+}
+
+/* Only an appended option says how wide the sums of int16 are, where input @bias is missing. */
+static bool sum_options(const TfLiteContext *context, const struct node *node, int bias,
+			TfLiteType option, int version, struct npu_op_desc *desc)
+{
+	if (!node->outputs->size || context->tensors[node->outputs->data[0]].type != kTfLiteInt16 ||
+	    (bias < node->inputs->size && node->inputs->data[bias] != kTfLiteOptionalTensor))
+		return true;
+	desc->narrow_sums = option == kTfLiteInt32;
+	return !desc->narrow_sums || node->version >= version;
 }
 
 #define PARAMS(type) ((const TfLite##type##Params *)node->params)
 
 /* Returns false for an option that the graph form cannot express. */
-static bool read_options(const struct node *node, struct npu_op_desc *desc)
+static bool read_options(const TfLiteContext *context, const struct node *node,
+			 struct npu_op_desc *desc)
 {
 	switch (desc->type) {
 	case NPU_OP_CONV_2D:
@@ -127,12 +127,56 @@ static bool read_options(const struct node *node, struct npu_op_desc *desc)
 		pool_options(node->params, desc);
 		break;
 	case NPU_OP_FULLY_CONNECTED:
-		return dense_options(node->params, desc);
+		return dense_options(node->params, desc) &&
+		       sum_options(context, node, 2, APPENDED(TfLiteType, PARAMS(FullyConnected)),
+				   DENSE_WITH_BIAS_TYPE, desc);
+	case NPU_OP_TRANSPOSE_CONV:
+		set_window(desc, PARAMS(TransposeConv)->padding,
+			   PARAMS(TransposeConv)->stride_height,
+			   PARAMS(TransposeConv)->stride_width, PARAMS(TransposeConv)->activation);
+		return sum_options(context, node, 3, APPENDED(TfLiteType, PARAMS(TransposeConv)),
+				   TRANSPOSE_CONV_WITH_BIAS_TYPE, desc);
+	case NPU_OP_BATCH_MATMUL:
+		desc->adjoint[0] = PARAMS(BatchMatMul)->adj_x;
+		desc->adjoint[1] = PARAMS(BatchMatMul)->adj_y;
+		break;
+	case NPU_OP_UNIDIRECTIONAL_SEQUENCE_LSTM:
+		return lstm_options(context, node, desc);
+	case NPU_OP_SVDF:
+		desc->svdf_rank = PARAMS(SVDF)->rank;
+		break;
+	case NPU_OP_DIV:
+		desc->activation = activation(PARAMS(Div)->activation);
+		break;
+	case NPU_OP_L2_NORMALIZATION:
+		desc->activation = activation(PARAMS(L2Norm)->activation);
+		break;
+	case NPU_OP_GELU:
+		desc->approximate = PARAMS(Gelu)->approximate;
+		break;
+	case NPU_OP_MIRROR_PAD:
+		desc->symmetric = PARAMS(MirrorPadding)->mode == kTfLiteMirrorPaddingSymmetric;
+		break;
+	case NPU_OP_DEPTH_TO_SPACE:
+		desc->block_size = PARAMS(DepthToSpace)->block_size;
+		break;
+	case NPU_OP_SPACE_TO_DEPTH:
+		desc->block_size = PARAMS(SpaceToDepth)->block_size;
+		break;
+	case NPU_OP_GATHER:
+		desc->axis = PARAMS(Gather)->axis;
+		desc->batch_dims = PARAMS(Gather)->batch_dims;
+		break;
+	case NPU_OP_UNPACK:
+		desc->axis = PARAMS(Unpack)->axis;
+		break;
 	case NPU_OP_ADD:
 		desc->activation = activation(PARAMS(Add)->activation);
+		desc->shifts_only = PARAMS(Add)->pot_scale_int16;
 		break;
 	case NPU_OP_SUB:
 		desc->activation = activation(PARAMS(Sub)->activation);
+		desc->shifts_only = PARAMS(Sub)->pot_scale_int16;
 		break;
 	case NPU_OP_MUL:
 		desc->activation = activation(PARAMS(Mul)->activation);
@@ -144,7 +188,9 @@ static bool read_options(const struct node *node, struct npu_op_desc *desc)
 		desc->alpha = PARAMS(LeakyRelu)->alpha;
 		break;
 	case NPU_OP_MEAN:
+	case NPU_OP_SUM:
 	case NPU_OP_REDUCE_MAX:
+	case NPU_OP_REDUCE_PROD:
 		desc->keep_dims = PARAMS(Reducer)->keep_dims;
 		break;
 	case NPU_OP_SQUEEZE:
@@ -157,8 +203,7 @@ static bool read_options(const struct node *node, struct npu_op_desc *desc)
 		desc->axis = PARAMS(Pack)->axis;
 		break;
 	case NPU_OP_STRIDED_SLICE:
-		slice_options(node->params, desc);
-		return node->version < STRIDED_SLICE_WITH_OFFSET;
+		return slice_options(node->params, node->version, desc);
 	case NPU_OP_RESIZE_NEAREST_NEIGHBOR:
 		desc->align_corners = PARAMS(ResizeNearestNeighbor)->align_corners;
 		desc->half_pixel_centers = PARAMS(ResizeNearestNeighbor)->half_pixel_centers;
@@ -173,10 +218,10 @@ static bool read_options(const struct node *node, struct npu_op_desc *desc)
 	return true;
 }
 
-bool node_describe(const struct node *node, struct npu_op_desc *desc)
+bool node_describe(const TfLiteContext *context, const struct node *node, struct npu_op_desc *desc)
 {
-	desc->type = node_type(node);
+	desc->type = node->type;
 	desc->index = node->index;
-	desc->op_name = node->code == kTfLiteBuiltinPadv2 ? "PADV2" : NULL;
-	return !node->params || read_options(node, desc);
+	desc->op_name = node->name;
+	return !node->params || read_options(context, node, desc);
 }

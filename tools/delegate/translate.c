@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* From the interpreter's nodes and tensors to a libnpu graph. */
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include <tensorflow/lite/core/c/builtin_op_data.h>
@@ -38,12 +39,17 @@ struct node *nodes_get(TfLiteContext *context, const TfLiteIntArray *indices)
 		}
 		nodes[i] = (struct node){
 			.index = indices->data[i],
-			.code = registration->builtin_code,
 			.version = registration->version,
 			.inputs = node->inputs,
 			.outputs = node->outputs,
+			.intermediates = node->intermediates,
 			.params = node->builtin_data,
 		};
+		nodes[i].type = npu_op_type_from_tflite(registration->builtin_code, nodes[i].name,
+							sizeof(nodes[i].name));
+		if (registration->custom_name)
+			snprintf(nodes[i].name, sizeof(nodes[i].name), "%s",
+				 registration->custom_name);
 	}
 	qsort(nodes, indices->size, sizeof(*nodes), compare_nodes);
 	return nodes;
@@ -68,15 +74,20 @@ int translation_init(struct translation *t, const TfLiteContext *context)
 	*t = (struct translation){
 		.context = context,
 		.numbers = calloc(context->tensors_size, sizeof(*t->numbers)),
+		.variables = int_array_create((int)context->tensors_size),
 		.why = "out of memory",
 	};
-	return t->numbers ? checked(t, npu_graph_create(&t->graph)) : -ENOMEM;
+	if (!t->numbers || !t->variables)
+		return -ENOMEM;
+	t->variables->size = 0;
+	return checked(t, npu_graph_create(&t->graph));
 }
 
 void translation_fini(struct translation *t)
 {
 	npu_graph_destroy(t->graph);
 	free(t->numbers);
+	free(t->variables);
 }
 
 static bool is_constant(const TfLiteTensor *tensor)
@@ -91,6 +102,8 @@ static enum npu_type tensor_type(const TfLiteTensor *tensor)
 		return NPU_TYPE_INT8;
 	case kTfLiteUInt8:
 		return NPU_TYPE_UINT8;
+	case kTfLiteInt16:
+		return NPU_TYPE_INT16;
 	case kTfLiteInt32:
 		return NPU_TYPE_INT32;
 	case kTfLiteInt64:
@@ -122,12 +135,13 @@ static bool describe_quantisation(const TfLiteTensor *tensor, struct npu_tensor_
 
 static int add_tensor(struct translation *t, const TfLiteTensor *tensor)
 {
-	NPU_OPTS(npu_tensor_desc, desc, .name = tensor->name, .type = tensor_type(tensor));
+	NPU_OPTS(npu_tensor_desc, desc, .name = tensor->name, .type = tensor_type(tensor),
+		 .variable = tensor->is_variable);
 
 	if (!desc.type)
 		return refuse(t, "it has a tensor of a type that the NPU lacks");
-	if (!tensor->dims || tensor->is_variable || tensor->sparsity)
-		return refuse(t, "it has a variable or sparse tensor");
+	if (!tensor->dims || tensor->sparsity)
+		return refuse(t, "it has a sparse tensor");
 	if (!describe_quantisation(tensor, &desc))
 		return refuse(t, "it has a zero point for each channel");
 
@@ -153,6 +167,8 @@ static int map_tensor(struct translation *t, int index, int32_t *number)
 		if (added < 0)
 			return added;
 		t->numbers[index] = added + 1;
+		if (t->context->tensors[index].is_variable)
+			t->variables->data[t->variables->size++] = index;
 	}
 	*number = t->numbers[index] - 1;
 	return 0;
@@ -179,51 +195,102 @@ static int add_new_shape(struct translation *t, const struct node *node, struct 
 	return inputs[1] < 0 ? inputs[1] : 0;
 }
 
+static int map_tensors(struct translation *t, const TfLiteIntArray *tensors, int32_t *numbers)
+{
+	int err = 0;
+
+	for (int i = 0; !err && i < tensors->size; i++)
+		err = map_tensor(t, tensors->data[i], &numbers[i]);
+	return err;
+}
+
 int translation_add(struct translation *t, const struct node *node)
 {
-	int32_t inputs[NPU_MAX_OP_INPUTS];
-	NPU_OPTS(npu_op_desc, desc, .inputs = inputs, .nr_inputs = node->inputs->size);
+	int32_t inputs[NPU_MAX_OP_INPUTS], outputs[NPU_MAX_OP_INPUTS];
+	NPU_OPTS(npu_op_desc, desc, .inputs = inputs, .nr_inputs = node->inputs->size,
+		 .outputs = outputs, .nr_outputs = node->outputs->size);
+	bool splits = node->type >= NPU_OP_SPLIT && node->type <= NPU_OP_UNPACK;
 	int err;
 
-	if (!node_describe(node, &desc))
-		return refuse(t, "it has an option that the NPU lacks");
-	if (!desc.nr_inputs || desc.nr_inputs > NPU_MAX_OP_INPUTS || node->outputs->size != 1 ||
+	if (node->type == NPU_OP_INVALID)
+		return refuse(t, "the NPU has no such operator");
+	/* Any subgraph may use one, and a delegate has no way to reach it. */
+	if (node->type >= NPU_OP_READ_VARIABLE && node->type <= NPU_OP_CALL_ONCE)
+		return refuse(t, "the interpreter keeps its resource variables");
+	if (!node_describe(t->context, node, &desc))
+		return refuse(t,
+			      "it has an option that the NPU lacks, or that its version does not");
+	if (!desc.nr_inputs || desc.nr_inputs > NPU_MAX_OP_INPUTS || !desc.nr_outputs ||
+	    desc.nr_outputs > (splits ? NPU_MAX_OP_INPUTS : 1) ||
 	    node->inputs->data[0] == kTfLiteOptionalTensor)
 		return refuse(t, "it has an unusual number of inputs or outputs");
 	if (desc.type == NPU_OP_DEQUANTIZE &&
 	    is_constant(&t->context->tensors[node->inputs->data[0]]))
 		return refuse(t, "the CPU converts a constant only once");
 
-	err = map_tensor(t, node->outputs->data[0], &desc.output);
-	for (int i = 0; !err && i < node->inputs->size; i++)
-		err = map_tensor(t, node->inputs->data[i], &inputs[i]);
+	err = map_tensors(t, node->outputs, outputs) ?: map_tensors(t, node->inputs, inputs);
+	desc.output = outputs[0];
 	if (!err && desc.type == NPU_OP_RESHAPE)
 		err = add_new_shape(t, node, &desc, inputs);
 	return err ?: checked(t, npu_graph_add_op(t->graph, &desc));
 }
 
-bool is_graph_input(const TfLiteContext *context, int tensor)
+TfLiteIntArray *translation_shape(const struct translation *t, int tensor)
 {
-	return tensor != kTfLiteOptionalTensor && !is_constant(&context->tensors[tensor]);
+	TfLiteIntArray *shape = int_array_create(NPU_MAX_RANK);
+
+	if (shape && tensor != kTfLiteOptionalTensor && t->numbers[tensor]) {
+		shape->size = npu_graph_tensor_shape(t->graph, t->numbers[tensor] - 1, shape->data);
+		return shape;
+	}
+	free(shape);
+	return NULL;
+}
+
+bool is_empty(const TfLiteIntArray *shape)
+{
+	for (int i = 0; shape && i < shape->size; i++)
+		if (!shape->data[i])
+			return true;
+	return false;
+}
+
+bool is_fed(const TfLiteContext *context, int tensor)
+{
+	return tensor != kTfLiteOptionalTensor && !is_constant(&context->tensors[tensor]) &&
+	       !context->tensors[tensor].is_variable;
+}
+
+/* Add the number of @tensor to @numbers, unless it is empty. */
+static int add_edge(struct translation *t, int tensor, int32_t *numbers, uint32_t *count)
+{
+	int err = map_tensor(t, tensor, &numbers[*count]);
+	TfLiteIntArray *shape = translation_shape(t, tensor);
+
+	if (!err && !shape)
+		return refuse(t, "out of memory");
+	*count += !is_empty(shape);
+	free(shape);
+	return err;
 }
 
 int translation_finish(struct translation *t, const TfLiteIntArray *inputs,
 		       const TfLiteIntArray *outputs)
 {
 	int32_t *numbers = calloc(outputs->size + inputs->size + 1, sizeof(*numbers));
-	uint32_t nr_inputs = 0;
+	uint32_t nr_inputs = 0, nr_outputs = 0;
 	int err = 0;
 
 	if (!numbers)
 		return refuse(t, "out of memory");
 	for (int i = 0; !err && i < outputs->size; i++)
-		err = map_tensor(t, outputs->data[i], &numbers[i]);
+		err = add_edge(t, outputs->data[i], numbers, &nr_outputs);
 	for (int i = 0; !err && i < inputs->size; i++)
-		if (is_graph_input(t->context, inputs->data[i]))
-			err = map_tensor(t, inputs->data[i], &numbers[outputs->size + nr_inputs++]);
-	if (!err)
-		err = checked(t, npu_graph_finish(t->graph, numbers + outputs->size, nr_inputs,
-						  numbers, outputs->size));
+		if (is_fed(t->context, inputs->data[i]))
+			err = add_edge(t, inputs->data[i], numbers + nr_outputs, &nr_inputs);
+	if (!err && nr_outputs)
+		err = checked(t, npu_graph_finish(t->graph, numbers + nr_outputs, nr_inputs,
+						  numbers, nr_outputs));
 	free(numbers);
-	return err;
+	return err ?: (int)nr_outputs;
 }

@@ -5,14 +5,7 @@
 
 #include <stdint.h>
 
-#include "npu_isa.h"
-
-#define NPU_MAX_SHIFT 31
-
-static inline int32_t npu_load32(const uint8_t *p)
-{
-	return (int32_t)(p[0] | p[1] << 8 | p[2] << 16 | (uint32_t)p[3] << 24);
-}
+#include "npu_fixed.h"
 
 static inline void npu_store32(uint8_t *p, uint32_t value)
 {
@@ -20,6 +13,20 @@ static inline void npu_store32(uint8_t *p, uint32_t value)
 	p[1] = value >> 8;
 	p[2] = value >> 16;
 	p[3] = value >> 24;
+}
+
+static inline void npu_store(uint8_t *p, uint32_t bytes, int64_t value)
+{
+	if (bytes == 1) {
+		p[0] = value;
+	} else if (bytes == 2) {
+		p[0] = value;
+		p[1] = value >> 8;
+	} else {
+		npu_store32(p, value);
+		if (bytes == 8)
+			npu_store32(p + 4, value >> 32);
+	}
 }
 
 static inline int32_t npu_wrap_add(int32_t a, int32_t b)
@@ -32,35 +39,14 @@ static inline int32_t npu_wrap_sub(int32_t a, int32_t b)
 	return (int32_t)((uint32_t)a - (uint32_t)b);
 }
 
-/* Where @lo is above @hi, @hi wins. */
-static inline int64_t npu_clamp(int64_t x, int64_t lo, int64_t hi)
-{
-	x = x < lo ? lo : x;
-	return x > hi ? hi : x;
-}
-
 static inline uint32_t npu_min(uint32_t a, uint32_t b)
 {
 	return a < b ? a : b;
 }
 
-static inline int32_t npu_mulhi(int32_t x, int32_t m)
-{
-	return (int32_t)(((int64_t)x * m + (1 << 30)) >> 31);
-}
-
-static inline int64_t npu_rshift(int64_t x, unsigned int n)
-{
-	return n ? (x + (INT64_C(1) << (n - 1)) - (x < 0)) >> n : x;
-}
-
 static inline int32_t npu_scale(int32_t x, int32_t multiplier, int8_t shift)
 {
-	unsigned int left = npu_clamp(shift, 0, NPU_MAX_SHIFT);
-	unsigned int right = npu_clamp(-shift, 0, NPU_MAX_SHIFT);
-
-	x = npu_mulhi((int32_t)((uint32_t)x << left), multiplier & INT32_MAX);
-	return (int32_t)npu_rshift(x, right);
+	return npu_scale_signed(x, multiplier & INT32_MAX, shift);
 }
 
 static inline int8_t npu_requantize(int32_t x, const struct npu_requant *q)

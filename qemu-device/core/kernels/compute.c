@@ -86,7 +86,13 @@ enum npu_fault npu_compute_run(struct npu_compute *compute, const struct npu_tas
 
 	switch (task->opcode) {
 	case NPU_OPCODE_CONV ... NPU_OPCODE_ARGMAX:
-		npu_window_portable(task, sram);
+		if (task->flags & NPU_TASK_TYPED)
+			npu_typed_portable(task, sram);
+		else
+			npu_window_portable(task, sram);
+		break;
+	case NPU_OPCODE_CALC:
+		npu_calc_portable(&task->calc, sram);
 		break;
 	case NPU_OPCODE_FILL ... NPU_OPCODE_MUL:
 		npu_elementwise_walk(task, sram, npu_elementwise_portable);

@@ -33,11 +33,6 @@ static void lengthen_runs(struct npu_elementwise *e)
 	}
 }
 
-static int64_t run_address(const struct npu_view *view, int64_t i, int64_t j, int64_t k)
-{
-	return view->addr + i * view->stride[0] + j * view->stride[1] + k * view->stride[2];
-}
-
 void npu_elementwise_walk(const struct npu_task *task, uint8_t *sram, npu_run_fn *fn)
 {
 	struct npu_elementwise e = task->elementwise;
@@ -56,9 +51,9 @@ void npu_elementwise_walk(const struct npu_task *task, uint8_t *sram, npu_run_fn
 	for (uint32_t i = 0; i < e.size[0]; i++) {
 		for (uint32_t j = 0; j < e.size[1]; j++) {
 			for (uint32_t k = 0; k < e.size[2]; k++) {
-				run.out = sram + run_address(&e.out, i, j, k);
-				run.a = sram + run_address(&e.a, i, j, k);
-				run.b = sram + run_address(&e.b, i, j, k);
+				run.out = sram + npu_run_address(&e.out, i, j, k);
+				run.a = sram + npu_run_address(&e.a, i, j, k);
+				run.b = sram + npu_run_address(&e.b, i, j, k);
 				fn(task, sram, &run);
 			}
 		}

@@ -42,15 +42,30 @@ static inline const uint8_t *npu_tap(uint8_t *sram, const struct npu_window *w, 
 	return row < w->in_h && col < w->in_w ? npu_pixel(sram, &w->in, row, col) : NULL;
 }
 
-/* The result of POOL_AVG. */
-static inline int8_t npu_average(int64_t sum, uint32_t taps_inside, const struct npu_window *w)
+/* The quotient of POOL_AVG. */
+static inline int64_t npu_quotient(int64_t sum, uint32_t taps_inside, const struct npu_window *w)
 {
 	int64_t n = w->count ? w->count : taps_inside;
 
-	if (n)
-		sum = (sum < 0 ? sum - n / 2 : sum + n / 2) / n;
-	return (int8_t)npu_clamp(sum + w->quant.zero, w->quant.min, w->quant.max);
+	return n ? sum / n + (sum % n * 2 >= n) - (sum % n * 2 <= -n) : sum;
 }
+
+static inline int8_t npu_average(int64_t sum, uint32_t taps_inside, const struct npu_window *w)
+{
+	return (int8_t)npu_clamp(npu_quotient(sum, taps_inside, w) + w->quant.zero, w->quant.min,
+				 w->quant.max);
+}
+
+/* The accumulator of a typed task's output element (@y, @x, @c). */
+static inline uint8_t *npu_typed_accumulator(uint8_t *sram, const struct npu_window *w, size_t y,
+					     size_t x, size_t c)
+{
+	return sram + w->acc + sizeof(int64_t) * ((y * w->out_w + x) * w->out_c + c);
+}
+
+/* Finish @count channels from @first on, whose taps in this task have the sums @sums. */
+void npu_typed_finish(const struct npu_task *task, uint8_t *sram, uint32_t y, uint32_t x,
+		      uint32_t first, uint32_t count, const int64_t *sums);
 
 /* One innermost run of an elementwise task. Inputs that the opcode lacks repeat @out. */
 struct npu_run {
@@ -63,6 +78,11 @@ struct npu_run {
 	ptrdiff_t count;
 };
 
+static inline int64_t npu_run_address(const struct npu_view *view, int64_t i, int64_t j, int64_t k)
+{
+	return view->addr + i * view->stride[0] + j * view->stride[1] + k * view->stride[2];
+}
+
 typedef void npu_run_fn(const struct npu_task *task, const uint8_t *sram,
 			const struct npu_run *run);
 
@@ -72,6 +92,8 @@ void npu_elementwise_walk(const struct npu_task *task, uint8_t *sram, npu_run_fn
 void npu_elementwise_portable(const struct npu_task *task, const uint8_t *sram,
 			      const struct npu_run *run);
 void npu_window_portable(const struct npu_task *task, uint8_t *sram);
+void npu_typed_portable(const struct npu_task *task, uint8_t *sram);
+void npu_calc_portable(const struct npu_calc *calc, uint8_t *sram);
 void npu_softmax_portable(const struct npu_task *task, uint8_t *sram);
 void npu_resize_portable(const struct npu_task *task, uint8_t *sram);
 

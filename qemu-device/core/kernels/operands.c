@@ -5,7 +5,10 @@
  * npu_task_cost() has limited every count to NPU_MAX_TASK_WORK, and strides
  * have 32 bits, so no extent here comes near the range of int64_t.
  */
+#include <string.h>
+
 #include "kernels.h"
+#include "npu_timing.h"
 
 /* The lowest byte that any operand reaches, and one past the highest. */
 struct reach {
@@ -30,7 +33,8 @@ static void reach_image(struct reach *reach, const struct npu_image *image, int6
 				    pixel_bytes);
 }
 
-static void reach_view(struct reach *reach, const struct npu_view *view, const __u32 *size)
+static void reach_view(struct reach *reach, const struct npu_view *view, const __u32 *size,
+		       int64_t bytes)
 {
 	int64_t low = view->addr, high = view->addr;
 
@@ -42,29 +46,42 @@ static void reach_view(struct reach *reach, const struct npu_view *view, const _
 		else
 			high += span;
 	}
-	reach_bytes(reach, low, high - low + 1);
+	reach_bytes(reach, low, high - low + bytes);
+}
+
+static void reach_weights(struct reach *reach, const struct npu_task *task)
+{
+	const struct npu_window *w = &task->window;
+	const __u32 size[] = { w->kernel_h, w->kernel_w,
+			       task->opcode == NPU_OPCODE_CONV ? w->in_c : 1, w->out_c };
+	struct npu_view view = { .addr = w->weights };
+
+	if (!(task->flags & NPU_TASK_TYPED)) {
+		reach_bytes(reach, w->weights, (int64_t)size[0] * size[1] * size[2] * size[3]);
+		return;
+	}
+	memcpy(view.stride, w->typed.weight_stride, sizeof(view.stride));
+	reach_view(reach, &view, size, w->typed.weight_bytes);
 }
 
 static void reach_window(struct reach *reach, const struct npu_task *task)
 {
+	const struct npu_window_sizes sizes = npu_window_sizes(task);
 	const struct npu_window *w = &task->window;
 	bool mac = task->opcode == NPU_OPCODE_CONV || task->opcode == NPU_OPCODE_DEPTHWISE;
-	int64_t depth = task->opcode == NPU_OPCODE_CONV ? w->in_c : 1;
-	int64_t out_c = w->out_c, element_bytes = 1;
+	int64_t out_c = w->out_c;
 
-	reach_image(reach, &w->in, w->in_h, w->in_w, w->in_c);
+	reach_image(reach, &w->in, w->in_h, w->in_w, (int64_t)w->in_c * sizes.in);
 	if (mac)
-		reach_bytes(reach, w->weights, depth * w->kernel_h * w->kernel_w * out_c);
+		reach_weights(reach, task);
 	if (task->flags & NPU_TASK_CARRY)
-		reach_bytes(reach, w->acc, 4 * out_c * w->out_h * w->out_w);
+		reach_bytes(reach, w->acc, sizes.acc * out_c * w->out_h * w->out_w);
 	if (task->flags & NPU_TASK_ACC_OUT)
 		return;
 
-	if (task->opcode == NPU_OPCODE_ARGMAX)
-		element_bytes = task->flags & NPU_TASK_WIDE ? 8 : 4;
-	reach_image(reach, &w->out, w->out_h, w->out_w, out_c * element_bytes);
-	if (mac)
-		reach_bytes(reach, w->channels, out_c * NPU_CHANNEL_BYTES);
+	reach_image(reach, &w->out, w->out_h, w->out_w, out_c * sizes.out);
+	if (mac && sizes.channel)
+		reach_bytes(reach, w->channels, out_c * sizes.channel);
 	if (task->flags & NPU_TASK_ADD)
 		reach_image(reach, &w->addend, w->out_h, w->out_w, out_c);
 }
@@ -73,14 +90,22 @@ static void reach_elementwise(struct reach *reach, const struct npu_task *task)
 {
 	const struct npu_elementwise *e = &task->elementwise;
 
-	reach_view(reach, &e->out, e->size);
+	reach_view(reach, &e->out, e->size, 1);
 	if (task->opcode == NPU_OPCODE_FILL)
 		return;
-	reach_view(reach, &e->a, e->size);
+	reach_view(reach, &e->a, e->size, 1);
 	if (task->opcode == NPU_OPCODE_LOOKUP)
 		reach_bytes(reach, e->table, NPU_LOOKUP_BYTES);
 	else if (task->opcode != NPU_OPCODE_COPY)
-		reach_view(reach, &e->b, e->size);
+		reach_view(reach, &e->b, e->size, 1);
+}
+
+static void reach_calc(struct reach *reach, const struct npu_calc *calc)
+{
+	for (uint32_t i = 0; i <= npu_function_inputs(calc->function); i++)
+		reach_view(reach, &calc->views[i], calc->size, calc->bytes[i]);
+	if (npu_function_table_bytes(calc->function))
+		reach_bytes(reach, calc->table, npu_function_table_bytes(calc->function));
 }
 
 static void reach_softmax(struct reach *reach, const struct npu_task *task)
@@ -123,6 +148,9 @@ bool npu_operands_fit(const struct npu_task *task, uint32_t sram_bytes, uint64_t
 		break;
 	case NPU_OPCODE_NEAREST ... NPU_OPCODE_BILINEAR_F32:
 		reach_resize(&reach, &task->resize);
+		break;
+	case NPU_OPCODE_CALC:
+		reach_calc(&reach, &task->calc);
 		break;
 	default:
 		break;

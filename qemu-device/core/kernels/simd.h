@@ -13,6 +13,8 @@
 #ifndef NPU_CORE_SIMD_H
 #define NPU_CORE_SIMD_H
 
+#include <stdlib.h>
+
 #include "compute.h"
 #include "kernels.h"
 

@@ -7,12 +7,17 @@
 #include "simd_depthwise.h"
 #include "simd_elementwise.h"
 #include "simd_pool.h"
+#include "simd_typed.h"
 
 _Static_assert(sizeof(vec) <= NPU_SRAM_SLACK, "loads stay inside the allocation");
 
 SIMD_INLINE bool simd_run(const struct npu_task *task, uint8_t *sram,
 			  struct npu_workspace *workspace)
 {
+	if ((task->flags & NPU_TASK_TYPED) && task->opcode == NPU_OPCODE_CONV)
+		return simd_typed_conv(task, sram, workspace);
+	if (task->flags & NPU_TASK_TYPED)
+		return task->opcode == NPU_OPCODE_DEPTHWISE && simd_typed_depthwise(task, sram);
 	switch (task->opcode) {
 	case NPU_OPCODE_CONV:
 		return simd_conv(task, sram, workspace);

@@ -2,15 +2,6 @@
 /* SOFTMAX, in fixed point. */
 #include "kernels.h"
 
-/* The sum of a row's exponentials has this many bits before the binary point. */
-#define SUM_INTEGER_BITS 12
-
-/* Newton-Raphson division starts from 48/17 - 32/17 d, in units of 2^-29. */
-#define NEWTON_OFFSET 1515870810
-#define NEWTON_SLOPE  (-1010580540)
-#define NEWTON_ONE    (1 << 29)
-#define NEWTON_STEPS  3
-
 struct row {
 	const int8_t *in;
 	const uint8_t *table;
@@ -18,24 +9,6 @@ struct row {
 	int32_t top;
 	uint32_t sum;
 };
-
-static int32_t saturate(int64_t x)
-{
-	return (int32_t)npu_clamp(x, INT32_MIN, INT32_MAX);
-}
-
-/* 1 / (2 * @d) for @d from 1/2 up to 1, both as fractions of 2^31. */
-static int32_t reciprocal(int32_t d)
-{
-	int32_t r = npu_wrap_add(NEWTON_OFFSET, npu_mulhi(d, NEWTON_SLOPE));
-
-	for (int i = 0; i < NEWTON_STEPS; i++) {
-		int32_t error = npu_wrap_sub(NEWTON_ONE, npu_mulhi(d, r));
-
-		r = npu_wrap_add(r, saturate(4 * (int64_t)npu_mulhi(r, error)));
-	}
-	return saturate(2 * (int64_t)r);
-}
 
 static int32_t exponential(const struct row *row, uint32_t i)
 {
@@ -56,22 +29,17 @@ static void pass_sum(struct row *row)
 	int64_t sum = row->sum;
 
 	for (uint32_t i = 0; i < row->depth; i++)
-		sum += npu_rshift(exponential(row, i), SUM_INTEGER_BITS);
+		sum += npu_rshift(exponential(row, i), NPU_SUM_INTEGER_BITS);
 	row->sum = npu_clamp(sum, 0, UINT32_MAX);
 }
 
 static void pass_out(const struct row *row, int8_t *out)
 {
-	uint32_t sum = row->sum ? row->sum : 1;
-	int zeros = __builtin_clz(sum);
-	int32_t r = reciprocal((int32_t)(sum << zeros >> 1));
-	unsigned int shift = SUM_INTEGER_BITS - zeros + 31 - 8;
+	struct npu_reciprocal r = npu_sum_reciprocal(row->sum);
 
-	for (uint32_t i = 0; i < row->depth; i++) {
-		int64_t share = npu_rshift(npu_mulhi(r, exponential(row, i)), shift);
-
-		out[i] = (int8_t)npu_clamp(share + INT8_MIN, INT8_MIN, INT8_MAX);
-	}
+	for (uint32_t i = 0; i < row->depth; i++)
+		out[i] = (int8_t)npu_clamp(npu_share(exponential(row, i), r, 8) + INT8_MIN,
+					   INT8_MIN, INT8_MAX);
 }
 
 void npu_softmax_portable(const struct npu_task *task, uint8_t *sram)

@@ -52,7 +52,8 @@ static int fail_not_a_model(const void *data, size_t size)
 		    !memcmp(data, mistakes[i].magic, mistakes[i].length))
 			return npu_fail(-ENOEXEC, "the file is %s", mistakes[i].message);
 	if (looks_like_onnx(data, size))
-		return npu_fail(-ENOEXEC, "the file looks like an ONNX model. " CONVERT_IT);
+		return npu_fail(-ENOEXEC, "the file looks like an ONNX model. " CONVERT_IT
+					  ", as 'onnx2tf -i MODEL.onnx -oiqt' does");
 	if (size < 8)
 		return npu_fail(-EBADMSG, "the file is truncated: no model has only %zu bytes",
 				size);
@@ -67,7 +68,7 @@ static int open_tflite(const void *data, size_t size, const struct npu_compile_o
 	struct npu_graph *graph;
 	int err;
 
-	err = npu_tflite_read(data, size, &graph) ?: npu_graph_compile(graph, opts, model);
+	err = npu_tflite_read(data, size, opts, &graph) ?: npu_graph_compile(graph, opts, model);
 	npu_graph_destroy(graph);
 	return err;
 }
@@ -78,6 +79,10 @@ static int adapt_compiled(struct npu_model *model, const struct npu_compile_opts
 	if (opts->keep_tensors && !model->keep_tensors)
 		return npu_fail(-EINVAL, "the model is already compiled, without keeping its "
 					 "tensors. Start from the .tflite file");
+	if (opts->signature || opts->nr_shapes || opts->nr_outputs)
+		return npu_fail(-EINVAL,
+				"the model is already compiled, so its signature, shapes and "
+				"outputs are fixed. Start from the .tflite file");
 	if (opts->strip)
 		npu_model_strip(model);
 	if (!opts->name)

@@ -24,8 +24,10 @@ void npu_model_strip(struct npu_model *model)
 
 static void free_ios(struct npu_model_io *ios, uint32_t count)
 {
-	for (uint32_t i = 0; i < count; i++)
+	for (uint32_t i = 0; i < count; i++) {
 		free((char *)ios[i].info.name);
+		free((char *)ios[i].info.signature_name);
+	}
 	free(ios);
 }
 
@@ -36,6 +38,8 @@ void npu_model_close(struct npu_model *model)
 	npu_model_strip(model);
 	free_ios(model->inputs, model->nr_inputs);
 	free_ios(model->outputs, model->nr_outputs);
+	free_ios(model->states, model->nr_states);
+	free(model->first_state);
 	free(model->weights);
 	free(model->tasks);
 	free(model->name);
@@ -58,13 +62,14 @@ uint64_t npu_model_slot_bytes(const struct npu_model *model, uint32_t slot)
 		return model->weight_bytes;
 	if (slot == NPU_SLOT_SCRATCH)
 		return model->scratch_bytes;
-	return slot_end(model->inputs, model->nr_inputs, slot) ?:
-		       slot_end(model->outputs, model->nr_outputs, slot);
+	return slot_end(model->inputs, model->nr_inputs, slot)		 ?:
+		       slot_end(model->outputs, model->nr_outputs, slot) ?:
+		       slot_end(model->states, model->nr_states, slot);
 }
 
 enum drm_npu_role npu_model_slot_role(const struct npu_model *model, uint32_t slot)
 {
-	if (slot < NPU_SLOT_FIRST_IO)
+	if (slot < NPU_SLOT_FIRST_IO || (model->nr_states && slot == model->states->slot))
 		return slot == NPU_SLOT_WEIGHTS ? DRM_NPU_ROLE_WEIGHTS : DRM_NPU_ROLE_SCRATCH;
 	return slot_end(model->outputs, model->nr_outputs, slot) ? DRM_NPU_ROLE_OUTPUT :
 								   DRM_NPU_ROLE_INPUT;
@@ -84,6 +89,15 @@ const char *npu_model_misfit(const struct npu_model *model, const struct npu_tar
 			return "would take too long over a task";
 	}
 	return NULL;
+}
+
+bool npu_model_needs_typed(const struct npu_model *model)
+{
+	for (uint32_t i = 0; i < model->nr_tasks; i++)
+		if (model->tasks[i].opcode >= NPU_OPCODE_CALC ||
+		    (model->tasks[i].flags & NPU_TASK_TYPED))
+			return true;
+	return false;
 }
 
 const char *npu_model_name(const struct npu_model *model)
@@ -139,6 +153,16 @@ const struct npu_tensor_info *npu_model_input(const struct npu_model *model, uin
 const struct npu_tensor_info *npu_model_output(const struct npu_model *model, uint32_t index)
 {
 	return index < model->nr_outputs ? &model->outputs[index].info : NULL;
+}
+
+uint32_t npu_model_nr_states(const struct npu_model *model)
+{
+	return model->nr_states;
+}
+
+const struct npu_tensor_info *npu_model_state(const struct npu_model *model, uint32_t index)
+{
+	return index < model->nr_states ? &model->states[index].info : NULL;
 }
 
 uint32_t npu_model_nr_layers(const struct npu_model *model)

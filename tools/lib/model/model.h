@@ -15,9 +15,9 @@
 #include "npu_isa.h"
 
 /**
- * struct npu_model_io - An input or output.
- * @info: What it is. The model owns the name.
- * @slot: The slot that holds it. Inputs may share a slot, and so may outputs.
+ * struct npu_model_io - An input, output or state.
+ * @info: What it is. The model owns the names.
+ * @slot: The slot that holds it. Inputs may share a slot, and so may outputs. States all do.
  * @offset: Where its &npu_tensor_info.device_bytes start in the slot.
  */
 struct npu_model_io {
@@ -43,6 +43,10 @@ struct npu_model_io {
  * @nr_inputs: Entries of @inputs.
  * @outputs: The outputs.
  * @nr_outputs: Entries of @outputs.
+ * @states: The states. Their slot is the last.
+ * @nr_states: Entries of @states.
+ * @first_state: What that slot holds before the first request.
+ * @state_bytes: Size of @first_state.
  * @nr_slots: One more than the highest slot; set by npu_model_seal().
  * @layers: The layer table.
  * @nr_layers: Entries of @layers.
@@ -70,6 +74,10 @@ struct npu_model {
 	uint32_t nr_inputs;
 	struct npu_model_io *outputs;
 	uint32_t nr_outputs;
+	struct npu_model_io *states;
+	uint32_t nr_states;
+	uint8_t *first_state;
+	uint64_t state_bytes;
 	uint32_t nr_slots;
 
 	struct drm_npu_layer *layers;
@@ -91,6 +99,9 @@ enum drm_npu_role npu_model_slot_role(const struct npu_model *model, uint32_t sl
 
 /* NULL if a device of @target can run @model; else why not, such as "has less SRAM". */
 const char *npu_model_misfit(const struct npu_model *model, const struct npu_target *target);
+
+/* Whether it has tasks that came with device 1.1. */
+bool npu_model_needs_typed(const struct npu_model *model);
 
 /* Copy an input or output between the application and the device, converting at a float edge. */
 void npu_model_io_to_device(const struct npu_model_io *io, void *device, const void *user);

@@ -37,7 +37,7 @@ static int check_limits(const struct npu_model *model)
 
 static bool conversion_is_valid(const struct npu_tensor_info *info)
 {
-	if (info->type == NPU_TYPE_FLOAT32)
+	if (info->type == NPU_TYPE_FLOAT32 && info->device_type != info->type)
 		return !npu_quantisation_check(info->device_type, info->scale, info->zero_point,
 					       "tensor");
 	return info->type == info->device_type;
@@ -67,14 +67,21 @@ static int check_ios(struct npu_model *model, const struct npu_model_io *ios, ui
 	return 0;
 }
 
-/* The task's cost is within the limits, so its counts are small and nothing overflows. */
-static bool transfer_fits(const struct npu_dma *dma, const uint64_t *slot_bytes)
+static int check_states(struct npu_model *model, uint64_t *slot_bytes)
 {
-	uint64_t end = (uint64_t)dma->offset + dma->bytes;
+	uint32_t slot = model->nr_slots;
+	int err = check_ios(model, model->states, model->nr_states, "state", slot_bytes);
 
-	for (size_t i = 0; i < ARRAY_SIZE(dma->count); i++)
-		end += (uint64_t)(dma->count[i] - 1) * dma->dram_stride[i];
-	return dma->slot < NPU_MAX_SLOTS && end <= slot_bytes[dma->slot];
+	if (!err && model->nr_states &&
+	    (model->nr_slots != slot + 1 || slot_bytes[slot] != model->state_bytes))
+		return npu_fail(-EINVAL, "its states do not fill one slot");
+	return err;
+}
+
+static bool transfer_fits(const struct npu_task *task, const uint64_t *slot_bytes)
+{
+	return task->dma.slot < NPU_MAX_SLOTS &&
+	       npu_dma_slot_end(task) <= slot_bytes[task->dma.slot];
 }
 
 static int check_tasks(const struct npu_model *model, const uint64_t *slot_bytes)
@@ -88,7 +95,7 @@ static int check_tasks(const struct npu_model *model, const uint64_t *slot_bytes
 		for (size_t k = 0; k < ARRAY_SIZE(task->after); k++)
 			if (task->after[k] > i)
 				return npu_fail(-EINVAL, "task %u waits for a later one", i);
-		if (cost.engine == NPU_ENGINE_DMA && !transfer_fits(&task->dma, slot_bytes))
+		if (cost.engine == NPU_ENGINE_DMA && !transfer_fits(task, slot_bytes))
 			return npu_fail(-EINVAL, "task %u reaches outside its buffer", i);
 	}
 	return 0;
@@ -148,7 +155,7 @@ int npu_model_seal(struct npu_model *model)
 	if (!err)
 		err = check_ios(model, model->outputs, model->nr_outputs, "output", slot_bytes);
 	if (!err)
-		err = check_tasks(model, slot_bytes);
+		err = check_states(model, slot_bytes) ?: check_tasks(model, slot_bytes);
 	if (!err)
 		err = check_layers(model) ?: check_map(model);
 	if (err)

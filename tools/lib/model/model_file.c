@@ -11,11 +11,12 @@
 #include "util.h"
 
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "structures are stored as they are");
-static_assert(sizeof(struct npu_file_header) == 224 && sizeof(struct npu_file_io) == 52 &&
+static_assert(sizeof(struct npu_file_header) == 248 && sizeof(struct npu_file_io) == 52 &&
 		      sizeof(struct drm_npu_layer) == 24 && sizeof(struct drm_npu_map_entry) == 12,
-	      "version 1 of the format fixes these sizes");
+	      "version 2 of the format fixes these sizes");
 
-#define SECTION_ALIGN 8
+#define SECTION_ALIGN	       8
+#define VERSION_1_HEADER_BYTES offsetof(struct npu_file_header, sections[NPU_FILE_STATES])
 
 static const size_t element_sizes[NPU_FILE_NR_SECTIONS] = {
 	[NPU_FILE_TASKS] = sizeof(struct npu_task),
@@ -26,6 +27,9 @@ static const size_t element_sizes[NPU_FILE_NR_SECTIONS] = {
 	[NPU_FILE_LAYERS] = sizeof(struct drm_npu_layer),
 	[NPU_FILE_STRINGS] = 1,
 	[NPU_FILE_MAP] = sizeof(struct drm_npu_map_entry),
+	[NPU_FILE_STATES] = sizeof(struct npu_file_io),
+	[NPU_FILE_FIRST_STATE] = 1,
+	[NPU_FILE_SIGNATURE_NAMES] = 1,
 };
 
 /* A file in memory, with a copy of its header that is aligned. */
@@ -52,12 +56,23 @@ uint64_t npu_model_file_checksum(const void *data, size_t size)
 	return XXH64((const char *)data + after, size - after, XXH64(data, before, 0));
 }
 
-static uint64_t name_bytes(const struct npu_model_io *ios, uint32_t count)
+/* Write the names of all tensors, or those in the @signature, unless @to is NULL. Returns their size. */
+static uint64_t put_names(const struct npu_model *model, bool signature, char *to)
 {
+	const struct npu_model_io *lists[] = { model->inputs, model->outputs, model->states };
+	const uint32_t counts[] = { model->nr_inputs, model->nr_outputs, model->nr_states };
 	uint64_t bytes = 0;
 
-	for (uint32_t i = 0; i < count; i++)
-		bytes += strlen(ios[i].info.name) + 1;
+	for (size_t k = 0; k < ARRAY_SIZE(lists); k++) {
+		for (uint32_t i = 0; i < counts[k]; i++) {
+			const struct npu_tensor_info *info = &lists[k][i].info;
+			const char *name = signature ? info->signature_name : info->name;
+
+			if (to)
+				memcpy(to + bytes, name, strlen(name) + 1);
+			bytes += strlen(name) + 1;
+		}
+	}
 	return bytes;
 }
 
@@ -68,11 +83,13 @@ static void lay_out(struct npu_file_header *header, const struct npu_model *mode
 		[NPU_FILE_WEIGHTS] = model->weight_bytes,
 		[NPU_FILE_INPUTS] = model->nr_inputs,
 		[NPU_FILE_OUTPUTS] = model->nr_outputs,
-		[NPU_FILE_IO_NAMES] = name_bytes(model->inputs, model->nr_inputs) +
-				      name_bytes(model->outputs, model->nr_outputs),
+		[NPU_FILE_IO_NAMES] = put_names(model, false, NULL),
 		[NPU_FILE_LAYERS] = model->nr_layers,
 		[NPU_FILE_STRINGS] = model->string_bytes,
 		[NPU_FILE_MAP] = model->nr_map_entries,
+		[NPU_FILE_STATES] = model->nr_states,
+		[NPU_FILE_FIRST_STATE] = model->state_bytes,
+		[NPU_FILE_SIGNATURE_NAMES] = put_names(model, true, NULL),
 	};
 
 	*header = (struct npu_file_header){
@@ -105,9 +122,8 @@ static void put_section(struct image *image, enum npu_file_section_id id, const 
 		memcpy(section_data(image, id), data, image->header.sections[id].bytes);
 }
 
-/* Returns where the next name goes. */
-static char *put_ios(struct image *image, enum npu_file_section_id id,
-		     const struct npu_model_io *ios, char *names)
+static void put_ios(struct image *image, enum npu_file_section_id id,
+		    const struct npu_model_io *ios)
 {
 	for (size_t i = 0; i < section_count(image, id); i++) {
 		const struct npu_tensor_info *info = &ios[i].info;
@@ -123,15 +139,12 @@ static char *put_ios(struct image *image, enum npu_file_section_id id,
 
 		memcpy(record.shape, info->shape, sizeof(record.shape));
 		memcpy(section_data(image, id) + i * sizeof(record), &record, sizeof(record));
-		names = stpcpy(names, info->name) + 1;
 	}
-	return names;
 }
 
 int npu_model_save(const struct npu_model *model, const char *path)
 {
 	struct image image;
-	char *names;
 	int err;
 
 	lay_out(&image.header, model);
@@ -144,9 +157,12 @@ int npu_model_save(const struct npu_model *model, const char *path)
 
 	put_section(&image, NPU_FILE_TASKS, model->tasks);
 	put_section(&image, NPU_FILE_WEIGHTS, model->weights);
-	names = section_data(&image, NPU_FILE_IO_NAMES);
-	names = put_ios(&image, NPU_FILE_INPUTS, model->inputs, names);
-	put_ios(&image, NPU_FILE_OUTPUTS, model->outputs, names);
+	put_ios(&image, NPU_FILE_INPUTS, model->inputs);
+	put_ios(&image, NPU_FILE_OUTPUTS, model->outputs);
+	put_ios(&image, NPU_FILE_STATES, model->states);
+	put_names(model, false, section_data(&image, NPU_FILE_IO_NAMES));
+	put_names(model, true, section_data(&image, NPU_FILE_SIGNATURE_NAMES));
+	put_section(&image, NPU_FILE_FIRST_STATE, model->first_state);
 	put_section(&image, NPU_FILE_LAYERS, model->layers);
 	put_section(&image, NPU_FILE_STRINGS, model->strings);
 	put_section(&image, NPU_FILE_MAP, model->map);
@@ -167,19 +183,25 @@ bool npu_model_file_detect(const void *data, size_t size)
 	return size >= length && !memcmp(data, NPU_FILE_MAGIC, length);
 }
 
+static size_t header_bytes(const struct npu_file_header *header)
+{
+	return header->major == 1 ? VERSION_1_HEADER_BYTES : sizeof(*header);
+}
+
 /* Is the file whole, and of a version that we know? */
 static int read_header(struct npu_file_header *header, const void *data, size_t size)
 {
 	memset(header, 0, sizeof(*header));
 	memcpy(header, data, size < sizeof(*header) ? size : sizeof(*header));
+	memset((char *)header + header_bytes(header), 0, sizeof(*header) - header_bytes(header));
 
 	if (header->major > NPU_FILE_MAJOR)
 		return npu_fail(
 			-EOPNOTSUPP,
 			"the compiled model has format version %u.%u, and this libnpu reads "
-			"version %d. Update libnpu, or compile the model again",
+			"up to version %d. Update libnpu, or compile the model again",
 			header->major, header->minor, NPU_FILE_MAJOR);
-	if (size < sizeof(*header) || size < header->file_bytes)
+	if (size < header_bytes(header) || size < header->file_bytes)
 		return npu_fail(
 			-EBADMSG,
 			"the compiled model is truncated, at %zu bytes. Copy or compile it again",
@@ -199,12 +221,12 @@ static int check_header(const struct npu_file_header *header)
 {
 	uint64_t end = header->header_bytes;
 
-	if (header->major != NPU_FILE_MAJOR || end < sizeof(*header) || !header->name[0] ||
+	if (!header->major || end < header_bytes(header) || !header->name[0] ||
 	    !memchr(header->name, '\0', sizeof(header->name)))
 		return npu_fail(-EINVAL, "its header is not valid");
 
 	/* Sections stand in order, so together they are no larger than the file. */
-	for (int id = 0; id < NPU_FILE_NR_SECTIONS; id++) {
+	for (int id = 0; id < (header->major == 1 ? NPU_FILE_STATES : NPU_FILE_NR_SECTIONS); id++) {
 		const struct npu_file_section *section = &header->sections[id];
 
 		if (section->offset < end || section->bytes % element_sizes[id])
@@ -253,11 +275,24 @@ static int read_io(struct npu_model_io *io, const void *data)
 	return 0;
 }
 
-/* @name_at is the offset of the next name in its section. */
+/* Take the name at *@at in section @id. Where there is no such section, names are empty. */
+static int read_name(const struct image *image, enum npu_file_section_id id, uint32_t *at,
+		     const char **copy)
+{
+	const char *name = section_count(image, id) ? section_data(image, id) + *at : "";
+
+	if (section_count(image, id) && !memchr(name, '\0', section_count(image, id) - *at))
+		return npu_fail(-EINVAL, "an input or output has no name");
+	*at += strlen(name) + 1;
+	*copy = strdup(name);
+	return *copy ? 0 : npu_fail_nomem();
+}
+
+/* @name_at has the offsets of the next names in their two sections. */
 static int read_ios(const struct image *image, enum npu_file_section_id id, uint32_t *name_at,
 		    struct npu_model_io **ios, uint32_t *count)
 {
-	if (section_count(image, id) > NPU_MAX_GRAPH_OPS)
+	if (section_count(image, id) > NPU_MAX_GRAPH_TENSORS)
 		return npu_fail(-EINVAL, "it has too many inputs or outputs");
 	*ios = calloc(section_count(image, id) ?: 1, sizeof(**ios));
 	if (!*ios)
@@ -265,17 +300,15 @@ static int read_ios(const struct image *image, enum npu_file_section_id id, uint
 	*count = section_count(image, id);
 
 	for (size_t i = 0; i < *count; i++) {
-		const char *name = section_data(image, NPU_FILE_IO_NAMES) + *name_at;
+		struct npu_tensor_info *info = &(*ios)[i].info;
 		int err = read_io(&(*ios)[i], section_data(image, id) + i * element_sizes[id]);
 
+		err = err ?: read_name(image, NPU_FILE_IO_NAMES, &name_at[0], &info->name);
+		err = err   ?:
+			      read_name(image, NPU_FILE_SIGNATURE_NAMES, &name_at[1],
+					&info->signature_name);
 		if (err)
 			return err;
-		if (!memchr(name, '\0', section_count(image, NPU_FILE_IO_NAMES) - *name_at))
-			return npu_fail(-EINVAL, "an input or output has no name");
-		*name_at += strlen(name) + 1;
-		(*ios)[i].info.name = strdup(name);
-		if (!(*ios)[i].info.name)
-			return npu_fail_nomem();
 	}
 	return 0;
 }
@@ -283,7 +316,7 @@ static int read_ios(const struct image *image, enum npu_file_section_id id, uint
 static int read_model(const struct image *image, struct npu_model *model)
 {
 	const struct npu_file_header *header = &image->header;
-	uint32_t name_at = 0;
+	uint32_t name_at[2] = { 0 };
 	int err;
 
 	*model = (struct npu_model){
@@ -303,15 +336,19 @@ static int read_model(const struct image *image, struct npu_model *model)
 		.string_bytes = section_count(image, NPU_FILE_STRINGS),
 		.map = copy_section(image, NPU_FILE_MAP),
 		.nr_map_entries = section_count(image, NPU_FILE_MAP),
+		.first_state = copy_section(image, NPU_FILE_FIRST_STATE),
+		.state_bytes = section_count(image, NPU_FILE_FIRST_STATE),
 	};
 	if (!model->name || !model->tasks || !model->weights || !model->layers || !model->strings ||
-	    !model->map)
+	    !model->map || !model->first_state)
 		return npu_fail_nomem();
 
-	err = read_ios(image, NPU_FILE_INPUTS, &name_at, &model->inputs, &model->nr_inputs);
+	err = read_ios(image, NPU_FILE_INPUTS, name_at, &model->inputs, &model->nr_inputs);
 	if (!err)
-		err = read_ios(image, NPU_FILE_OUTPUTS, &name_at, &model->outputs,
+		err = read_ios(image, NPU_FILE_OUTPUTS, name_at, &model->outputs,
 			       &model->nr_outputs);
+	if (!err)
+		err = read_ios(image, NPU_FILE_STATES, name_at, &model->states, &model->nr_states);
 	if (!err)
 		err = npu_model_seal(model);
 	if (!err && model->hash != header->hash)

@@ -4,7 +4,8 @@
  *
  * A new minor version may only lengthen the header and add data that an older
  * reader can ignore. Anything else takes a new major version. The fields up to
- * the checksum are the same in every version.
+ * the checksum are the same in every version. Version 1 has the sections before
+ * NPU_FILE_STATES, and its header ends with them.
  */
 #ifndef LIBNPU_COMPILER_MODEL_FILE_H
 #define LIBNPU_COMPILER_MODEL_FILE_H
@@ -12,21 +13,24 @@
 #include "model.h"
 
 #define NPU_FILE_MAGIC "NPUMODEL"
-#define NPU_FILE_MAJOR 1
+#define NPU_FILE_MAJOR 2
 #define NPU_FILE_MINOR 0
 
 #define NPU_FILE_STRIPPED     (1U << 0)
 #define NPU_FILE_KEEP_TENSORS (1U << 1)
 
 enum npu_file_section_id {
-	NPU_FILE_TASKS,	   /* struct npu_task */
-	NPU_FILE_WEIGHTS,  /* bytes */
-	NPU_FILE_INPUTS,   /* struct npu_file_io */
-	NPU_FILE_OUTPUTS,  /* struct npu_file_io */
-	NPU_FILE_IO_NAMES, /* a NUL-terminated string for each input, then each output */
-	NPU_FILE_LAYERS,   /* struct drm_npu_layer */
-	NPU_FILE_STRINGS,  /* what the layers refer to */
-	NPU_FILE_MAP,	   /* struct drm_npu_map_entry */
+	NPU_FILE_TASKS,		  /* struct npu_task */
+	NPU_FILE_WEIGHTS,	  /* bytes */
+	NPU_FILE_INPUTS,	  /* struct npu_file_io */
+	NPU_FILE_OUTPUTS,	  /* struct npu_file_io */
+	NPU_FILE_IO_NAMES,	  /* a NUL-terminated string for each input, output and state */
+	NPU_FILE_LAYERS,	  /* struct drm_npu_layer */
+	NPU_FILE_STRINGS,	  /* what the layers refer to */
+	NPU_FILE_MAP,		  /* struct drm_npu_map_entry */
+	NPU_FILE_STATES,	  /* struct npu_file_io */
+	NPU_FILE_FIRST_STATE,	  /* bytes */
+	NPU_FILE_SIGNATURE_NAMES, /* like NPU_FILE_IO_NAMES */
 	NPU_FILE_NR_SECTIONS
 };
 
@@ -65,7 +69,7 @@ struct npu_file_io {
 	uint32_t offset;
 };
 
-/* The checksum of a file that is at least as long as its header. */
+/* The checksum of a file that goes at least as far as its checksum. */
 uint64_t npu_model_file_checksum(const void *data, size_t size);
 
 #endif /* LIBNPU_COMPILER_MODEL_FILE_H */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "model.h"
+#include "npu_fixed.h"
 #include "util.h"
 
 static const struct {
@@ -17,6 +18,7 @@ static const struct {
 	[NPU_TYPE_INT32] = { "int32", 4 },
 	[NPU_TYPE_INT64] = { "int64", 8 },
 	[NPU_TYPE_FLOAT32] = { "float32", 4 },
+	[NPU_TYPE_INT16] = { "int16", 2 },
 };
 
 const char *npu_type_name(enum npu_type type)
@@ -48,66 +50,66 @@ int npu_shape_bytes(enum npu_type type, uint32_t rank, const int64_t *shape, uin
 	return 0;
 }
 
+static int32_t lowest_of(enum npu_type type)
+{
+	return type == NPU_TYPE_UINT8 ? 0 : type == NPU_TYPE_INT8 ? INT8_MIN : INT16_MIN;
+}
+
+static int32_t highest_of(enum npu_type type)
+{
+	return type == NPU_TYPE_UINT8 ? UINT8_MAX : -lowest_of(type) - 1;
+}
+
 int npu_quantisation_check(enum npu_type type, float scale, int32_t zero_point, const char *role)
 {
-	int32_t lowest = type == NPU_TYPE_INT8 ? INT8_MIN : 0;
-
-	if (type != NPU_TYPE_INT8 && type != NPU_TYPE_UINT8)
-		return npu_fail(-EOPNOTSUPP, "its %s is %s, not int8 or uint8", role,
+	if (type != NPU_TYPE_INT8 && type != NPU_TYPE_UINT8 && type != NPU_TYPE_INT16)
+		return npu_fail(-EOPNOTSUPP, "its %s is %s, not int8, uint8 or int16", role,
 				npu_type_name(type));
 	if (!isnormal(scale) || scale < 0)
 		return npu_fail(-EINVAL, "its %s has a scale of %g", role, scale);
-	if (zero_point < lowest || zero_point > lowest + UINT8_MAX)
+	if (zero_point < lowest_of(type) || zero_point > highest_of(type))
 		return npu_fail(-EINVAL, "its %s has a zero point of %d, outside %s", role,
 				zero_point, npu_type_name(type));
 	return 0;
 }
 
-/*
- * As TensorFlow Lite's reference kernel: divide in single precision, and round
- * halves away from zero. It leaves NaN and quotients past 32 bits undefined.
- */
-static int32_t quantise(float value, const struct npu_tensor_info *info)
-{
-	float lowest = info->device_type == NPU_TYPE_INT8 ? INT8_MIN : 0;
-	float steps = value / info->scale;
-
-	if (isnan(steps))
-		return info->zero_point;
-	steps = roundf(steps) + (float)info->zero_point;
-	if (steps < lowest)
-		return (int32_t)lowest;
-	return (int32_t)(steps > lowest + UINT8_MAX ? lowest + UINT8_MAX : steps);
-}
-
 void npu_model_io_to_device(const struct npu_model_io *io, void *device, const void *user)
 {
-	const struct npu_tensor_info *info = &io->info;
+	const struct npu_tensor_info info = io->info;
+	const int32_t lowest = lowest_of(info.device_type), highest = highest_of(info.device_type);
 
-	if (info->type == info->device_type) {
-		memcpy(device, user, info->bytes);
+	if (info.type == info.device_type) {
+		memcpy(device, user, info.bytes);
 		return;
 	}
-	for (size_t i = 0; i < info->device_bytes; i++) {
+	for (size_t i = 0; i < info.bytes / sizeof(float); i++) {
+		int16_t stored;
 		float value;
 
 		memcpy(&value, (const char *)user + i * sizeof(value), sizeof(value));
-		((uint8_t *)device)[i] = (uint8_t)quantise(value, info);
+		stored = (int16_t)npu_clamp(npu_quantize(value, info.scale) + info.zero_point,
+					    lowest, highest);
+		if (info.device_type == NPU_TYPE_INT16)
+			memcpy((char *)device + i * sizeof(stored), &stored, sizeof(stored));
+		else
+			((uint8_t *)device)[i] = (uint8_t)stored;
 	}
 }
 
 void npu_model_io_from_device(const struct npu_model_io *io, void *user, const void *device)
 {
-	const struct npu_tensor_info *info = &io->info;
-	int32_t bias = info->device_type == NPU_TYPE_INT8 ? 128 : 0;
+	const struct npu_tensor_info info = io->info;
+	const size_t size = npu_type_size(info.device_type);
+	const uint8_t *from = device;
 
-	if (info->type == info->device_type) {
-		memcpy(user, device, info->bytes);
+	if (info.type == info.device_type) {
+		memcpy(user, device, info.bytes);
 		return;
 	}
-	for (size_t i = 0; i < info->device_bytes; i++) {
-		int32_t stored = (((const uint8_t *)device)[i] ^ bias) - bias;
-		float value = (float)((double)info->scale * (stored - info->zero_point));
+	for (size_t i = 0; i < info.bytes / sizeof(float); i++, from += size) {
+		int32_t stored = info.device_type == NPU_TYPE_UINT8 ? *from :
+								      (int32_t)npu_load(from, size);
+		float value = npu_dequantize(stored - info.zero_point, info.scale);
 
 		memcpy((char *)user + i * sizeof(value), &value, sizeof(value));
 	}

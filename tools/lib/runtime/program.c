@@ -8,6 +8,8 @@
 
 #include "runtime.h"
 
+#define TYPED_HW_VERSION 0x10001
+
 int npu_device_check_model(const struct npu_device *device, const struct npu_model *model)
 {
 	char wanted[NPU_TARGET_STRING_SIZE], actual[NPU_TARGET_STRING_SIZE];
@@ -19,6 +21,11 @@ int npu_device_check_model(const struct npu_device *device, const struct npu_mod
 			-ENOEXEC,
 			"accel%u runs instruction set %u, and this libnpu compiles for %u; upgrade the older of the two",
 			info->index, info->isa_version, NPU_ISA_VERSION);
+	if (info->hw_version < TYPED_HW_VERSION && npu_model_needs_typed(model))
+		return npu_fail(
+			-ENOEXEC,
+			"%s needs instructions that came with device 1.1, and accel%u is older; upgrade QEMU's device",
+			model->name, info->index);
 	if (!reason)
 		return 0;
 
@@ -88,6 +95,7 @@ static void free_program(struct npu_program *program)
 			  &args);
 	for (int priority = 0; priority < DRM_NPU_NR_PRIORITIES; priority++)
 		npu_buffer_destroy(program->scratch[priority]);
+	npu_stream_free(program->stream);
 	npu_buffer_destroy(program->weights);
 	npu_device_close(program->device);
 	free(program);
@@ -112,6 +120,7 @@ int npu_program_load(struct npu_device *device, const struct npu_model *model,
 
 	if (model->weight_bytes)
 		err = npu_buffer_create_internal(device, model->weight_bytes, &program->weights);
+	err = err ?: npu_stream_alloc(program, &program->stream);
 	fd = err ?: npu_device_fd(device);
 	err = fd < 0 ? fd : npu_program_install(program, fd);
 	if (err)

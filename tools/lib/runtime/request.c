@@ -31,7 +31,8 @@ static uint64_t lay_out_slots(struct npu_request *request)
 	for (uint32_t slot = 0; slot < model->nr_slots; slot++) {
 		request->bindings[slot].role = npu_model_slot_role(model, slot);
 		request->bindings[slot].size = npu_model_slot_bytes(model, slot);
-		if (slot < NPU_SLOT_FIRST_IO)
+		if (slot < NPU_SLOT_FIRST_IO ||
+		    request->bindings[slot].role == DRM_NPU_ROLE_SCRATCH)
 			continue;
 		request->slots[slot].own_offset = size;
 		size += request->bindings[slot].size + SLOT_ALIGNMENT - 1;
@@ -64,7 +65,8 @@ static int make_slots(struct npu_request *request)
 	err = npu_buffer_create(program->device, size, &request->io);
 	if (err)
 		return err;
-	for (uint32_t slot = NPU_SLOT_FIRST_IO; slot < nr_slots; slot++)
+	for (uint32_t slot = NPU_SLOT_FIRST_IO; slot < nr_slots - !!program->model->nr_states;
+	     slot++)
 		bind_slot(request, slot, request->io, request->slots[slot].own_offset);
 	return npu_buffer_map(request->io) ? 0 : -errno;
 }
@@ -86,6 +88,8 @@ int npu_request_create(struct npu_program *program, struct npu_request **created
 	err = make_slots(request);
 	if (!err)
 		err = npu_request_set_priority(request, NPU_PRIORITY_NORMAL);
+	if (!err)
+		err = npu_request_set_stream(request, program->stream);
 	if (err)
 		npu_request_destroy(request);
 	else
@@ -101,6 +105,7 @@ void npu_request_destroy(struct npu_request *request)
 	for (uint32_t slot = 0; slot < request->next.bindings.count; slot++)
 		npu_buffer_destroy(request->slots[slot].bound);
 	npu_buffer_destroy(request->io);
+	npu_stream_destroy(request->stream);
 	npu_program_put(request->program);
 	free(request->bindings);
 	free(request->slots);
@@ -264,6 +269,21 @@ int npu_request_bind_output(struct npu_request *request, uint32_t index, struct 
 	return bind_tensor(request, outputs_of(request), index, buffer, offset);
 }
 
+int npu_request_set_stream(struct npu_request *request, struct npu_stream *stream)
+{
+	int err = npu_request_check_idle(request);
+
+	if (stream->program != request->program)
+		return npu_fail(-EXDEV, "the stream belongs to another program");
+	if (err || !stream->buffer)
+		return err;
+	stream->refs++;
+	bind_slot(request, request->program->model->states->slot, stream->buffer, 0);
+	npu_stream_destroy(request->stream);
+	request->stream = stream;
+	return 0;
+}
+
 static int bind_scratch(struct npu_request *request, enum drm_npu_priority priority)
 {
 	struct npu_program *program = request->program;
@@ -325,8 +345,10 @@ void npu_request_set_deadline(struct npu_request *request, uint64_t deadline_ns)
 
 static int add_sync(struct npu_request *request, struct drm_npu_sync sync)
 {
-	if (request->next.syncs.count == DRM_NPU_MAX_SYNCS)
-		return npu_fail(-E2BIG, "the limit is %d fences for a request", DRM_NPU_MAX_SYNCS);
+	uint32_t limit = DRM_NPU_MAX_SYNCS - (request->stream ? NPU_STREAM_SYNCS : 0);
+
+	if (request->next.syncs.count == limit)
+		return npu_fail(-E2BIG, "the limit is %u fences for a request", limit);
 	request->syncs[request->next.syncs.count++] = sync;
 	return 0;
 }

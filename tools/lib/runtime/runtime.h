@@ -90,6 +90,7 @@ struct npu_buffer {
  * @weights: NULL if there are none.
  * @scratch: Made at the first use of a priority. A client's requests of one priority run one after
  *	another, so they can share it.
+ * @stream: Its own stream.
  * @spares: Idle requests of npu_program_run(), under the device's lock.
  */
 struct npu_program {
@@ -100,7 +101,29 @@ struct npu_program {
 	_Atomic uint64_t id;
 	struct npu_buffer *weights;
 	struct npu_buffer *_Atomic scratch[DRM_NPU_NR_PRIORITIES];
+	struct npu_stream *stream;
 	LIST_HEAD(, npu_request) spares;
+};
+
+/* The fences that a stream adds to a request. */
+#define NPU_STREAM_SYNCS 2
+
+/**
+ * struct npu_stream - A copy of a model's state.
+ * @program: Its program.
+ * @refs: The application's reference, and one for each request.
+ * @buffer: The state, mapped; NULL if the model has none.
+ * @fence: That of its latest request.
+ * @nr_in_flight: Its requests that have not been collected, under the device's lock.
+ * @failed_id: The first that failed since the last reset, or 0; under that lock too.
+ */
+struct npu_stream {
+	struct npu_program *program;
+	atomic_uint refs;
+	struct npu_buffer *buffer;
+	uint32_t fence;
+	unsigned int nr_in_flight;
+	uint64_t failed_id;
 };
 
 /**
@@ -124,6 +147,7 @@ enum npu_request_state {
 /**
  * struct npu_request - A reusable run of a program.
  * @program: Its program.
+ * @stream: Its stream; NULL if the model has no state.
  * @io: Its own inputs and outputs; NULL if the model has none.
  * @slots: One for each of the model's slots.
  * @bindings: One for each slot, as the driver takes them.
@@ -139,6 +163,7 @@ enum npu_request_state {
  */
 struct npu_request {
 	struct npu_program *program;
+	struct npu_stream *stream;
 	struct npu_buffer *io;
 	struct npu_slot *slots;
 	struct drm_npu_binding *bindings;
@@ -202,6 +227,16 @@ uint64_t npu_request_reserved_id(const struct npu_request *request);
 
 /* End the requests in flight as cancelled, without the driver. The device's lock is held. */
 void npu_device_write_off_all(struct npu_device *device);
+
+/* stream.c: a stream that holds no reference to its program. */
+int npu_stream_alloc(struct npu_program *program, struct npu_stream **made);
+void npu_stream_free(struct npu_stream *stream);
+
+/*
+ * Add the fences of its stream to @next, the submission of @request, under the device's lock. It
+ * @follows another of that stream in the same call, or not.
+ */
+int npu_stream_chain(struct npu_request *request, bool follows, struct drm_npu_request *next);
 
 /* renew.c */
 

@@ -26,6 +26,8 @@ static void enter_flight(struct npu_device *device, struct npu_request *request,
 	request->next.syncs.count = 0;
 	LIST_INSERT_HEAD(&device->in_flight[id % NPU_FLIGHT_BUCKETS], request, link);
 	device->nr_in_flight++;
+	if (request->stream)
+		request->stream->nr_in_flight++;
 	request->state = NPU_REQUEST_IN_FLIGHT;
 }
 
@@ -35,6 +37,11 @@ static void leave_flight(struct npu_device *device, struct npu_request *request,
 	request->result = *result;
 	LIST_REMOVE(request, link);
 	device->nr_in_flight--;
+	if (request->stream) {
+		request->stream->nr_in_flight--;
+		if (result->status != DRM_NPU_STATUS_OK && !request->stream->failed_id)
+			request->stream->failed_id = result->id;
+	}
 	request->state = NPU_REQUEST_COLLECTED;
 }
 
@@ -92,6 +99,14 @@ static int check_submit(const struct npu_device *device, struct npu_request *con
 	return npu_request_check_idle(requests[index]);
 }
 
+static bool follows_in_stream(struct npu_request *const *requests, size_t index)
+{
+	for (size_t i = 0; i < index; i++)
+		if (requests[i]->stream == requests[index]->stream)
+			return true;
+	return false;
+}
+
 /* Bring a request into the device's epoch, unless that is over too. */
 static int renew_or_restart(struct npu_request *request)
 {
@@ -114,9 +129,12 @@ static int try_submit_locked(struct npu_device *device, struct npu_request *cons
 		err = check_submit(device, requests, i);
 		if (!err && requests[i]->epoch != device->epoch)
 			err = renew_or_restart(requests[i]);
+		batch[i] = requests[i]->next;
+		if (!err && requests[i]->stream)
+			err = npu_stream_chain(requests[i], follows_in_stream(requests, i),
+					       &batch[i]);
 		if (err)
 			break;
-		batch[i] = requests[i]->next;
 		batch[i].range = range;
 		batch[i].step = step;
 		args.requests.count++;

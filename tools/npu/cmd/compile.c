@@ -55,7 +55,7 @@ static int choose_target(const struct compile_args *args, struct npu_target *tar
 static void print_tensor(const char *side, uint32_t index, const struct npu_tensor_info *info)
 {
 	char *label = cli_asprintf("%s %u", side, index), *description = tensor_describe(info);
-	char *name = text_escape(info->name);
+	char *name = text_escape(tensor_name(info));
 
 	text_fit_layer(name, 32);
 	text_print_fact(stdout, label, "%s: %s, scale %.9g, zero point %d", name, description,
@@ -86,6 +86,8 @@ static void print_text(const struct npu_model *model, const struct drm_npu_reque
 		print_tensor("Input", i, npu_model_input(model, i));
 	for (uint32_t i = 0; i < npu_model_nr_outputs(model); i++)
 		print_tensor("Output", i, npu_model_output(model, i));
+	for (uint32_t i = 0; i < npu_model_nr_states(model); i++)
+		print_tensor("State", i, npu_model_state(model, i));
 	free(target);
 }
 
@@ -98,6 +100,7 @@ static void put_tensors(struct printer *printer, const char *key, const struct n
 	for (uint32_t i = 0; (info = get(model, i)); i++) {
 		json_begin_object(printer, NULL);
 		json_put_string(printer, "name", info->name);
+		json_put_string(printer, "signature_name", info->signature_name);
 		json_put_string(printer, "type", npu_type_name(info->type));
 		json_begin_array(printer, "shape");
 		for (uint32_t axis = 0; axis < info->rank; axis++)
@@ -134,6 +137,7 @@ static void print_table(enum format format, const struct npu_model *model,
 		return;
 	put_tensors(&printer, "input_tensors", model, npu_model_input);
 	put_tensors(&printer, "output_tensors", model, npu_model_output);
+	put_tensors(&printer, "state_tensors", model, npu_model_state);
 	json_end_object(&printer);
 }
 
@@ -199,6 +203,8 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	case ARGP_KEY_END:
 		if (!args->input)
 			cli_usage_error(state, "name the model to compile");
+		if (!args->output && args->model.opts.nr_outputs == 1)
+			args->output = args->model.outputs[--args->model.opts.nr_outputs];
 		if (!args->output)
 			cli_usage_error(state, "name the file to write with -o");
 		break;
@@ -209,7 +215,9 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 }
 
 static const struct argp_option options[] = {
-	{ "output", 'o', "FILE", 0, "Write the compiled model here; \"-\" is stdout", 0 },
+	{ NULL, 'o', "FILE", 0,
+	  "Write the compiled model here; \"-\" is stdout. Without -o, a single --output names the file",
+	  0 },
 	{ "target", 't', "K=V", 0,
 	  "Set mac-rows, mac-cols, clock-mhz, sram-kib or dram-bytes-per-cycle; may be repeated",
 	  0 },

@@ -209,7 +209,7 @@ static const struct argp_option options[] = {
 };
 
 static const struct argp_child children[] = {
-	{ &explain_argp },
+	{ &explain_model_argp },
 	{ &model_choice_argp, 0, "How to read the model:", 1 },
 	{},
 };

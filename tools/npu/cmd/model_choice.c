@@ -1,9 +1,35 @@
 // SPDX-License-Identifier: MIT
+#include <ctype.h>
+#include <string.h>
+
 #include "model_choice.h"
 
 enum {
 	KEY_NAME = CLI_KEY_FIRST + 0x200,
+	KEY_SIGNATURE,
+	KEY_SHAPE,
+	KEY_OUTPUT,
 };
+
+static void parse_shape(struct argp_state *state, const char *arg, struct npu_input_shape *shape)
+{
+	const char *equals = strrchr(arg, '='), *text = equals ? equals + 1 : arg;
+	char *end;
+
+	shape->name = equals ? cli_nonnull(strndup(arg, equals - arg)) : NULL;
+	do {
+		unsigned long size = strtoul(text, &end, 10);
+
+		if (!isdigit((unsigned char)*text) || !size || size > NPU_MAX_TENSOR_BYTES ||
+		    (*end && !strchr("x,", *end)) || shape->rank == NPU_MAX_RANK)
+			cli_usage_error(state,
+					"--shape must be up to %d sizes, as in 1x96x96x3 or "
+					"image=1x96x96x3, not \"%s\"",
+					NPU_MAX_RANK, arg);
+		shape->shape[shape->rank++] = size;
+		text = end + 1;
+	} while (*end);
+}
 
 static error_t parse_option(int key, char *arg, struct argp_state *state)
 {
@@ -12,6 +38,19 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	switch (key) {
 	case ARGP_KEY_INIT:
 		choice->opts.size = sizeof(choice->opts);
+		choice->opts.shapes = choice->shapes = cli_calloc(state->argc,
+								  sizeof(*choice->shapes));
+		choice->opts.outputs = choice->outputs =
+			(const char **)cli_calloc(state->argc, sizeof(*choice->outputs));
+		break;
+	case KEY_SIGNATURE:
+		choice->opts.signature = arg;
+		break;
+	case KEY_SHAPE:
+		parse_shape(state, arg, &choice->shapes[choice->opts.nr_shapes++]);
+		break;
+	case KEY_OUTPUT:
+		choice->outputs[choice->opts.nr_outputs++] = arg;
 		break;
 	case KEY_NAME:
 		choice->opts.name = arg;
@@ -24,6 +63,11 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 
 static const struct argp_option options[] = {
 	{ "name", KEY_NAME, "NAME", 0, "The model's name in profiles" },
+	{ "signature", KEY_SIGNATURE, "NAME", 0, "The signature to run (serving_default)" },
+	{ "shape", KEY_SHAPE, "[INPUT=]SHAPE", 0,
+	  "An input's shape, as in 1x96x96x3; may be repeated" },
+	{ "output", KEY_OUTPUT, "TENSOR", 0,
+	  "Cut the model at this tensor, which becomes an output; may be repeated" },
 	{},
 };
 
@@ -65,5 +109,9 @@ int model_choice_open(struct model_choice *choice, const char *path, const struc
 
 void model_choice_free(struct model_choice *choice)
 {
+	for (uint32_t i = 0; i < choice->opts.nr_shapes; i++)
+		free((char *)choice->shapes[i].name);
+	free(choice->shapes);
+	free((void *)choice->outputs);
 	free(choice->settings);
 }

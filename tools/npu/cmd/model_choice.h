@@ -10,6 +10,8 @@
 /* Start from all zeroes. */
 struct model_choice {
 	struct npu_compile_opts opts;
+	struct npu_input_shape *shapes;
+	const char **outputs;
 	char *settings; /* of the target, joined by commas; NULL for none */
 };
 

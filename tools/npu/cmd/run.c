@@ -11,6 +11,7 @@
 
 #include "distribution.h"
 #include "model_choice.h"
+#include "npy.h"
 #include "table.h"
 #include "tensor.h"
 #include "text.h"
@@ -18,12 +19,15 @@
 #define FIRST_DEVICE	  (-2)
 #define MAX_OUTPUTS_SHOWN 8
 
+static const char *const output_formats[] = { "bin", "npy", NULL };
+
 struct run_args {
 	const char *path;
 	struct model_choice model;
 	char **inputs;
 	uint32_t nr_inputs;
 	const char *output_dir;
+	bool npy;
 	uint64_t repeat; /* 0 if only the duration ends the run */
 	uint64_t warmup;
 	uint64_t duration_ns;
@@ -133,22 +137,23 @@ static void fill_seeded(uint8_t *data, size_t size, uint64_t state)
 	}
 }
 
+/* Indices must be in range, and floats that the device reads itself should be numbers. */
+static void seed_input(const struct npu_tensor_info *info, void *data, uint64_t seed)
+{
+	if (info->scale == 0 && info->type != NPU_TYPE_FLOAT32 && npu_type_size(info->type) > 1)
+		return;
+	fill_seeded(data, info->device_bytes, seed);
+	for (size_t i = 0; info->device_type == NPU_TYPE_FLOAT32 && i < info->bytes / sizeof(float);
+	     i++)
+		((float *)data)[i] = (float)((const int32_t *)data)[i] / 0x1p31F;
+}
+
 static int read_inputs(struct run *run)
 {
-	uint32_t count = npu_model_nr_inputs(run->model), given = run->args->nr_inputs;
+	uint32_t given = run->args->nr_inputs;
 
-	if (given && given != count)
-		return cli_error(
-			"%s has %u input%s, but --input was given %u time%s; give one for each, in order",
-			npu_model_name(run->model), count, count == 1 ? "" : "s", given,
-			given == 1 ? "" : "s");
 	run->inputs = (void **)cli_calloc(given, sizeof(*run->inputs));
-	for (uint32_t i = 0; i < given; i++) {
-		run->inputs[i] = tensor_read_input(run->model, i, run->args->inputs[i]);
-		if (!run->inputs[i])
-			return EXIT_FAILURE;
-	}
-	return 0;
+	return given ? tensor_read_inputs(run->model, run->args->inputs, given, run->inputs) : 0;
 }
 
 static int fill_inputs(const struct run *run, struct npu_request *request)
@@ -160,8 +165,8 @@ static int fill_inputs(const struct run *run, struct npu_request *request)
 		if (run->args->nr_inputs)
 			err = npu_request_set_input(request, i, run->inputs[i], info->bytes);
 		else
-			fill_seeded(npu_request_input(request, i), info->device_bytes,
-				    run->args->seed ^ (uint64_t)i << 32);
+			seed_input(info, npu_request_input(request, i),
+				   run->args->seed ^ (uint64_t)i << 32);
 	}
 	return err;
 }
@@ -268,7 +273,7 @@ static int warm_up(struct run *run)
 		if (npu_request_run(run->requests[i % run->nr_requests]))
 			return cli_lib_error();
 	}
-	return 0;
+	return npu_stream_reset(npu_program_stream(run->program)) ? cli_lib_error() : 0;
 }
 
 static void run_requests(struct run *run)
@@ -301,11 +306,16 @@ static void *get_output(const struct run *run, uint32_t index)
 
 static int write_output(const struct run *run, uint32_t index)
 {
-	char *path = cli_asprintf("%s/output%u.bin", run->args->output_dir, index);
+	const struct npu_tensor_info *info = npu_model_output(run->model, index);
+	char *path = cli_asprintf("%s/output%u.%s", run->args->output_dir, index,
+				  output_formats[run->args->npy]);
 	void *data = get_output(run, index);
 	int status = data ? 0 : EXIT_FAILURE;
+	size_t size = info->bytes;
 
-	if (data && npu_file_write(path, data, npu_model_output(run->model, index)->bytes))
+	if (data && run->args->npy)
+		data = npy_wrap(info, data, &size);
+	if (data && npu_file_write(path, data, size))
 		status = cli_lib_error();
 	free(data);
 	free(path);
@@ -316,16 +326,18 @@ static void print_output(const struct run *run, uint32_t index)
 {
 	const struct npu_tensor_info *info = npu_model_output(run->model, index);
 	char *label = cli_asprintf("Output %u", index), *description = tensor_describe(info);
+	char *name = text_escape(info->signature_name);
 	void *data = get_output(run, index);
 
 	if (data) {
 		double largest;
 		size_t place = tensor_argmax(info, data, &largest);
 
-		text_print_fact(stdout, label, "%s; the largest element is %g, at %zu", description,
-				largest, place);
+		text_print_fact(stdout, label, "%s%s%s; the largest element is %g, at %zu", name,
+				name[0] ? ": " : "", description, largest, place);
 	}
 	free(data);
+	free(name);
 	free(description);
 	free(label);
 }
@@ -429,7 +441,8 @@ enum {
 	KEY_DURATION,
 	KEY_SEED,
 	KEY_DEADLINE,
-	KEY_MIN_TOPS
+	KEY_MIN_TOPS,
+	KEY_OUTPUT_FORMAT
 };
 
 static error_t parse_option(int key, char *arg, struct argp_state *state)
@@ -443,6 +456,9 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		break;
 	case 'o':
 		args->output_dir = arg;
+		break;
+	case KEY_OUTPUT_FORMAT:
+		args->npy = cli_parse_choice(state, "--output-format", arg, output_formats);
 		break;
 	case 'n':
 		args->repeat = cli_parse_u64(state, "--repeat", arg, 1, UINT64_MAX);
@@ -497,11 +513,13 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 }
 
 static const struct argp_option options[] = {
-	{ "input", 'i', "FILE", 0,
-	  "The next input's bytes, row-major; \"-\" is stdin. Without any, inputs are seeded", 0 },
+	{ "input", 'i', "[NAME=]FILE", 0,
+	  "That input or the next: a .npy file, or row-major bytes; \"-\" is stdin. Without any, inputs are seeded",
+	  0 },
 	{ "seed", KEY_SEED, "N", 0, "The seed for those inputs (0)", 0 },
 	{ "output-dir", 'o', "DIR", 0, "Write output0.bin, output1.bin, ... here", 0 },
-	{ "repeat", 'n', "N", 0, "Run N requests (1)", 0 },
+	{ "output-format", KEY_OUTPUT_FORMAT, "FORMAT", 0, "bin (the default) or npy", 0 },
+	{ "repeat", 'n', "N", 0, "Run N requests (1), each with the state of the one before", 0 },
 	{ "duration", KEY_DURATION, "TIME", 0,
 	  "Submit requests for this long, or until --repeat is reached", 0 },
 	{ "warmup", KEY_WARMUP, "N", 0, "First run N requests that count in no figure", 0 },

@@ -217,19 +217,23 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	return 0;
 }
 
-static const struct argp_option options[] = {
-	{ "level", 'l', "LEVEL", 0,
-	  "request, layer (the default, where the device has layers), task or raw", 0 },
-	{ "sort", KEY_SORT, "KEY", 0,
-	  "cost (the default in text), or order: layers by ID, tasks as they finished", 0 },
-	{ "top", KEY_TOP, "N", 0, "Print only the N costliest layers or tasks", 0 },
-	CLI_ALL_OPTION,
-	{ "output", 'o', "FILE", 0,
-	  "Write here. With --level raw, write the file that npu decode reads", 0 },
-	CLI_FORMAT_OPTION,
-	{},
-};
+/* clang-format off */
+#define OPTIONS(output) { \
+	{ "level", 'l', "LEVEL", 0, \
+	  "request, layer (the default, where the device has layers), task or raw", 0 }, \
+	{ "sort", KEY_SORT, "KEY", 0, \
+	  "cost (the default in text), or order: layers by ID, tasks as they finished", 0 }, \
+	{ "top", KEY_TOP, "N", 0, "Print only the N costliest layers or tasks", 0 }, \
+	CLI_ALL_OPTION, \
+	{ output, 'o', "FILE", 0, \
+	  "Write here. With --level raw, write the file that npu decode reads", 0 }, \
+	CLI_FORMAT_OPTION, \
+	{}, \
+}
+/* clang-format on */
 
-const struct argp explain_argp = { .options = options, .parser = parse_option };
+static const struct argp_option options[] = OPTIONS("output"), model_options[] = OPTIONS(NULL);
+static const struct argp explain_argp = { .options = options, .parser = parse_option };
 
+const struct argp explain_model_argp = { .options = model_options, .parser = parse_option };
 const struct argp_child explain_argp_children[] = { { .argp = &explain_argp }, {} };

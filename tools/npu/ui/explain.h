@@ -35,8 +35,10 @@ struct explain_opts {
 };
 
 /* The options that fill a struct explain_opts, as the children of a subcommand's argp. */
-extern const struct argp explain_argp;
 extern const struct argp_child explain_argp_children[];
+
+/* The same for a command whose --output cuts a model, and so is not -o. */
+extern const struct argp explain_model_argp;
 
 /* Take the layers from a model file, compiled for the request's target if need be. */
 int explain_bind(struct npu_profile *profile, const char *path);

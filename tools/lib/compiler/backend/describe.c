@@ -17,6 +17,8 @@ int npu_compile_opts_copy(struct npu_compile_opts *opts, const struct npu_compil
 	if (opts->name && strlen(opts->name) >= DRM_NPU_NAME_SIZE)
 		return npu_fail(-E2BIG, "the model's name has %zu bytes; the limit is %d",
 				strlen(opts->name), DRM_NPU_NAME_SIZE - 1);
+	if ((opts->nr_shapes && !opts->shapes) || (opts->nr_outputs && !opts->outputs))
+		return npu_fail(-EINVAL, "a list of shapes or outputs is missing");
 	return opts->target ? npu_target_check(opts->target) : 0;
 }
 
@@ -35,6 +37,7 @@ static int describe_edges(const struct npu_graph *graph, const struct npu_edge *
 
 		*info = (struct npu_tensor_info){
 			.name = strdup(user->name),
+			.signature_name = strdup(edges[i].name ?: ""),
 			.type = user->type,
 			.rank = user->rank,
 			.bytes = user->bytes,
@@ -44,7 +47,7 @@ static int describe_edges(const struct npu_graph *graph, const struct npu_edge *
 			.device_bytes = device->bytes,
 		};
 		memcpy(info->shape, user->shape, sizeof(info->shape));
-		if (!info->name)
+		if (!info->name || !info->signature_name)
 			return npu_fail_nomem();
 	}
 	return 0;
@@ -78,10 +81,11 @@ static void describe_layer(const struct npu_graph *graph, const struct npu_op *o
 	layer->input_shapes = next_string(strings);
 	for (uint32_t i = 0; i < op->nr_inputs; i++)
 		print_shape(strings, i ? "," : "", &graph->tensors[op->inputs[i]]);
-	if (op->weights != NPU_NO_TENSOR)
+	if (op->weights != NPU_NO_TENSOR && op->nr_inputs == 1)
 		print_shape(strings, ",", &graph->tensors[op->weights]);
 	layer->output_shapes = next_string(strings);
-	print_shape(strings, "", &graph->tensors[op->output]);
+	for (uint32_t i = 0; i < op->nr_outputs; i++)
+		print_shape(strings, i ? "," : "", &graph->tensors[op->outputs[i]]);
 }
 
 static int describe_layers(const struct npu_graph *graph, struct npu_model *model)
@@ -114,7 +118,7 @@ static int model_init(struct npu_model *model, const struct npu_graph *graph,
 		      const struct npu_compile_opts *opts)
 {
 	const struct npu_edge *outputs = opts->keep_tensors ? graph->op_outputs : graph->outputs;
-	uint32_t nr_outputs = opts->keep_tensors ? graph->nr_ops : graph->nr_outputs;
+	uint32_t nr_outputs = opts->keep_tensors ? graph->nr_op_outputs : graph->nr_outputs;
 	int err;
 
 	model->name = strdup(opts->name ?: "model");
@@ -132,6 +136,9 @@ static int model_init(struct npu_model *model, const struct npu_graph *graph,
 	if (!err)
 		err = describe_edges(graph, outputs, nr_outputs, &model->outputs,
 				     &model->nr_outputs);
+	if (!err)
+		err = describe_edges(graph, graph->states, graph->nr_states, &model->states,
+				     &model->nr_states);
 	return err ?: describe_layers(graph, model);
 }
 

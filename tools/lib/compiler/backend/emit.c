@@ -41,8 +41,8 @@ struct block {
 	uint32_t sram;
 	uint32_t bytes;
 	uint32_t rank;
-	uint32_t count[NPU_MAX_RANK + 1];
-	uint32_t stride[NPU_MAX_RANK + 1];
+	uint32_t count[NPU_MAX_AXES + 1];
+	uint32_t stride[NPU_MAX_AXES + 1];
 };
 
 static void job_add_op(struct npu_job *job, int32_t op, uint64_t weight)
@@ -79,9 +79,7 @@ static int emit_dma(struct emitter *e, const struct npu_operand *operand, struct
 	if (err)
 		return err;
 	dram.start = npu_slot_base(dma->slot) + dma->offset;
-	dram.end = dram.start + dma->bytes;
-	for (uint32_t i = 0; i < DMA_DIMS; i++)
-		dram.end += (uint64_t)(dma->count[i] - 1) * dma->dram_stride[i];
+	dram.end = npu_slot_base(dma->slot) + npu_dma_slot_end(&job->task);
 	footprint.reads[0] = load ? dram : sram;
 	footprint.writes[0] = load ? sram : dram;
 	if (load)
@@ -129,8 +127,8 @@ static uint32_t box_origin(const struct emitter *e, const struct npu_operand *op
 	return origin;
 }
 
-/* Point @box at its place in a resident buffer. */
-static struct npu_range locate_resident(const struct emitter *e, const struct npu_operand *operand,
+/* Point @box at its place in its buffer. */
+static struct npu_range locate_in_place(const struct emitter *e, const struct npu_operand *operand,
 					struct npu_box *box)
 {
 	struct npu_range range;
@@ -194,8 +192,12 @@ static struct block locate(struct emitter *e, uint32_t index, const struct npu_t
 	struct block block = { 0 };
 
 	npu_tile_box(operand, tile, box);
-	if (e->plan->buffers[operand->buffer].resident) {
-		stream->range = locate_resident(e, operand, box);
+	if (npu_operand_stays(e->plan, operand)) {
+		uint64_t base = npu_slot_base(e->plan->buffers[operand->buffer].slot);
+
+		stream->range = locate_in_place(e, operand, box);
+		stream->range.start += operand->direct ? base : 0;
+		stream->range.end += operand->direct ? base : 0;
 	} else {
 		const struct npu_tiling *tiling = &e->node->tiling;
 		uint32_t slot = stream->moves % tiling->nr_slots[index];
@@ -232,6 +234,11 @@ static uint64_t unfused_cycles(const struct emitter *e, uint32_t index)
 
 static int emit_compute(struct emitter *e, const struct npu_tile *tile)
 {
+	static const enum npu_queue queues[NPU_NR_ENGINES] = {
+		[NPU_ENGINE_DMA] = NPU_QUEUE_LOADS,
+		[NPU_ENGINE_MAC] = NPU_QUEUE_MAC,
+		[NPU_ENGINE_VECTOR] = NPU_QUEUE_VECTOR,
+	};
 	const struct npu_node *node = e->node;
 	struct npu_footprint footprint = { 0 };
 	struct npu_job job = { .task = node->task };
@@ -239,21 +246,21 @@ static int emit_compute(struct emitter *e, const struct npu_tile *tile)
 	int err;
 
 	node->kernel->build(node, tile, e->boxes, e->acc, &job.task);
+	if (job.task.opcode == NPU_OPCODE_GATHER)
+		job.task.dma.slot = e->plan->buffers[node->operands[1].buffer].slot;
 	err = job_price(e, &job, node->op, &cost);
 	if (err)
 		return err;
-	job_add_op(&job, node->fused_pad, unfused_cycles(e, 1));
+	job_add_op(&job, node->before, unfused_cycles(e, 1));
 	if (tile->last) {
-		job_add_op(&job, node->fused_add, unfused_cycles(e, 0));
+		job_add_op(&job, node->after, unfused_cycles(e, 0));
 		footprint.writes[0] = e->streams[0].range;
 	}
 	if (node->tiling.acc_bytes)
 		footprint.writes[1] = (struct npu_range){ e->acc, e->acc + node->tiling.acc_bytes };
 	for (uint32_t i = 1; i < node->nr_operands; i++)
 		footprint.reads[i - 1] = e->streams[i].range;
-	return npu_schedule_add(e->schedule, &job,
-				cost.engine == NPU_ENGINE_MAC ? NPU_QUEUE_MAC : NPU_QUEUE_VECTOR,
-				&footprint);
+	return npu_schedule_add(e->schedule, &job, queues[cost.engine], &footprint);
 }
 
 static int emit_tile(struct emitter *e, const struct npu_tile *tile)

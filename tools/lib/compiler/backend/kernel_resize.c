@@ -2,7 +2,7 @@
 /* Both resizes. Where each output row and column comes from is worked out here, as tables. */
 #include <math.h>
 
-#include "plan.h"
+#include "lower.h"
 
 enum {
 	BATCH,
@@ -134,6 +134,7 @@ int npu_lower_resize(struct npu_plan *plan, const struct npu_op *op)
 	const struct npu_tensor *in = npu_op_input(plan, op, 0), *out = npu_op_output(plan, op);
 	enum npu_opcode opcode = NPU_OPCODE_NEAREST;
 	struct npu_resize_step *steps;
+	struct npu_array to;
 	struct npu_node node;
 	int err;
 
@@ -142,12 +143,14 @@ int npu_lower_resize(struct npu_plan *plan, const struct npu_op *op)
 		opcode = in->type == NPU_TYPE_UINT8 ? NPU_OPCODE_BILINEAR_F32 : NPU_OPCODE_BILINEAR;
 	npu_node_init(&node, plan, op, &resize_kernel, opcode);
 	node.nr_loops = NR_LOOPS;
+	/* NEAREST only moves bytes, so wider elements are more channels. */
+	to = npu_array_of_bytes(npu_tensor_array(plan, op->output));
 	for (uint32_t i = 0; i < NR_LOOPS; i++) {
-		node.loops[i].extent = out->shape[i];
+		node.loops[i].extent = to.shape[i];
 		node.loops[i].max_tile = i == BATCH ? 1 : UINT16_MAX;
 	}
-	npu_node_add_image(&node, plan->tensor_buffers[op->output], out->shape);
-	npu_node_add_image(&node, plan->tensor_buffers[op->inputs[0]], in->shape);
+	npu_node_add_array(&node, to, NULL);
+	npu_node_add_array(&node, npu_array_of_bytes(npu_tensor_array(plan, op->inputs[0])), NULL);
 
 	steps = calloc(out->shape[ROW] + out->shape[COL], sizeof(*steps));
 	if (!steps)

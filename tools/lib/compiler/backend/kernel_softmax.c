@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* SOFTMAX. A row that does not fit SRAM is read three times, once for each pass. */
-#include "plan.h"
-#include "quant.h"
+/* SOFTMAX of bytes. A row that does not fit SRAM is read three times, once for each pass. */
+#include "lower.h"
 
 enum {
 	ROW,

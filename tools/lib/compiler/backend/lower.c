@@ -1,131 +1,23 @@
 // SPDX-License-Identifier: MIT
-/* From the graph to nodes: what is fused, what is elided, and where inputs and outputs live. */
-#include "plan.h"
+/* From the graph to nodes: what is elided, and where inputs, outputs and state live. */
+#include "lower.h"
 
-/**
- * struct fusion - What becomes of one operator.
- * @pad: Of a convolution: the PAD that it absorbs.
- * @add: Of a convolution: the ADD that it absorbs. It then runs in the ADD's place.
- * @conv: Of an ADD: the convolution that absorbs it.
- * @absorbers: Of a PAD: the readers that could absorb it.
- * @exported: Its result is an output of the model.
- */
-struct fusion {
-	const struct npu_op *pad;
-	const struct npu_op *add;
-	const struct npu_op *conv;
-	uint32_t absorbers;
-	bool exported;
-};
-
-static const struct npu_edge *model_outputs(const struct npu_plan *plan)
+/* A tensor with a formula is worked out when something first needs it in float. */
+static int bind_tensor(struct npu_plan *plan, int32_t tensor)
 {
-	return plan->model->keep_tensors ? plan->graph->op_outputs : plan->graph->outputs;
-}
+	bool due = plan->graph->tensors[tensor].formula && plan->tensor_buffers[tensor] < 0;
+	int buffer = npu_plan_bind_tensor(plan, tensor);
 
-static bool is_conv(const struct npu_op *op)
-{
-	return op->type == NPU_OP_CONV_2D || op->type == NPU_OP_DEPTHWISE_CONV_2D;
-}
-
-/* The place of the device operator that computes input @i of @op for no one outside, or -1. */
-static int32_t private_producer(const struct npu_plan *plan, const struct fusion *fusions,
-				const struct npu_op *op, uint32_t i)
-{
-	int32_t producer = npu_op_input(plan, op, i)->producer;
-
-	if (op->placement != NPU_PLACE_DEVICE || producer < 0 || fusions[producer].exported ||
-	    plan->graph->ops[producer].placement != NPU_PLACE_DEVICE)
-		return -1;
-	return producer;
-}
-
-/* The place of the PAD before @conv that does just what a convolution's own padding does, or -1. */
-static int32_t absorbable_pad(const struct npu_plan *plan, const struct fusion *fusions,
-			      const struct npu_op *conv)
-{
-	int32_t producer = is_conv(conv) ? private_producer(plan, fusions, conv, 0) : -1;
-	const struct npu_op *op;
-
-	if (producer < 0)
-		return -1;
-	op = &plan->graph->ops[producer];
-	if (op->type != NPU_OP_PAD || op->pad.value != npu_op_output(plan, op)->zero_point ||
-	    op->pad.before[0] || op->pad.after[0] || op->pad.before[3] || op->pad.after[3])
-		return -1;
-	return producer;
-}
-
-static void fuse_pads(const struct npu_plan *plan, struct fusion *fusions)
-{
-	const struct npu_graph *graph = plan->graph;
-
-	for (uint32_t i = 0; i < graph->nr_ops; i++) {
-		int32_t pad = absorbable_pad(plan, fusions, &graph->ops[i]);
-
-		if (pad >= 0)
-			fusions[pad].absorbers++;
-	}
-	for (uint32_t i = 0; i < graph->nr_ops; i++) {
-		int32_t pad = absorbable_pad(plan, fusions, &graph->ops[i]);
-
-		if (pad < 0 ||
-		    fusions[pad].absorbers != npu_op_output(plan, &graph->ops[pad])->nr_readers)
-			continue;
-		fusions[i].pad = &graph->ops[pad];
-		plan->model->layers[pad].status = DRM_NPU_LAYER_FUSED;
-	}
-}
-
-/* Fuse an ADD that does not broadcast into the later of the products that only it reads. */
-static void fuse_add(const struct npu_plan *plan, struct fusion *fusions, uint32_t index)
-{
-	const struct npu_op *ops = plan->graph->ops, *add = &ops[index];
-	int32_t chosen = -1;
-
-	for (uint32_t i = 0; i < 2; i++) {
-		const struct npu_tensor *in = npu_op_input(plan, add, i);
-		int32_t producer = private_producer(plan, fusions, add, i);
-
-		if (in->elements != npu_op_output(plan, add)->elements)
-			return;
-		if (producer > chosen && in->nr_readers == 1 &&
-		    (is_conv(&ops[producer]) || ops[producer].type == NPU_OP_FULLY_CONNECTED))
-			chosen = producer;
-	}
-	if (chosen < 0)
-		return;
-	fusions[chosen].add = add;
-	fusions[index].conv = &ops[chosen];
-	plan->model->layers[index].status = DRM_NPU_LAYER_FUSED;
-}
-
-static void fuse(const struct npu_plan *plan, struct fusion *fusions)
-{
-	const struct npu_graph *graph = plan->graph;
-
-	for (uint32_t i = 0; i < plan->model->nr_outputs; i++) {
-		int32_t producer = graph->tensors[model_outputs(plan)[i].tensor].producer;
-
-		if (producer >= 0)
-			fusions[producer].exported = true;
-	}
-	fuse_pads(plan, fusions);
-	for (uint32_t i = 0; i < graph->nr_ops; i++)
-		if (graph->ops[i].type == NPU_OP_ADD)
-			fuse_add(plan, fusions, i);
+	return buffer >= 0 && due ? npu_lower_formula(plan, tensor, tensor) ?: buffer : buffer;
 }
 
 static int bind_tensors(struct npu_plan *plan, const struct npu_op *op)
 {
-	for (uint32_t i = 0; i <= op->nr_inputs; i++) {
-		int err = npu_plan_bind_tensor(plan,
-					       i < op->nr_inputs ? op->inputs[i] : op->output);
-
-		if (err < 0)
-			return err;
-	}
-	return 0;
+	for (uint32_t i = 0; i < op->nr_inputs; i++)
+		bind_tensor(plan, op->inputs[i]);
+	for (uint32_t i = 0; i < op->nr_outputs; i++)
+		bind_tensor(plan, op->outputs[i]);
+	return plan->err;
 }
 
 static int elide(struct npu_plan *plan, const struct npu_op *op)
@@ -135,56 +27,45 @@ static int elide(struct npu_plan *plan, const struct npu_op *op)
 	return 0;
 }
 
-static int lower_op(struct npu_plan *plan, const struct npu_op *op, const struct fusion *fusion)
+static int lower_op(struct npu_plan *plan, const struct npu_op *op, const struct npu_fusion *fusion)
 {
+	static int (*const by_kind[])(struct npu_plan *, const struct npu_op *) = {
+		[NPU_KIND_OTHER] = npu_lower_moves,   [NPU_KIND_VIEW] = elide,
+		[NPU_KIND_MOVE] = npu_lower_moves,    [NPU_KIND_UNARY] = npu_lower_unary,
+		[NPU_KIND_BINARY] = npu_lower_binary, [NPU_KIND_REDUCTION] = npu_lower_reduce,
+	};
+
 	switch (op->type) {
 	case NPU_OP_CONV_2D:
 	case NPU_OP_DEPTHWISE_CONV_2D:
 	case NPU_OP_FULLY_CONNECTED:
-		return npu_lower_conv(plan, op, fusion->pad, fusion->add);
+		return npu_lower_conv(plan, op, fusion->before, fusion->after);
+	case NPU_OP_TRANSPOSE_CONV:
+		return npu_lower_transpose_conv(plan, op);
+	case NPU_OP_BATCH_MATMUL:
+		return npu_lower_matmul(plan, op);
 	case NPU_OP_AVERAGE_POOL_2D:
 	case NPU_OP_MAX_POOL_2D:
 		return npu_lower_pool(plan, op);
-	case NPU_OP_MEAN:
-	case NPU_OP_REDUCE_MAX:
-	case NPU_OP_ARG_MAX:
-		return npu_lower_reduce(plan, op);
-	case NPU_OP_ADD:
-	case NPU_OP_SUB:
-	case NPU_OP_MUL:
-		return npu_lower_binary(plan, op);
-	case NPU_OP_RELU:
-	case NPU_OP_RELU6:
-	case NPU_OP_LEAKY_RELU:
-	case NPU_OP_LOGISTIC:
-	case NPU_OP_TANH:
-	case NPU_OP_HARD_SWISH:
 	case NPU_OP_QUANTIZE:
-		return npu_lower_unary(plan, op);
-	case NPU_OP_RESHAPE:
-	case NPU_OP_EXPAND_DIMS:
-	case NPU_OP_SQUEEZE:
-		return elide(plan, op);
-	case NPU_OP_PAD:
-		return npu_lower_pad(plan, op);
-	case NPU_OP_CONCATENATION:
-		return npu_lower_concat(plan, op);
-	case NPU_OP_TRANSPOSE:
-		return npu_lower_transpose(plan, op, op->perm, plan->tensor_buffers[op->output]);
-	case NPU_OP_STRIDED_SLICE:
-		return npu_lower_slice(plan, op);
+		return npu_lower_quantize(plan, op);
 	case NPU_OP_SOFTMAX:
-		return npu_lower_softmax(plan, op);
+	case NPU_OP_LOG_SOFTMAX:
+	case NPU_OP_L2_NORMALIZATION:
+		return npu_lower_rows(plan, op);
 	case NPU_OP_RESIZE_NEAREST_NEIGHBOR:
 	case NPU_OP_RESIZE_BILINEAR:
 		return npu_lower_resize(plan, op);
+	case NPU_OP_UNIDIRECTIONAL_SEQUENCE_LSTM:
+		return npu_lower_lstm(plan, op);
+	case NPU_OP_SVDF:
+		return npu_lower_svdf(plan, op);
 	default:
-		return npu_fail(-EOPNOTSUPP, "operator %d, %s, cannot run on the device", op->index,
-				op->op_name);
+		return by_kind[npu_op_kind(op)](plan, op);
 	}
 }
 
-static int lower_ops(struct npu_plan *plan, const struct fusion *fusions)
+static int lower_ops(struct npu_plan *plan, const struct npu_fusion *fusions)
 {
 	const struct npu_op *ops = plan->graph->ops;
 
@@ -196,7 +77,7 @@ static int lower_ops(struct npu_plan *plan, const struct fusion *fusions)
 		if (ops[i].placement != NPU_PLACE_DEVICE)
 			continue;
 		err = bind_tensors(plan, &ops[i]);
-		if (!err && !fusions[i].add && (!absorbed || fusions[i].conv))
+		if (!err && !fusions[i].after && (!absorbed || fusions[i].conv))
 			err = lower_op(plan, op, &fusions[op - ops]);
 		if (err)
 			return err;
@@ -204,17 +85,17 @@ static int lower_ops(struct npu_plan *plan, const struct fusion *fusions)
 	return 0;
 }
 
-/* Give each of @ios a slot from *@slot on. Neighbours share one only if slots would run out. */
-static int assign_slots(struct npu_model_io *ios, uint32_t count, uint32_t *slot)
+/* Give each of @ios a slot from *@slot on. Neighbours share one only if @slots would run out. */
+static int assign_slots(struct npu_model_io *ios, uint32_t count, uint32_t slots, uint32_t *slot)
 {
-	uint32_t per_slot = howmany(count, (NPU_MAX_SLOTS - NPU_SLOT_FIRST_IO) / 2);
+	uint32_t per_slot = howmany(count, slots);
 	uint64_t offset = 0;
 
 	for (uint32_t i = 0; i < count; i++) {
 		if (offset + ios[i].info.device_bytes > DRM_NPU_MAX_BO_SIZE)
 			return npu_fail(-E2BIG,
 					"%u tensors this large do not fit %u slots of %llu MiB",
-					count, NPU_MAX_SLOTS, DRM_NPU_MAX_BO_SIZE >> 20);
+					count, slots, DRM_NPU_MAX_BO_SIZE >> 20);
 		ios[i].slot = *slot;
 		ios[i].offset = offset;
 		offset += roundup(ios[i].info.device_bytes, NPU_BUFFER_ALIGN);
@@ -244,11 +125,38 @@ static int bind_inputs(struct npu_plan *plan)
 	return 0;
 }
 
+static int bind_states(struct npu_plan *plan)
+{
+	struct npu_model *model = plan->model;
+
+	if (!model->nr_states)
+		return 0;
+	model->state_bytes = npu_model_slot_bytes(model, model->states->slot);
+	model->first_state = calloc(1, model->state_bytes);
+	if (!model->first_state)
+		return npu_fail_nomem();
+	for (uint32_t i = 0; i < model->nr_states; i++) {
+		const struct npu_tensor *tensor =
+			&plan->graph->tensors[plan->graph->states[i].tensor];
+		int buffer = npu_plan_bind_tensor(plan, plan->graph->states[i].tensor);
+		uint8_t *value = model->first_state + model->states[i].offset;
+
+		if (buffer < 0)
+			return buffer;
+		pin(&plan->buffers[buffer], &model->states[i]);
+		if (tensor->initial)
+			memcpy(value, tensor->initial, tensor->bytes);
+		else if (tensor->type == NPU_TYPE_INT8)
+			memset(value, tensor->zero_point, tensor->bytes);
+	}
+	return 0;
+}
+
 /* An output is computed in place, unless its bytes already live in another slot. */
 static int bind_output(struct npu_plan *plan, int32_t tensor, const struct npu_model_io *io)
 {
 	int32_t producer = plan->graph->tensors[tensor].producer;
-	int from = npu_plan_bind_tensor(plan, tensor), to;
+	int from = bind_tensor(plan, tensor), to;
 	const struct npu_op *op = NULL;
 
 	if (from < 0)
@@ -272,30 +180,33 @@ static int bind_output(struct npu_plan *plan, int32_t tensor, const struct npu_m
 		if (layer->status == DRM_NPU_LAYER_OPTIMIZED_OUT)
 			layer->status = DRM_NPU_LAYER_EXECUTED;
 	}
-	return npu_lower_copy(plan, op, to, from);
+	return npu_lower_copy(plan, op, npu_array_dense(to, 1, 1, &plan->buffers[to].bytes),
+			      npu_array_dense(from, 1, 1, &plan->buffers[to].bytes));
 }
 
 int npu_lower(struct npu_plan *plan)
 {
-	struct fusion *fusions = calloc(plan->graph->nr_ops + 1, sizeof(*fusions));
+	struct npu_fusion *fusions = calloc(plan->graph->nr_ops + 1, sizeof(*fusions));
 	struct npu_model *model = plan->model;
-	uint32_t slot = NPU_SLOT_FIRST_IO;
+	uint32_t slot = NPU_SLOT_FIRST_IO, half = (NPU_MAX_SLOTS - slot - !!model->nr_states) / 2;
 	int err;
 
 	if (!fusions)
 		return npu_fail_nomem();
 	if (!model->keep_tensors)
-		fuse(plan, fusions);
+		npu_fuse(plan, fusions);
 
-	err = assign_slots(model->inputs, model->nr_inputs, &slot);
+	err = assign_slots(model->inputs, model->nr_inputs, half, &slot);
 	if (!err)
-		err = assign_slots(model->outputs, model->nr_outputs, &slot);
+		err = assign_slots(model->outputs, model->nr_outputs, half, &slot);
 	if (!err)
-		err = bind_inputs(plan);
+		err = assign_slots(model->states, model->nr_states, 1, &slot);
+	if (!err)
+		err = bind_inputs(plan) ?: bind_states(plan);
 	if (!err)
 		err = lower_ops(plan, fusions);
 	for (uint32_t i = 0; !err && i < model->nr_outputs; i++)
-		err = bind_output(plan, model_outputs(plan)[i].tensor, &model->outputs[i]);
+		err = bind_output(plan, npu_plan_outputs(plan)[i].tensor, &model->outputs[i]);
 	free(fusions);
 	return err;
 }

@@ -30,7 +30,7 @@ static int place(struct npu_plan *plan, struct npu_arena *arena, bool resident)
 		const struct npu_buffer *buffer = &plan->buffers[i];
 
 		if (buffer->slot == NPU_SLOT_SCRATCH && !buffer->resident &&
-		    buffer->first <= buffer->last)
+		    buffer->first <= buffer->last && !(resident && buffer->gathered))
 			order[count++] = i;
 	}
 	qsort_r(order, count, sizeof(*order), larger_first, plan->buffers);

@@ -28,22 +28,34 @@ static void *grow(void *array, uint32_t count, size_t size)
 	return powerof2(count) ? reallocarray(array, count ? 2 * (size_t)count : 1, size) : array;
 }
 
-static int weights_too_big(void)
+static int fail(struct npu_plan *plan, int err)
 {
-	return npu_fail(-E2BIG, "the model's weights and constants need more than %llu MiB",
-			DRM_NPU_MAX_BO_SIZE >> 20);
+	plan->err = err;
+	return err;
+}
+
+static int weights_too_big(struct npu_plan *plan)
+{
+	return fail(plan,
+		    npu_fail(-E2BIG, "the model's weights and constants need more than %llu MiB",
+			     DRM_NPU_MAX_BO_SIZE >> 20));
 }
 
 int npu_plan_add_buffer(struct npu_plan *plan, uint64_t bytes, uint32_t slot, bool flip)
 {
 	struct npu_buffer *buffers;
 
-	/* Only packed weights can be larger than a tensor. */
-	if (bytes > DRM_NPU_MAX_BO_SIZE)
-		return weights_too_big();
+	if (plan->err)
+		return plan->err;
+	if (slot == NPU_SLOT_WEIGHTS && bytes > DRM_NPU_MAX_BO_SIZE)
+		return weights_too_big(plan);
+	if (slot != NPU_SLOT_WEIGHTS && bytes > NPU_MAX_TENSOR_BYTES)
+		return fail(plan,
+			    npu_fail(-E2BIG, "a layer's working space passes the limit of %u MiB",
+				     NPU_MAX_TENSOR_BYTES >> 20));
 	buffers = grow(plan->buffers, plan->nr_buffers, sizeof(*buffers));
 	if (!buffers)
-		return npu_fail_nomem();
+		return fail(plan, npu_fail_nomem());
 	plan->buffers = buffers;
 	buffers[plan->nr_buffers] = (struct npu_buffer){
 		.bytes = bytes,
@@ -60,7 +72,7 @@ int npu_plan_reserve_weights(struct npu_plan *plan, struct npu_buffer *buffer)
 	uint64_t bytes = roundup((uint64_t)buffer->bytes, NPU_BUFFER_ALIGN);
 
 	if (plan->model->weight_bytes + bytes > DRM_NPU_MAX_BO_SIZE)
-		return weights_too_big();
+		return weights_too_big(plan);
 	buffer->offset = plan->model->weight_bytes;
 	plan->model->weight_bytes += bytes;
 	return 0;
@@ -81,7 +93,7 @@ int npu_plan_add_constant(struct npu_plan *plan, const void *data, uint32_t byte
 		return err;
 	weights = realloc(model->weights, model->weight_bytes);
 	if (!weights)
-		return npu_fail_nomem();
+		return fail(plan, npu_fail_nomem());
 	model->weights = weights;
 	memcpy(weights + offset, data, bytes);
 	memset(weights + offset + bytes, 0, model->weight_bytes - offset - bytes);
@@ -114,8 +126,8 @@ void npu_node_init(struct npu_node *node, const struct npu_plan *plan, const str
 	node->kernel = kernel;
 	node->task.opcode = opcode;
 	node->op = op ? (int32_t)(op - plan->graph->ops) : NPU_NO_OP;
-	node->fused_pad = NPU_NO_OP;
-	node->fused_add = NPU_NO_OP;
+	node->before = NPU_NO_OP;
+	node->after = NPU_NO_OP;
 }
 
 struct npu_operand *npu_node_add_operand(struct npu_node *node, uint32_t buffer, uint32_t rank)
@@ -123,18 +135,6 @@ struct npu_operand *npu_node_add_operand(struct npu_node *node, uint32_t buffer,
 	struct npu_operand *operand = &node->operands[node->nr_operands++];
 
 	*operand = (struct npu_operand){ .buffer = buffer, .rank = rank, .op = node->op };
-	return operand;
-}
-
-/* Add a dense NHWC operand whose axes follow the node's first four loops. */
-struct npu_operand *npu_node_add_image(struct npu_node *node, uint32_t buffer,
-				       const uint32_t shape[4])
-{
-	struct npu_operand *operand = npu_node_add_operand(node, buffer, 4);
-	uint32_t stride = 1;
-
-	for (uint32_t i = 4; i--; stride *= shape[i])
-		operand->axes[i] = npu_axis_along(i, shape[i], (int32_t)stride);
 	return operand;
 }
 
@@ -173,14 +173,13 @@ int npu_plan_add_node(struct npu_plan *plan, const struct npu_node *node)
 {
 	struct npu_node *nodes;
 
-	if (plan->nr_nodes == DRM_NPU_MAX_TASKS) {
-		free(node->memory);
-		return npu_fail(-E2BIG, "the model needs more than %u tasks", DRM_NPU_MAX_TASKS);
-	}
-	nodes = grow(plan->nodes, plan->nr_nodes, sizeof(*nodes));
+	if (!plan->err && plan->nr_nodes == DRM_NPU_MAX_TASKS)
+		fail(plan,
+		     npu_fail(-E2BIG, "the model needs more than %u tasks", DRM_NPU_MAX_TASKS));
+	nodes = plan->err ? NULL : grow(plan->nodes, plan->nr_nodes, sizeof(*nodes));
 	if (!nodes) {
 		free(node->memory);
-		return npu_fail_nomem();
+		return plan->err ?: fail(plan, npu_fail_nomem());
 	}
 	plan->nodes = nodes;
 	nodes[plan->nr_nodes] = *node;

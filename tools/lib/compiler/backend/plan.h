@@ -20,6 +20,7 @@
 #include "util.h"
 
 #define NPU_MAX_LOOPS	 7
+#define NPU_MAX_AXES	 7
 #define NPU_MAX_OPERANDS 4
 
 /* Buffers start on a multiple of this, in SRAM and in DRAM. */
@@ -39,6 +40,7 @@
  * @first: The first node that touches it.
  * @last: The last node that touches it.
  * @flip: DRAM holds it as uint8.
+ * @gathered: A task reads it straight from DRAM, so it cannot be resident.
  * @resident: It lives in SRAM and never reaches DRAM.
  */
 struct npu_buffer {
@@ -48,6 +50,7 @@ struct npu_buffer {
 	uint32_t first;
 	uint32_t last;
 	bool flip;
+	bool gathered;
 	bool resident;
 };
 
@@ -96,6 +99,7 @@ struct npu_axis {
  * @rank: Entries of @axes.
  * @axes: The axes.
  * @packed: These are weights, stored tile by tile: see npu_weights_span().
+ * @direct: The task itself reads it from DRAM.
  * @op: The operator that pays for moving it.
  * @loops: A bit for each loop that it depends on; set by npu_plan_add_node().
  * @order: Its axes from the shortest stride to the longest; set by npu_plan_add_node().
@@ -104,11 +108,12 @@ struct npu_operand {
 	uint32_t buffer;
 	uint32_t offset;
 	uint32_t rank;
-	struct npu_axis axes[NPU_MAX_RANK];
+	struct npu_axis axes[NPU_MAX_AXES];
 	bool packed;
+	bool direct;
 	int32_t op;
 	uint32_t loops;
-	uint8_t order[NPU_MAX_RANK];
+	uint8_t order[NPU_MAX_AXES];
 };
 
 /**
@@ -135,10 +140,10 @@ struct npu_tile {
  */
 struct npu_box {
 	uint32_t addr;
-	uint32_t start[NPU_MAX_RANK];
-	uint32_t size[NPU_MAX_RANK];
-	uint32_t pad[NPU_MAX_RANK];
-	int32_t stride[NPU_MAX_RANK];
+	uint32_t start[NPU_MAX_AXES];
+	uint32_t size[NPU_MAX_AXES];
+	uint32_t pad[NPU_MAX_AXES];
+	int32_t stride[NPU_MAX_AXES];
 };
 
 /**
@@ -200,8 +205,8 @@ struct npu_kernel {
  * @kernel: Its kind.
  * @task: What all its compute tasks have in common.
  * @op: The operator that it computes, or NPU_NO_OP.
- * @fused_pad: The PAD that it has absorbed, or NPU_NO_OP.
- * @fused_add: The ADD that it has absorbed, or NPU_NO_OP.
+ * @before: The operator that it has absorbed at its input, or NPU_NO_OP.
+ * @after: The one that it has absorbed at its output, or NPU_NO_OP.
  * @loops: The loops, outermost first. Reducing loops come after those of the accumulators.
  * @nr_loops: Entries of @loops.
  * @hoist: If not 0, a loop that may also be made the outermost.
@@ -219,8 +224,8 @@ struct npu_node {
 	const struct npu_kernel *kernel;
 	struct npu_task task;
 	int32_t op;
-	int32_t fused_pad;
-	int32_t fused_add;
+	int32_t before;
+	int32_t after;
 	struct npu_loop loops[NPU_MAX_LOOPS];
 	uint32_t nr_loops;
 	uint32_t hoist;
@@ -244,6 +249,8 @@ struct npu_node {
  * @nr_buffers: Entries of @buffers.
  * @tensor_buffers: Each tensor's place in @buffers, or -1.
  * @resident_bytes: The end of the highest resident buffer.
+ * @err: The first failure to add a buffer or a node. Nothing is added after it, so a run of such
+ *	calls needs one check, at its end.
  */
 struct npu_plan {
 	const struct npu_graph *graph;
@@ -254,6 +261,7 @@ struct npu_plan {
 	uint32_t nr_buffers;
 	int32_t *tensor_buffers;
 	uint32_t resident_bytes;
+	int err;
 };
 
 static inline const struct npu_tensor *npu_op_input(const struct npu_plan *plan,
@@ -286,6 +294,12 @@ static inline struct npu_image npu_box_image(const struct npu_box *box)
 	return (struct npu_image){ box->addr, box->stride[1], box->stride[2] };
 }
 
+/* Whether tasks use @operand where it is, so that no tile of it moves. */
+static inline bool npu_operand_stays(const struct npu_plan *plan, const struct npu_operand *operand)
+{
+	return operand->direct || plan->buffers[operand->buffer].resident;
+}
+
 static inline uint32_t npu_trips(const struct npu_node *node, const uint32_t *size, uint32_t loop)
 {
 	return howmany(node->loops[loop].extent, size[loop]);
@@ -301,8 +315,6 @@ int npu_plan_reserve_weights(struct npu_plan *plan, struct npu_buffer *buffer);
 void npu_node_init(struct npu_node *node, const struct npu_plan *plan, const struct npu_op *op,
 		   const struct npu_kernel *kernel, enum npu_opcode opcode);
 struct npu_operand *npu_node_add_operand(struct npu_node *node, uint32_t buffer, uint32_t rank);
-struct npu_operand *npu_node_add_image(struct npu_node *node, uint32_t buffer,
-				       const uint32_t shape[4]);
 double npu_node_vector_cycles(const struct npu_node *node, const struct npu_target *target,
 			      const uint32_t *size, double work);
 /* The plan takes over @node->memory, even on failure. */
@@ -311,25 +323,7 @@ int npu_plan_add_node(struct npu_plan *plan, const struct npu_node *node);
 /* lower.c: graph to nodes, with fusion, and the slots of the inputs and outputs. */
 int npu_lower(struct npu_plan *plan);
 
-/* kernel_*.c: the nodes of an operator whose tensors are bound to buffers. */
-int npu_lower_conv(struct npu_plan *plan, const struct npu_op *op, const struct npu_op *pad,
-		   const struct npu_op *add);
-int npu_lower_pool(struct npu_plan *plan, const struct npu_op *op);
-int npu_lower_reduce(struct npu_plan *plan, const struct npu_op *op);
-int npu_lower_binary(struct npu_plan *plan, const struct npu_op *op);
-int npu_lower_unary(struct npu_plan *plan, const struct npu_op *op);
-int npu_lower_pad(struct npu_plan *plan, const struct npu_op *op);
-int npu_lower_concat(struct npu_plan *plan, const struct npu_op *op);
-int npu_lower_slice(struct npu_plan *plan, const struct npu_op *op);
-int npu_lower_softmax(struct npu_plan *plan, const struct npu_op *op);
-int npu_lower_resize(struct npu_plan *plan, const struct npu_op *op);
-/* Write the first input of @op to buffer @to, with its axes in the order @perm. */
-int npu_lower_transpose(struct npu_plan *plan, const struct npu_op *op, const uint32_t *perm,
-			uint32_t to);
-/* Copy a whole buffer on behalf of @op, which may be NULL. */
-int npu_lower_copy(struct npu_plan *plan, const struct npu_op *op, uint32_t to, uint32_t from);
-
-/* kernel_window.c: where a tile's weights are in their buffer, and writing them all there. */
+/* weights.c: where a tile's weights are in their buffer, and writing them all there. */
 uint32_t npu_weights_span(const struct npu_node *node, const struct npu_tile *tile,
 			  uint32_t *offset);
 void npu_weights_pack(const struct npu_plan *plan, const struct npu_node *node, uint8_t *buffer);

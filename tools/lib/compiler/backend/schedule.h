@@ -18,7 +18,7 @@ enum npu_queue {
 /* How far a queue may run ahead of another, in the other's tasks. */
 #define NPU_SCHEDULE_WINDOW 64
 
-/* A main layer, and the PAD and ADD that it has absorbed. */
+/* A main layer, and the two that it may have absorbed. */
 #define NPU_MAX_JOB_LAYERS 3
 
 /* Bytes from @start up to @end. SRAM is at 0, and each slot at npu_slot_base(). */

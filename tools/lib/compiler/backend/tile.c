@@ -131,7 +131,7 @@ static void try_order(struct search *s, const struct transfer *transfers, uint32
 		const struct npu_buffer *buffer = &s->plan->buffers[node->operands[i].buffer];
 		double moves, fill, cycles = transfers[i].cycles;
 
-		if (buffer->resident)
+		if (npu_operand_stays(s->plan, &node->operands[i]))
 			continue;
 		moves = count_moves(node, &t, i, &fill);
 		t.slot_bytes[i] = roundup(transfers[i].bytes, NPU_BUFFER_ALIGN);
@@ -180,7 +180,7 @@ static void try_size(struct search *s, double compute, double tiles)
 	for (uint32_t i = 0; i < node->nr_operands; i++) {
 		if (!measure(s, &node->operands[i], &transfers[i]))
 			return;
-		if (s->plan->buffers[node->operands[i].buffer].resident)
+		if (npu_operand_stays(s->plan, &node->operands[i]))
 			continue;
 		bytes += transfers[i].bytes;
 		if (bytes > s->space || transfers[i].cycles > NPU_TILE_MAX_CYCLES)

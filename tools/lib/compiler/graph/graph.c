@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The graph builder. Each operator is checked as it is added, and the edges at the end. */
+/* The graph builder. Each operator is checked as it is added; edges.c does the rest. */
 #include <errno.h>
 #include <stdlib.h>
 
@@ -17,22 +17,14 @@ static void tensor_fini(struct npu_tensor *tensor)
 	free(tensor->name);
 	free(tensor->scales);
 	free(tensor->folded);
+	free(tensor->formula);
 }
 
 static void op_fini(struct npu_op *op)
 {
 	free(op->op_name);
 	free(op->inputs);
-}
-
-static void graph_drop_edges(struct npu_graph *graph)
-{
-	free(graph->inputs);
-	free(graph->outputs);
-	free(graph->op_outputs);
-	graph->inputs = NULL;
-	graph->outputs = NULL;
-	graph->op_outputs = NULL;
+	free(op->outputs);
 }
 
 void npu_graph_destroy(struct npu_graph *graph)
@@ -43,7 +35,7 @@ void npu_graph_destroy(struct npu_graph *graph)
 		tensor_fini(&graph->tensors[i]);
 	for (uint32_t i = 0; i < graph->nr_ops; i++)
 		op_fini(&graph->ops[i]);
-	graph_drop_edges(graph);
+	npu_graph_drop_edges(graph);
 	free(graph->tensors);
 	free(graph->ops);
 	free(graph);
@@ -57,7 +49,7 @@ static void *make_room(void *array, uint32_t count, size_t size)
 	return reallocarray(array, count ? 2 * count : 1, size);
 }
 
-static int check_open(const struct npu_graph *graph)
+int npu_graph_check_open(const struct npu_graph *graph)
 {
 	return graph->finished ? npu_fail(-EINVAL, "the graph is already finished") : 0;
 }
@@ -72,7 +64,9 @@ static int tensor_init(struct npu_tensor *tensor, const struct npu_tensor_desc *
 		.zero_point = desc->zero_point,
 		.nr_scales = desc->nr_scales,
 		.scale_axis = desc->scale_axis,
-		.data = desc->data,
+		.data = desc->variable ? NULL : desc->data,
+		.initial = desc->variable ? desc->data : NULL,
+		.variable = desc->variable,
 		.producer = -1,
 	};
 	if (!npu_type_size(desc->type))
@@ -107,7 +101,7 @@ int npu_graph_add_tensor(struct npu_graph *graph, const struct npu_tensor_desc *
 	struct npu_tensor *tensors;
 	int err;
 
-	err = check_open(graph) ?: npu_opts_copy(&known, sizeof(known), desc);
+	err = npu_graph_check_open(graph) ?: npu_opts_copy(&known, sizeof(known), desc);
 	if (err)
 		return err;
 	if (graph->nr_tensors == NPU_MAX_GRAPH_TENSORS)
@@ -121,6 +115,14 @@ int npu_graph_add_tensor(struct npu_graph *graph, const struct npu_tensor_desc *
 	return tensor_init(&tensors[graph->nr_tensors], &known) ?: (int)graph->nr_tensors++;
 }
 
+int npu_graph_tensor_shape(const struct npu_graph *graph, int32_t tensor, int32_t *shape)
+{
+	if (tensor < 0 || (uint32_t)tensor >= graph->nr_tensors)
+		return npu_fail(-EINVAL, "tensor %d does not exist", tensor);
+	memcpy(shape, graph->tensors[tensor].shape, sizeof(graph->tensors[tensor].shape));
+	return (int)graph->tensors[tensor].rank;
+}
+
 int npu_graph_check_op(const struct npu_graph *graph, const struct npu_op_desc *desc)
 {
 	struct npu_check c;
@@ -128,20 +130,36 @@ int npu_graph_check_op(const struct npu_graph *graph, const struct npu_op_desc *
 	return npu_check_op(&c, graph, desc);
 }
 
-static bool store_folded(struct npu_tensor *tensor, const int64_t *values)
+static void *duplicate(const void *data, size_t bytes)
 {
-	tensor->folded = malloc(tensor->bytes);
-	tensor->data = tensor->folded;
-	if (!tensor->folded)
-		return false;
+	void *copy = malloc(bytes ?: 1);
 
-	for (uint32_t i = 0; i < tensor->elements; i++) {
-		if (tensor->type == NPU_TYPE_INT64)
-			((int64_t *)tensor->folded)[i] = values[i];
-		else
-			((int32_t *)tensor->folded)[i] = (int32_t)values[i];
+	return copy && bytes ? memcpy(copy, data, bytes) : copy;
+}
+
+/* Give the outputs their memory: that of constants, or of a formula. Either all get it, or none. */
+static bool allocate_outputs(struct npu_graph *graph, const struct npu_check *c)
+{
+	bool folds = c->op.placement == NPU_PLACE_FOLDED, failed = false;
+	struct npu_tensor *tensors = graph->tensors;
+	const int32_t *outputs = c->desc.outputs;
+
+	if (c->formula.nr_steps) {
+		tensors[outputs[0]].formula = duplicate(&c->formula, sizeof(c->formula));
+		return tensors[outputs[0]].formula;
 	}
-	return true;
+	for (uint32_t k = 0; folds && k < c->op.nr_outputs; k++) {
+		struct npu_tensor shaped = tensors[outputs[k]];
+
+		npu_check_shape_output(c, k, &shaped);
+		tensors[outputs[k]].folded = calloc(shaped.bytes ?: 1, 1);
+		failed |= !tensors[outputs[k]].folded;
+	}
+	for (uint32_t k = 0; failed && k < c->op.nr_outputs; k++) {
+		free(tensors[outputs[k]].folded);
+		tensors[outputs[k]].folded = NULL;
+	}
+	return !failed;
 }
 
 /* Append an operator that has passed its check, for which there is room. */
@@ -149,11 +167,11 @@ static int commit_op(struct npu_graph *graph, struct npu_check *c)
 {
 	struct npu_op *op = &c->op;
 
-	op->name = c->out.name;
 	op->op_name = strndup(c->desc.op_name ?: npu_op_type_name(op->type), NPU_MAX_TENSOR_NAME);
-	op->inputs = calloc(op->nr_inputs, sizeof(*op->inputs));
-	if (!op->op_name || !op->inputs ||
-	    (op->placement == NPU_PLACE_FOLDED && !store_folded(&c->out, c->values))) {
+	op->name = op->nr_outputs ? c->out.name : c->x ? c->x->name : op->op_name;
+	op->inputs = duplicate(c->inputs, op->nr_inputs * sizeof(*op->inputs));
+	op->outputs = duplicate(c->desc.outputs, op->nr_outputs * sizeof(*op->outputs));
+	if (!op->op_name || !op->inputs || !op->outputs || !allocate_outputs(graph, c)) {
 		op_fini(op);
 		return npu_fail_nomem();
 	}
@@ -161,13 +179,17 @@ static int commit_op(struct npu_graph *graph, struct npu_check *c)
 	for (uint32_t i = 0; i < c->desc.nr_inputs; i++)
 		if (c->desc.inputs[i] != NPU_NO_TENSOR)
 			graph->tensors[c->desc.inputs[i]].used = true;
-	for (uint32_t i = 0; i < op->nr_inputs; i++) {
-		op->inputs[i] = c->desc.inputs[i];
-		graph->tensors[op->inputs[i]].nr_readers += op->placement == NPU_PLACE_DEVICE;
-	}
+	for (uint32_t i = 0; i < op->nr_inputs; i++)
+		graph->tensors[c->inputs[i]].nr_readers += op->placement != NPU_PLACE_FOLDED;
+	for (uint32_t k = 0; k < op->nr_outputs; k++) {
+		struct npu_tensor *out = &graph->tensors[c->desc.outputs[k]];
 
-	c->out.producer = (int32_t)graph->nr_ops;
-	graph->tensors[op->output] = c->out;
+		npu_check_shape_output(c, k, out);
+		out->data = out->folded;
+		out->producer = (int32_t)graph->nr_ops;
+	}
+	if (op->placement == NPU_PLACE_FOLDED)
+		npu_fold(graph, op);
 	graph->ops[graph->nr_ops++] = *op;
 	return 0;
 }
@@ -179,7 +201,7 @@ int npu_graph_add_op(struct npu_graph *graph, const struct npu_op_desc *desc)
 	struct npu_op *ops;
 	int err;
 
-	err = check_open(graph) ?: npu_check_op(&c, graph, desc);
+	err = npu_graph_check_open(graph) ?: npu_check_op(&c, graph, desc);
 	if (err)
 		return err;
 	if (c.op.index <= last_index)
@@ -193,141 +215,4 @@ int npu_graph_add_op(struct npu_graph *graph, const struct npu_op_desc *desc)
 		return npu_fail_nomem();
 	graph->ops = ops;
 	return commit_op(graph, &c);
-}
-
-static int check_edge(const struct npu_graph *graph, int32_t number, const char *kind, uint32_t i)
-{
-	if (number < 0 || (uint32_t)number >= graph->nr_tensors)
-		return npu_fail(-EINVAL, "%s %u is not a tensor", kind, i);
-	if (!graph->tensors[number].elements)
-		return npu_fail(-EOPNOTSUPP, "%s %u is empty", kind, i);
-	return 0;
-}
-
-/* The device gets a float input from the one operator that quantises it. */
-static int resolve_float_input(const struct npu_graph *graph, struct npu_edge *edge, uint32_t i)
-{
-	uint32_t found = 0;
-
-	for (uint32_t k = 0; k < graph->nr_ops; k++) {
-		const struct npu_op *op = &graph->ops[k];
-
-		if (op->placement == NPU_PLACE_HOST && op->inputs[0] == edge->user) {
-			edge->tensor = op->output;
-			found++;
-		}
-	}
-	if (found != 1)
-		return npu_fail(-EOPNOTSUPP,
-				"float input %u goes to %u QUANTIZE operators, not one", i, found);
-	return 0;
-}
-
-static int resolve_inputs(struct npu_graph *graph, const int32_t *inputs, bool *is_input)
-{
-	for (uint32_t i = 0; i < graph->nr_inputs; i++) {
-		int err = check_edge(graph, inputs[i], "input", i);
-		const struct npu_tensor *tensor;
-
-		if (err)
-			return err;
-		tensor = &graph->tensors[inputs[i]];
-		if (is_input[inputs[i]] || tensor->data || tensor->producer >= 0)
-			return npu_fail(-EINVAL, "input %u already has a value", i);
-		is_input[inputs[i]] = true;
-
-		graph->inputs[i] = (struct npu_edge){ inputs[i], inputs[i] };
-		if (tensor->type == NPU_TYPE_FLOAT32)
-			err = resolve_float_input(graph, &graph->inputs[i], i);
-		if (err)
-			return err;
-	}
-	return 0;
-}
-
-static bool has_value(const struct npu_graph *graph, const bool *is_input, int32_t number)
-{
-	const struct npu_tensor *tensor = &graph->tensors[number];
-
-	return is_input[number] || tensor->data || tensor->producer >= 0;
-}
-
-static int resolve_ops(struct npu_graph *graph, const bool *is_input)
-{
-	for (uint32_t k = 0; k < graph->nr_ops; k++) {
-		const struct npu_op *op = &graph->ops[k];
-
-		for (uint32_t i = 0; i < op->nr_inputs; i++)
-			if (!has_value(graph, is_input, op->inputs[i]))
-				return npu_fail(-EINVAL,
-						"nothing gives a value to input %u of operator %d",
-						i, op->index);
-
-		graph->op_outputs[k] = (struct npu_edge){
-			.tensor = op->type == NPU_OP_DEQUANTIZE ? op->inputs[0] : op->output,
-			.user = op->output,
-		};
-	}
-	return 0;
-}
-
-static int resolve_outputs(struct npu_graph *graph, const int32_t *outputs, const bool *is_input)
-{
-	for (uint32_t i = 0; i < graph->nr_outputs; i++) {
-		int err = check_edge(graph, outputs[i], "output", i);
-		const struct npu_tensor *tensor;
-
-		if (err)
-			return err;
-		tensor = &graph->tensors[outputs[i]];
-		if (!has_value(graph, is_input, outputs[i]))
-			return npu_fail(-EINVAL, "nothing gives a value to output %u", i);
-
-		if (tensor->producer >= 0)
-			graph->outputs[i] = graph->op_outputs[tensor->producer];
-		else if (tensor->type != NPU_TYPE_FLOAT32)
-			graph->outputs[i] = (struct npu_edge){ outputs[i], outputs[i] };
-		else
-			return npu_fail(-EOPNOTSUPP,
-					"float output %u does not come from DEQUANTIZE", i);
-	}
-	return 0;
-}
-
-int npu_graph_finish(struct npu_graph *graph, const int32_t *inputs, uint32_t nr_inputs,
-		     const int32_t *outputs, uint32_t nr_outputs)
-{
-	bool *is_input;
-	int err;
-
-	err = check_open(graph);
-	if (err)
-		return err;
-	if (!graph->nr_ops || !nr_outputs)
-		return npu_fail(-EINVAL, "the graph has no %s",
-				graph->nr_ops ? "outputs" : "operators");
-	if (nr_inputs > NPU_MAX_GRAPH_EDGES || nr_outputs > NPU_MAX_GRAPH_EDGES)
-		return npu_fail(-E2BIG, "the graph has %u inputs and %u outputs; the limit is %d",
-				nr_inputs, nr_outputs, NPU_MAX_GRAPH_EDGES);
-
-	graph->nr_inputs = nr_inputs;
-	graph->nr_outputs = nr_outputs;
-	graph->inputs = calloc(nr_inputs ?: 1, sizeof(*graph->inputs));
-	graph->outputs = calloc(nr_outputs, sizeof(*graph->outputs));
-	graph->op_outputs = calloc(graph->nr_ops, sizeof(*graph->op_outputs));
-	is_input = calloc(graph->nr_tensors, sizeof(*is_input));
-
-	if (graph->inputs && graph->outputs && graph->op_outputs && is_input) {
-		err = resolve_inputs(graph, inputs, is_input) ?: resolve_ops(graph, is_input);
-		if (!err)
-			err = resolve_outputs(graph, outputs, is_input);
-	} else {
-		err = npu_fail_nomem();
-	}
-	free(is_input);
-
-	if (err)
-		graph_drop_edges(graph);
-	graph->finished = !err;
-	return err;
 }

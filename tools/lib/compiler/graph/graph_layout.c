@@ -6,61 +6,49 @@
  * shape at run time. Shapes are static here, so those uses fold to constants.
  */
 #include <errno.h>
-#include <inttypes.h>
+#include <sys/param.h>
 
 #include "graph_check.h"
 #include "util.h"
 
-static bool folds(const struct npu_check *c)
+int npu_check_moved(struct npu_check *c, uint32_t rank, const int64_t *shape)
 {
-	return c->op.placement == NPU_PLACE_FOLDED;
-}
-
-/* Accept a quantised operand for the device, or an integer constant to fold. */
-static int check_data(struct npu_check *c, const struct npu_tensor *tensor)
-{
-	if (!npu_tensor_is_int(tensor))
-		return npu_check_operand(c, tensor);
-
-	if (!tensor->data || tensor->type != c->out.type)
-		return npu_fail(-EOPNOTSUPP, "it works on %s values that are not constant",
-				npu_type_name(tensor->type));
-	c->op.placement = NPU_PLACE_FOLDED;
-	return 0;
-}
-
-static int set_shape(struct npu_check *c, uint32_t rank, const int64_t *shape)
-{
+	uint32_t nr_data = c->op.type == NPU_OP_GATHER ? 1 : c->op.nr_inputs;
+	bool folds = !npu_tensor_is_quantised(c->x);
 	int err = npu_tensor_set_shape(&c->out, rank, shape);
 
-	if (!err && folds(c) && c->out.elements > NPU_MAX_FOLDED)
-		return npu_fail(-EOPNOTSUPP, "it works on more than %d integers", NPU_MAX_FOLDED);
+	for (uint32_t i = 0; i < c->op.nr_inputs; i++) {
+		const struct npu_tensor *in = &c->graph->tensors[c->inputs[i]];
+
+		if (i < nr_data && in->type != c->out.type)
+			return npu_fail(-EOPNOTSUPP, "its input is %s but its output is %s",
+					npu_type_name(in->type), npu_type_name(c->out.type));
+		folds &= in->data && in->elements <= NPU_MAX_FOLDED;
+	}
+	if (folds && c->out.elements <= NPU_MAX_FOLDED)
+		c->op.placement = NPU_PLACE_FOLDED;
 	return err;
 }
 
 static int set_view(struct npu_check *c, uint32_t rank, const int64_t *shape)
 {
-	int err = check_data(c, c->x) ?: set_shape(c, rank, shape);
+	int err = npu_check_moved(c, rank, shape);
 
-	if (err)
-		return err;
-	if (c->out.elements != c->x->elements)
+	if (!err && c->out.elements != c->x->elements)
 		return npu_fail(-EINVAL, "its input has %u elements but its output has %u",
 				c->x->elements, c->out.elements);
-	for (uint32_t i = 0; folds(c) && i < c->out.elements; i++)
-		c->values[i] = npu_tensor_int(c->x, i);
-	return 0;
+	return err;
 }
 
 int npu_check_reshape(struct npu_check *c)
 {
-	int64_t shape[NPU_MAX_FOLDED];
+	int64_t shape[NPU_MAX_LIST];
 	int64_t rest = c->x->elements;
 	int rank = (int)c->out.rank;
 
 	npu_tensor_get_shape(&c->out, shape);
 	if (npu_check_input(c, 1))
-		rank = npu_check_ints(c, 1, "shape", shape, 0, NPU_MAX_FOLDED);
+		rank = npu_check_ints(c, 1, "shape", shape, 0, NPU_MAX_LIST);
 	if (rank < 0)
 		return rank;
 
@@ -133,33 +121,41 @@ static int check_pad_value(struct npu_check *c)
 		return npu_fail(-EINVAL, "its value is not one %s", npu_type_name(c->out.type));
 	else if (!value->data)
 		return npu_fail(-EOPNOTSUPP, "its value is not constant");
-	else if (value->type == NPU_TYPE_INT8)
-		c->op.pad.value = (int32_t)*(const int8_t *)value->data;
 	else
-		c->op.pad.value = *(const uint8_t *)value->data;
+		c->op.pad.value = npu_tensor_int(value, 0);
 	return 0;
+}
+
+/* Read input @i, the amounts before and after @count axes from @first on. */
+static int read_paddings(struct npu_check *c, uint32_t i, uint32_t first, uint32_t count)
+{
+	int64_t paddings[NPU_MAX_RANK][2] = {};
+	int err = npu_check_ints(c, i, "padding", (int64_t *)paddings, 2 * count, 2 * count);
+
+	for (uint32_t k = 0; k < count && err >= 0; k++) {
+		if (paddings[k][0] < 0 || paddings[k][1] < 0)
+			return npu_fail(-EINVAL, "its padding is negative");
+		c->op.pad.before[first + k] = paddings[k][0];
+		c->op.pad.after[first + k] = paddings[k][1];
+	}
+	return MIN(err, 0);
 }
 
 int npu_check_pad(struct npu_check *c)
 {
-	int64_t paddings[NPU_MAX_RANK][2] = {}, shape[NPU_MAX_RANK];
-	uint32_t rank = c->x->rank;
-	int err;
+	struct npu_pad_params *pad = &c->op.pad;
+	bool mirror = c->op.type == NPU_OP_MIRROR_PAD;
+	int err = check_pad_value(c) ?: read_paddings(c, 1, 0, c->x->rank);
+	int64_t shape[NPU_MAX_RANK];
 
-	err = npu_check_operand(c, c->x) ?: check_pad_value(c);
-	if (!err)
-		err = npu_check_ints(c, 1, "padding", (int64_t *)paddings, 2 * rank, 2 * rank);
-	if (err < 0)
-		return err;
-
-	for (uint32_t i = 0; i < rank; i++) {
-		if (paddings[i][0] < 0 || paddings[i][1] < 0)
-			return npu_fail(-EINVAL, "its padding is negative");
-		c->op.pad.before[i] = paddings[i][0];
-		c->op.pad.after[i] = paddings[i][1];
-		shape[i] = paddings[i][0] + c->x->shape[i] + paddings[i][1];
+	if (mirror)
+		pad->value = !c->desc.symmetric;
+	for (uint32_t i = 0; i < c->x->rank && !err; i++) {
+		if (mirror && MAX(pad->before[i], pad->after[i]) + pad->value > c->x->shape[i])
+			return npu_fail(-EINVAL, "it mirrors more than its input has");
+		shape[i] = (int64_t)pad->before[i] + c->x->shape[i] + pad->after[i];
 	}
-	return set_shape(c, rank, shape);
+	return err ?: npu_check_moved(c, c->x->rank, shape);
 }
 
 /* Check that all inputs have the first one's shape, but for @free_axis if that is not -1. */
@@ -167,8 +163,10 @@ static int check_joinable(struct npu_check *c, int free_axis)
 {
 	for (uint32_t k = 0; k < c->desc.nr_inputs; k++) {
 		const struct npu_tensor *part = npu_check_input(c, k);
-		int err = check_data(c, part) ?: npu_check_rank(part, "input", c->x->rank);
+		int err = npu_check_rank(part, "input", c->x->rank);
 
+		if (!err && part->type == NPU_TYPE_UINT8 && part->scale != c->out.scale)
+			err = npu_check_operand(c, part);
 		if (err)
 			return err;
 		for (uint32_t i = 0; i < part->rank; i++)
@@ -177,23 +175,6 @@ static int check_joinable(struct npu_check *c, int free_axis)
 	}
 	c->op.nr_inputs = c->desc.nr_inputs;
 	return 0;
-}
-
-static void fold_join(struct npu_check *c)
-{
-	uint32_t rows = 1, n = 0;
-
-	for (uint32_t i = 0; i < c->op.axis; i++)
-		rows *= c->out.shape[i];
-	for (uint32_t row = 0; row < rows && n < c->out.elements; row++) {
-		for (uint32_t k = 0; k < c->desc.nr_inputs; k++) {
-			const struct npu_tensor *part = npu_check_input(c, k);
-			size_t length = part->elements / rows;
-
-			for (size_t i = 0; i < length; i++)
-				c->values[n++] = npu_tensor_int(part, row * length + i);
-		}
-	}
 }
 
 int npu_check_concatenation(struct npu_check *c)
@@ -211,10 +192,7 @@ int npu_check_concatenation(struct npu_check *c)
 	for (uint32_t k = 1; k < c->desc.nr_inputs; k++)
 		shape[axis] += npu_check_input(c, k)->shape[axis];
 	c->op.axis = axis;
-	err = set_shape(c, c->x->rank, shape);
-	if (!err && folds(c))
-		fold_join(c);
-	return err;
+	return npu_check_moved(c, c->x->rank, shape);
 }
 
 int npu_check_pack(struct npu_check *c)
@@ -225,26 +203,8 @@ int npu_check_pack(struct npu_check *c)
 
 	if (err)
 		return err;
-	if (!folds(c))
-		return npu_fail(-EOPNOTSUPP, "it packs data, not the dimensions of a shape");
-
 	c->op.axis = axis;
-	err = set_shape(c, c->x->rank + 1, shape);
-	if (!err)
-		fold_join(c);
-	return err;
-}
-
-int npu_check_shape(struct npu_check *c)
-{
-	int64_t rank = c->x->rank;
-
-	if (!npu_tensor_is_int(&c->out))
-		return npu_fail(-EINVAL, "its output is %s, not int32 or int64",
-				npu_type_name(c->out.type));
-	c->op.placement = NPU_PLACE_FOLDED;
-	npu_tensor_get_shape(c->x, c->values);
-	return set_shape(c, 1, &rank);
+	return npu_check_moved(c, c->x->rank + 1, shape);
 }
 
 int npu_check_transpose(struct npu_check *c)
@@ -253,7 +213,7 @@ int npu_check_transpose(struct npu_check *c)
 	uint32_t rank = c->x->rank, seen = 0;
 	int err;
 
-	err = npu_check_operand(c, c->x) ?: npu_check_ints(c, 1, "permutation", perm, rank, rank);
+	err = npu_check_ints(c, 1, "permutation", perm, rank, rank);
 	if (err < 0)
 		return err;
 
@@ -268,136 +228,79 @@ int npu_check_transpose(struct npu_check *c)
 		c->op.perm[i] = axis;
 		shape[i] = c->x->shape[axis];
 	}
-	return set_shape(c, rank, shape);
+	return npu_check_moved(c, rank, shape);
 }
 
-/* A slice may name every axis of its input, as many new ones, and an ellipsis. */
-#define MAX_SLICE_TERMS (2 * NPU_MAX_RANK + 1)
-
-/* A slice as it is resolved: terms are taken from the front, and add to the output's shape. */
-struct slicer {
-	int64_t begin[MAX_SLICE_TERMS];
-	int64_t end[MAX_SLICE_TERMS];
-	int64_t stride[MAX_SLICE_TERMS];
-	uint32_t nr_terms;
-	uint32_t axis;
-	int64_t shape[MAX_SLICE_TERMS + NPU_MAX_RANK];
-	uint32_t rank;
-};
-
-/* Count a negative index from the end, and keep it within one step of the axis. */
-static int64_t slice_bound(int64_t index, int64_t size, bool forward)
+int npu_check_tile(struct npu_check *c)
 {
-	int64_t lowest = forward ? 0 : -1;
+	int64_t shape[NPU_MAX_RANK] = {};
+	int rank = npu_check_ints(c, 1, "list of multiples", shape, c->x->rank, c->x->rank);
 
-	if (index < 0)
-		index += size;
-	return index < lowest ? lowest : index > lowest + size ? lowest + size : index;
+	for (int i = 0; i < rank; i++)
+		shape[i] *= c->x->shape[i];
+	return rank < 0 ? rank : npu_check_moved(c, rank, shape);
 }
 
-static int slice_axis(struct npu_check *c, struct slicer *s, uint32_t term)
+/* FILL is this too, with its inputs the other way round. */
+int npu_check_broadcast_to(struct npu_check *c)
 {
-	int64_t size = c->x->shape[s->axis], step = s->stride[term];
-	uint32_t bit = 1U << term;
-	bool forward = step > 0;
-	int64_t start, stop, count;
+	int64_t shape[NPU_MAX_LIST];
+	int rank = npu_check_ints(c, c->op.type != NPU_OP_FILL, "shape", shape, c->x->rank,
+				  NPU_MAX_LIST);
 
-	if (!step)
-		return npu_fail(-EINVAL, "it has a stride of 0");
+	if (rank < 0)
+		return rank;
+	for (uint32_t i = 0; i < c->x->rank; i++)
+		if (c->x->shape[i] != 1 && c->x->shape[i] != shape[rank - c->x->rank + i])
+			return npu_fail(-EINVAL, "a dimension of %u does not broadcast",
+					c->x->shape[i]);
+	return npu_check_moved(c, rank, shape);
+}
 
-	if (c->desc.begin_mask & bit)
-		start = forward ? 0 : size - 1;
-	else
-		start = slice_bound(s->begin[term], size, forward);
-
-	if (c->desc.shrink_axis_mask & bit)
-		stop = start < size ? start + 1 : start;
-	else if (c->desc.end_mask & bit)
-		stop = forward ? size : -1;
-	else
-		stop = slice_bound(s->end[term] + (c->desc.end_is_offset ? start : 0), size,
-				   forward);
-
-	count = (stop - start + step + (forward ? -1 : 1)) / step;
-	if (count < 1)
-		return npu_fail(-EOPNOTSUPP, "its output is empty");
-
-	c->op.slice.start[s->axis] = start;
-	c->op.slice.step[s->axis] = count > 1 ? (int32_t)step : 1;
-	c->op.slice.count[s->axis++] = count;
-	if (!(c->desc.shrink_axis_mask & bit))
-		s->shape[s->rank++] = count;
+/* Multiply a dimension by @factor if it @grows, else divide it. */
+static int regroup(int64_t *size, int64_t factor, bool grows)
+{
+	if (factor < 1 || factor > NPU_MAX_TENSOR_BYTES || (!grows && *size % factor))
+		return npu_fail(-EINVAL, "its blocks do not fit its input");
+	*size = grows ? *size * factor : *size / factor;
 	return 0;
 }
 
-/* Take whole axes, until only @left are left. */
-static void slice_skip(struct npu_check *c, struct slicer *s, uint32_t left)
+int npu_check_depth_blocks(struct npu_check *c)
 {
-	for (; s->axis + left < c->x->rank; s->axis++) {
-		c->op.slice.step[s->axis] = 1;
-		c->op.slice.count[s->axis] = c->x->shape[s->axis];
-		s->shape[s->rank++] = c->x->shape[s->axis];
-	}
+	bool to_space = c->op.type == NPU_OP_DEPTH_TO_SPACE;
+	int64_t shape[NPU_MAX_RANK], block = c->desc.block_size;
+	int err = npu_check_rank(c->x, "input", 4);
+
+	npu_tensor_get_shape(c->x, shape);
+	c->op.block_size = block;
+	err = err ?: regroup(&shape[1], block, to_space) ?: regroup(&shape[2], block, to_space);
+	err = err ?: regroup(&shape[3], block * block, !to_space);
+	return err ?: npu_check_moved(c, 4, shape);
 }
 
-static int slice_term(struct npu_check *c, struct slicer *s, uint32_t term)
+int npu_check_batch_blocks(struct npu_check *c)
 {
-	uint32_t bit = 1U << term;
+	bool to_space = c->op.type == NPU_OP_BATCH_TO_SPACE_ND;
+	int64_t shape[NPU_MAX_RANK], block[2] = { 1, 1 };
+	uint32_t rank = c->x->rank == 3 ? 3 : 4;
+	struct npu_pad_params *pad = &c->op.pad;
+	int err = npu_check_rank(c->x, "input", rank) ?: read_paddings(c, 2, 1, rank - 2);
 
-	if (c->desc.ellipsis_mask & bit) {
-		uint32_t later = (1U << s->nr_terms) - 2 * bit;
+	err = err ?: MIN(npu_check_ints(c, 1, "block", block, rank - 2, rank - 2), 0);
+	npu_tensor_get_shape(c->x, shape);
+	for (uint32_t i = 1; i < rank - 1 && !err; i++) {
+		int64_t border = (int64_t)pad->before[i] + pad->after[i];
 
-		if (c->desc.ellipsis_mask & later)
-			return npu_fail(-EINVAL, "it has two ellipses");
-		slice_skip(c, s, __builtin_popcount(later & ~c->desc.new_axis_mask));
-		return 0;
+		shape[i] += to_space ? 0 : border;
+		err = regroup(&shape[i], block[i - 1], to_space);
+		shape[i] -= to_space ? border : 0;
 	}
-	if (c->desc.new_axis_mask & bit) {
-		s->shape[s->rank++] = 1;
-		return 0;
-	}
-	if (s->axis == c->x->rank)
-		return npu_fail(-EINVAL, "it slices more axes than its input has");
-	return slice_axis(c, s, term);
-}
-
-static void fold_slice(struct npu_check *c)
-{
-	const struct npu_slice_params *slice = &c->op.slice;
-
-	for (uint32_t n = 0; n < c->out.elements; n++) {
-		int64_t rest = n, pitch = 1, at = 0;
-
-		for (uint32_t i = c->x->rank; i--;) {
-			at += (slice->start[i] + rest % slice->count[i] * slice->step[i]) * pitch;
-			rest /= slice->count[i];
-			pitch *= c->x->shape[i];
-		}
-		c->values[n] = npu_tensor_int(c->x, at);
-	}
-}
-
-int npu_check_slice(struct npu_check *c)
-{
-	struct slicer s = {};
-	int err;
-
-	err = check_data(c, c->x) ?: npu_check_ints(c, 1, "begin", s.begin, 0, MAX_SLICE_TERMS);
-	if (err < 0)
-		return err;
-	s.nr_terms = err;
-	err = npu_check_ints(c, 2, "end", s.end, s.nr_terms, s.nr_terms);
-	if (err >= 0)
-		err = npu_check_ints(c, 3, "stride", s.stride, s.nr_terms, s.nr_terms);
-
-	for (uint32_t term = 0; err >= 0 && term < s.nr_terms; term++)
-		err = slice_term(c, &s, term);
-	if (err < 0)
-		return err;
-	slice_skip(c, &s, 0);
-
-	err = set_shape(c, s.rank, s.shape);
-	if (!err && folds(c))
-		fold_slice(c);
-	return err;
+	if (!err && block[0] * block[1] > NPU_MAX_WINDOW)
+		return npu_fail(-E2BIG, "its block is above the limit of %d", NPU_MAX_WINDOW);
+	pad->block[0] = block[0];
+	pad->block[1] = block[1];
+	pad->value = c->out.zero_point;
+	err = err ?: regroup(&shape[0], block[0] * block[1], !to_space);
+	return err ?: npu_check_moved(c, rank, shape);
 }

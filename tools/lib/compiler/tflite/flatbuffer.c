@@ -72,6 +72,11 @@ uint64_t fb_scalar(struct fb_table table, unsigned int field, size_t size)
 	return at ? load(table.fb, at, size) : 0;
 }
 
+bool fb_has(struct fb_table table, unsigned int field)
+{
+	return find_field(table, field);
+}
+
 float fb_float(struct fb_table table, unsigned int field)
 {
 	int32_t bits = fb_i32(table, field);

@@ -43,6 +43,7 @@ struct fb_table fb_root(struct fb *fb);
 
 /* An unsigned field of @size bytes. */
 uint64_t fb_scalar(struct fb_table table, unsigned int field, size_t size);
+bool fb_has(struct fb_table table, unsigned int field);
 float fb_float(struct fb_table table, unsigned int field);
 struct fb_table fb_table(struct fb_table table, unsigned int field);
 struct fb_vector fb_vector(struct fb_table table, unsigned int field, uint32_t element_size);

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "tflite.h"
+#include "reader.h"
 #include "util.h"
 
 /* In the order of their codes, from 0; a space ends each name. */
@@ -41,30 +41,26 @@ static const char op_names[] =
 	"STABLEHLO_WHILE STABLEHLO_GATHER STABLEHLO_TRANSPOSE DILATE STABLEHLO_RNG_BIT_GENERATOR "
 	"REDUCE_WINDOW STABLEHLO_COMPOSITE STABLEHLO_SHIFT_LEFT STABLEHLO_CBRT STABLEHLO_CASE ";
 
-void npu_tflite_op_name(int32_t code, char *name)
+enum npu_op_type npu_op_type_from_tflite(int32_t code, char *name, size_t size)
 {
 	const char *word = op_names;
+	size_t length;
 
 	for (int32_t i = 0; i < code && *word; i++)
 		word += strcspn(word, " ") + 1;
-
-	if (code >= 0 && *word)
-		snprintf(name, TFLITE_NAME_SIZE, "%.*s", (int)strcspn(word, " "), word);
-	else
-		snprintf(name, TFLITE_NAME_SIZE, "builtin operator %d", code);
-}
-
-enum npu_op_type npu_tflite_op_type(int32_t code)
-{
-	char name[TFLITE_NAME_SIZE];
-
-	npu_tflite_op_name(code, name);
-	if (!strcmp(name, "PADV2"))
+	if (code < 0 || !*word) {
+		snprintf(name, size, "builtin operator %d", code);
+		return NPU_OP_INVALID;
+	}
+	length = strcspn(word, " ");
+	snprintf(name, size, "%.*s", (int)length, word);
+	if (!strncmp(word, "PADV2 ", length + 1))
 		return NPU_OP_PAD;
 
 	/* The graph form calls its operators what TensorFlow Lite does. */
 	for (enum npu_op_type type = NPU_OP_INVALID + 1; type < NPU_NR_OP_TYPES; type++)
-		if (!strcmp(name, npu_op_type_name(type)))
+		if (!strncmp(word, npu_op_type_name(type), length) &&
+		    !npu_op_type_name(type)[length])
 			return type;
 	return NPU_OP_INVALID;
 }
@@ -119,6 +115,11 @@ int npu_tflite_op_options(struct fb_table options, struct npu_op_desc *desc)
 	case NPU_OP_CONV_2D:
 		read_window(options, 3, desc);
 		read_pair(options, 4, desc->dilation);
+		desc->narrow_sums = fb_u8(options, 6) == TYPE_INT32;
+		break;
+	case NPU_OP_TRANSPOSE_CONV:
+		read_window(options, 3, desc);
+		desc->narrow_sums = fb_u8(options, 4) == TYPE_INT32;
 		break;
 	case NPU_OP_DEPTHWISE_CONV_2D:
 		/* Field 3, the depth multiplier, is wrong in some files. The shapes give it. */
@@ -135,11 +136,45 @@ int npu_tflite_op_options(struct fb_table options, struct npu_op_desc *desc)
 			return npu_fail(-EOPNOTSUPP, "its weights are shuffled");
 		desc->activation = fb_u8(options, 0);
 		desc->keep_dims = fb_u8(options, 2);
+		desc->narrow_sums = fb_u8(options, 4) == TYPE_INT32;
+		break;
+	case NPU_OP_BATCH_MATMUL:
+		desc->adjoint[0] = fb_u8(options, 0);
+		desc->adjoint[1] = fb_u8(options, 1);
 		break;
 	case NPU_OP_ADD:
 	case NPU_OP_SUB:
-	case NPU_OP_MUL:
 		desc->activation = fb_u8(options, 0);
+		desc->shifts_only = fb_has(options, 1) ? fb_u8(options, 1) : options.present;
+		break;
+	case NPU_OP_MUL:
+	case NPU_OP_DIV:
+	case NPU_OP_L2_NORMALIZATION:
+		desc->activation = fb_u8(options, 0);
+		break;
+	case NPU_OP_GELU:
+		desc->approximate = fb_u8(options, 0);
+		break;
+	case NPU_OP_MIRROR_PAD:
+		desc->symmetric = fb_u8(options, 0);
+		break;
+	case NPU_OP_DEPTH_TO_SPACE:
+	case NPU_OP_SPACE_TO_DEPTH:
+		desc->block_size = fb_i32(options, 0);
+		break;
+	case NPU_OP_GATHER:
+		desc->axis = fb_i32(options, 0);
+		desc->batch_dims = fb_i32(options, 1);
+		break;
+	case NPU_OP_SVDF:
+		desc->svdf_rank = fb_i32(options, 0);
+		break;
+	case NPU_OP_UNIDIRECTIONAL_SEQUENCE_LSTM:
+		if (fb_u8(options, 5))
+			return npu_fail(-EOPNOTSUPP, "its recurrent weights are diagonal");
+		desc->cell_clip = fb_float(options, 1);
+		desc->projection_clip = fb_float(options, 2);
+		desc->time_major = fb_u8(options, 3);
 		break;
 	case NPU_OP_SOFTMAX:
 		desc->beta = fb_float(options, 0);
@@ -148,7 +183,9 @@ int npu_tflite_op_options(struct fb_table options, struct npu_op_desc *desc)
 		desc->alpha = fb_float(options, 0);
 		break;
 	case NPU_OP_MEAN:
+	case NPU_OP_SUM:
 	case NPU_OP_REDUCE_MAX:
+	case NPU_OP_REDUCE_PROD:
 		desc->keep_dims = fb_u8(options, 0);
 		break;
 	case NPU_OP_SQUEEZE:
@@ -158,6 +195,7 @@ int npu_tflite_op_options(struct fb_table options, struct npu_op_desc *desc)
 		desc->activation = fb_u8(options, 1);
 		break;
 	case NPU_OP_PACK:
+	case NPU_OP_UNPACK:
 		desc->axis = fb_i32(options, 1);
 		break;
 	case NPU_OP_STRIDED_SLICE:

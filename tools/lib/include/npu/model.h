@@ -35,11 +35,19 @@ enum npu_type {
 	NPU_TYPE_INT32 = 3,
 	NPU_TYPE_INT64 = 4,
 	NPU_TYPE_FLOAT32 = 5,
+	NPU_TYPE_INT16 = 6,
 };
 
 /* "int8" and so on; "unknown" and 0 for a value that is not a type. */
 NPU_API const char *npu_type_name(enum npu_type type);
 NPU_API size_t npu_type_size(enum npu_type type);
+
+/* The shape of the input @name; with NULL, of the only input, or the only one that is open. */
+struct npu_input_shape {
+	const char *name;
+	uint32_t rank;
+	uint32_t shape[NPU_MAX_RANK];
+};
 
 /**
  * struct npu_compile_opts - How to compile a model. NULL means the defaults.
@@ -51,6 +59,13 @@ NPU_API size_t npu_type_size(enum npu_type type);
  * @strip: Leave out the layer table and the task-to-layer map.
  * @keep_tensors: Fuse nothing, and make the model's outputs those of all its
  *	operators, in operator order.
+ * @signature: The signature of a .tflite file to run; NULL for "serving_default" or the only one.
+ * @shapes: Shapes for its inputs. An open batch is 1 by default; other open dimensions need one.
+ * @outputs: Names of tensors at which to cut it. They become its outputs.
+ * @nr_shapes: Entries of @shapes.
+ * @nr_outputs: Entries of @outputs.
+ *
+ * A name is one in the signature, or else a tensor's own, or else a tensor's number.
  */
 struct npu_compile_opts {
 	size_t size;
@@ -58,11 +73,15 @@ struct npu_compile_opts {
 	const char *name;
 	bool strip;
 	bool keep_tensors;
-	size_t : 0;
+	const char *signature;
+	const struct npu_input_shape *shapes;
+	const char *const *outputs;
+	uint32_t nr_shapes;
+	uint32_t nr_outputs;
 };
 
 /**
- * struct npu_tensor_info - An input or output. It belongs to the model, and may grow at its end.
+ * struct npu_tensor_info - An input, output or state. It belongs to the model, and may grow at its end.
  * @name: The name in the source model.
  * @type: The type that the application sees.
  * @rank: Entries of @shape in use.
@@ -72,6 +91,7 @@ struct npu_compile_opts {
  * @zero_point: See @scale.
  * @device_type: The same as @type, except that the host converts float32 to or from this type.
  * @device_bytes: Size of the data on the device.
+ * @signature_name: Its name in the source model's signature, or "".
  */
 struct npu_tensor_info {
 	const char *name;
@@ -83,6 +103,7 @@ struct npu_tensor_info {
 	int32_t zero_point;
 	enum npu_type device_type;
 	size_t device_bytes;
+	const char *signature_name;
 };
 
 /**
@@ -144,6 +165,11 @@ NPU_API const struct npu_tensor_info *npu_model_input(const struct npu_model *mo
 						      uint32_t index);
 NPU_API const struct npu_tensor_info *npu_model_output(const struct npu_model *model,
 						       uint32_t index);
+
+/* The tensors that last from one request to the next. npu/runtime.h keeps them in streams. */
+NPU_API uint32_t npu_model_nr_states(const struct npu_model *model);
+NPU_API const struct npu_tensor_info *npu_model_state(const struct npu_model *model,
+						      uint32_t index);
 
 /* Layers stand in operator order. A stripped model has none. */
 NPU_API uint32_t npu_model_nr_layers(const struct npu_model *model);

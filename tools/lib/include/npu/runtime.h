@@ -38,6 +38,7 @@ struct npu_buffer;
 struct npu_device;
 struct npu_program;
 struct npu_request;
+struct npu_stream;
 
 /* Zero is the default here, so these are not the numbers of &enum drm_npu_priority. */
 enum npu_priority {
@@ -146,6 +147,28 @@ NPU_API void npu_program_unload(struct npu_program *program);
 /* The model ID of tracepoints, the log and perf's "model" filter. */
 NPU_API uint64_t npu_program_id(const struct npu_program *program);
 
+/*
+ * Streams. A stream is one copy of a model's state, in device memory. Its requests run in the order
+ * of their submission, and each goes on from the one before. A request starts in its program's own.
+ *
+ * A request that fails or is cancelled may leave the state half changed. Those that are queued
+ * behind it fail too, and the stream gives -ENOTRECOVERABLE until it is reset. A model without state
+ * has none of this.
+ */
+
+NPU_API int npu_stream_create(struct npu_program *program, struct npu_stream **stream);
+NPU_API void npu_stream_destroy(struct npu_stream *stream);
+NPU_API struct npu_stream *npu_program_stream(struct npu_program *program);
+
+/* Go back to the state before the first request. These three give -EBUSY while one is in flight. */
+NPU_API int npu_stream_reset(struct npu_stream *stream);
+
+/* Copy the tensor that npu_model_state() describes. */
+NPU_API int npu_stream_get_state(struct npu_stream *stream, uint32_t index, void *data,
+				 size_t size);
+NPU_API int npu_stream_set_state(struct npu_stream *stream, uint32_t index, const void *data,
+				 size_t size);
+
 /* Requests */
 
 NPU_API int npu_request_create(struct npu_program *program, struct npu_request **request);
@@ -176,6 +199,7 @@ NPU_API int npu_request_bind_output(struct npu_request *request, uint32_t index,
 				    struct npu_buffer *buffer, size_t offset);
 
 /* These settings last until they are changed. */
+NPU_API int npu_request_set_stream(struct npu_request *request, struct npu_stream *stream);
 NPU_API int npu_request_set_priority(struct npu_request *request, enum npu_priority priority);
 NPU_API void npu_request_set_user_data(struct npu_request *request, void *data);
 NPU_API void *npu_request_user_data(const struct npu_request *request);
