@@ -31,7 +31,8 @@ static void *read_tensors(const char *folder, const char *kind, unsigned int run
 	return data;
 }
 
-static void load(struct workload *workload, const char *folder, struct npu_device *device)
+/* Returns false for a model with state, whose references are steps that must come in order. */
+static bool load(struct workload *workload, const char *folder, struct npu_device *device)
 {
 	NPU_OPTS(npu_compile_opts, opts, .target = npu_device_target(device));
 	struct npu_program *program;
@@ -40,6 +41,10 @@ static void load(struct workload *workload, const char *folder, struct npu_devic
 
 	snprintf(path, sizeof(path), "%s/model.tflite", folder);
 	stress_must(npu_model_open(path, &opts, &workload->model));
+	if (npu_model_nr_states(workload->model)) {
+		npu_model_close(workload->model);
+		return false;
+	}
 	for (unsigned int run = 0; run < WORKLOAD_MAX_RUNS; run++) {
 		size_t bytes = model_input_bytes(workload->model);
 
@@ -57,6 +62,7 @@ static void load(struct workload *workload, const char *folder, struct npu_devic
 	workload->cost = npu_request_result(request)->counters;
 	npu_request_destroy(request);
 	npu_program_unload(program);
+	return true;
 }
 
 void workloads_load(char **folders, unsigned int count)
@@ -68,10 +74,12 @@ void workloads_load(char **folders, unsigned int count)
 	workloads = calloc(count, sizeof(*workloads));
 	if (!workloads)
 		err(1, "calloc");
-	for (nr_workloads = 0; nr_workloads < count; nr_workloads++) {
+	for (unsigned int i = 0; i < count; i++) {
 		struct workload *workload = &workloads[nr_workloads];
 
-		load(workload, folders[nr_workloads], device);
+		if (!load(workload, folders[i], device))
+			continue;
+		nr_workloads++;
 		if (largest < model_output_bytes(workload->model))
 			largest = model_output_bytes(workload->model);
 	}
