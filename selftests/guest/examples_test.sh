@@ -15,7 +15,6 @@ PROGRAMS='npu|perf|bpftrace|npuflame|npuslower|npu[a-z]+[.]bt|grep|cd|for|[.]/ap
 
 # Examples that cannot be run, or that show a refusal. The test named covers each.
 NOT_RUN=(
-	'^npu coredump'       # recovery_test: it needs a hang first
 	'^cd /usr/share/npu' # tools/package/test-installed
 	'tflite/refused/'     # commands_test
 )

@@ -159,16 +159,16 @@ TEST_F(npu, pause_of_the_whole_machine_is_no_timeout)
 	struct drm_npu_result result;
 	uint64_t id;
 
-	raw_set_parameter("max_run_ms", 4000);
+	raw_set_parameter("max_run_ms", 8000);
 	id = raw_hold(self->fd, raw_request(raw_model_long(self->fd, 1000)), 5);
-	ASSERT_EQ(0, system("npu-vm-control freeze 5"));
+	ASSERT_EQ(0, system("npu-vm-control freeze 9"));
 	/* Time for the watchdog to look. */
 	raw_sleep(200 * RAW_MS);
 	ASSERT_EQ(0, raw_release(self->fd));
 
 	ASSERT_EQ(0, raw_wait(self->fd, id, &result));
 	EXPECT_EQ(DRM_NPU_STATUS_OK, result.status);
-	EXPECT_LT(5 * RAW_SECOND, RAW_COUNTER(result, BUSY_NS));
+	EXPECT_LT(9 * RAW_SECOND, RAW_COUNTER(result, BUSY_NS));
 }
 
 /* Reclaim may wait for a fence, so its work must not need a new thread. */

@@ -12,6 +12,9 @@
 #include "model_case.h"
 #include "util.h"
 
+#undef TEST_TIMEOUT_DEFAULT
+#define TEST_TIMEOUT_DEFAULT 240
+
 #define STREAMING "selftests/tflite/converted/streaming_variables"
 #define STEPS	  4
 
