@@ -70,6 +70,7 @@ static void pick_requant(struct maker *m, struct npu_requant *q, int usual_shift
 	q->shift = pick_shift(m, usual_shift);
 	q->zero = pick_byte(m);
 	q->min = (int8_t)(one_in(m, 6) ? pick_byte(m) : INT8_MIN);
+	q->min = (int8_t)(one_in(m, 4) ? q->zero - one_in(m, 3) : q->min);
 	q->max = (int8_t)(one_in(m, 6) ? pick_byte(m) : INT8_MAX);
 }
 
@@ -150,6 +151,11 @@ static void pick_window_shape(struct maker *m, struct npu_window *w, int opcode)
 	w->dilation_w = pick_size(m, 1, 3);
 	w->pad_top = pick_size(m, 2, 6) - 1;
 	w->pad_left = pick_size(m, 2, 6) - 1;
+	/* A fully connected layer has a kernel of its own. */
+	if (one_in(m, 8)) {
+		w->out_h = w->out_w = w->kernel_h = w->kernel_w = 1;
+		w->pad_top = w->pad_left = one_in(m, 8);
+	}
 	w->in_h = (w->out_h - 1) * w->stride_h + (w->kernel_h - 1) * w->dilation_h + pick(m, 0, 2);
 	w->in_w = (w->out_w - 1) * w->stride_w + (w->kernel_w - 1) * w->dilation_w + pick(m, 0, 2);
 	if (one_in(m, 2)) {
@@ -178,7 +184,10 @@ static void pick_typed(struct maker *m, struct npu_typed *t, bool mac)
 	t->out_bytes = 1 << pick(m, 0, 2);
 	t->in_zero = (int16_t)(one_in(m, 2) ? pick_word(m) : 0);
 	t->rounding = pick(m, 0, NPU_NR_ROUNDINGS - 1);
-	if (!one_in(m, 6)) {
+	if (one_in(m, 2)) {
+		t->min = one_in(m, 6) ? pick_word(m) : INT16_MIN;
+		t->max = one_in(m, 6) ? pick_word(m) : INT16_MAX;
+	} else if (!one_in(m, 4)) {
 		t->min = INT32_MIN;
 		t->max = INT32_MAX;
 	}
@@ -360,6 +369,7 @@ void random_task_fill(const struct random_task *made, uint8_t *sram, unsigned sh
 	const size_t n = w->out_c;
 	struct maker m = { .seed = seed };
 	uint32_t noise = nrand48(seed);
+	int shift;
 
 	for (uint32_t i = 0; i < made->sram_bytes; i++) {
 		noise = noise * 1664525 + 1013904223;
@@ -367,12 +377,19 @@ void random_task_fill(const struct random_task *made, uint8_t *sram, unsigned sh
 	}
 	if (task->opcode > NPU_OPCODE_ARGMAX || (task->flags & NPU_TASK_TYPED))
 		return;
+	/* Inputs at the zero point may be skipped, and leave sums that are small. */
+	if (w->in_h && w->in_w && one_in(&m, 3))
+		for (size_t i = 0; i < w->in_c; i++)
+			if (!one_in(&m, 8))
+				sram[w->in.addr + i] = w->in_zero;
 	if (task->flags & NPU_TASK_ACC_IN)
 		fill_words(&m, sram + w->acc, n * w->out_h * w->out_w, false);
 	if (task->opcode > NPU_OPCODE_DEPTHWISE || (task->flags & NPU_TASK_ACC_OUT))
 		return;
 	fill_words(&m, sram + w->channels, n, false);
+	/* Small shifts give many ties. */
+	shift = one_in(&m, 3) ? -3 : -9;
 	fill_words(&m, sram + w->channels + 4 * n, n, true);
 	for (size_t c = 0; c < n; c++)
-		sram[w->channels + 8 * n + c] = pick_shift(&m, -9);
+		sram[w->channels + 8 * n + c] = pick_shift(&m, shift);
 }

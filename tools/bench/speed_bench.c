@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
- * The device's time on the host against TensorFlow Lite's. Usage: speed_bench MODEL...
+ * The device's time on the host against TensorFlow Lite's.
+ * Usage: speed_bench PYTHON MODEL... [-- MODEL...]
+ *
+ * PYTHON has TensorFlow, or is empty. The models before "--" also get a mean of their own.
  *
  * The device is the whole simulator on one thread, with counters and task
  * records. Every contender runs on the same processor, in turns, and is timed by
@@ -19,7 +22,6 @@
 #include "simulation.h"
 #include "util.h"
 
-#define PYTHON	    "/lab/tensorflow-2.19.1/bin/python"
 #define PEER_SCRIPT "tools/bench/tflite_peer.py"
 
 #define ROUNDS	     15
@@ -39,20 +41,20 @@ static const char *const names[] = { "device", "device on AVX2", "optimised", "X
 static const struct {
 	enum contender ours;
 	enum contender theirs;
-	const char *target; /* for the mean, and for TARGET_MODEL */
+	const char *each_target;
+	const char *mean_target;
 } ratios[] = {
-	{ DEVICE, OPTIMISED, "<=1" },
-	{ DEVICE, XNNPACK, NULL },
-	{ DEVICE_AVX2, OPTIMISED, "<=1" },
+	{ DEVICE, OPTIMISED, NULL, "<=1" },
+	{ DEVICE, XNNPACK, "<=1.5", "<=0.8" },
+	{ DEVICE_AVX2, OPTIMISED, NULL, "<=1" },
 };
-
-#define TARGET_MODEL "mobilenet_v2"
 
 struct bench {
 	bool present[NR_CONTENDERS];
 	int peer;
 	FILE *answers;
 	double log_sums[ARRAY_SIZE(ratios)][ROUNDS];
+	int nr_models;
 	struct simulation device;
 };
 
@@ -66,7 +68,7 @@ static void stay_on_this_processor(void)
 		err(1, "sched_setaffinity");
 }
 
-static void start_peer(struct bench *b)
+static void start_peer(struct bench *b, const char *python)
 {
 	int ends[2];
 	pid_t pid;
@@ -79,10 +81,8 @@ static void start_peer(struct bench *b)
 	if (!pid) {
 		dup2(ends[1], STDIN_FILENO);
 		dup2(ends[1], STDOUT_FILENO);
-		/* TensorFlow's libraries ask for an executable stack. */
-		setenv("GLIBC_TUNABLES", "glibc.rtld.execstack=2", 1);
-		execl(PYTHON, PYTHON, "-B", PEER_SCRIPT, NULL);
-		err(1, PYTHON);
+		execl(python, python, "-B", PEER_SCRIPT, NULL);
+		err(1, "%s", python);
 	}
 	close(ends[1]);
 	b->peer = ends[0];
@@ -122,10 +122,10 @@ static bool has_ratio(const struct bench *b, size_t i)
 	return b->present[ratios[i].ours] && b->present[ratios[i].theirs];
 }
 
-static void report_ratio(size_t i, const char *subject, double value, bool with_target)
+static void report_ratio(size_t i, const char *subject, double value, const char *target)
 {
-	bench_sample(value, "x", with_target ? ratios[i].target : NULL, "%s: %s / %s", subject,
-		     names[ratios[i].ours], names[ratios[i].theirs]);
+	bench_sample(value, "x", target, "%s: %s / %s", subject, names[ratios[i].ours],
+		     names[ratios[i].theirs]);
 }
 
 static void measure_model(struct bench *b)
@@ -144,9 +144,21 @@ static void measure_model(struct bench *b)
 
 			b->log_sums[i][round] += log(ratio);
 			if (has_ratio(b, i))
-				report_ratio(i, name, ratio, !strcmp(name, TARGET_MODEL));
+				report_ratio(i, name, ratio, ratios[i].each_target);
 		}
 	}
+	b->nr_models++;
+}
+
+static void report_means(const struct bench *b)
+{
+	char subject[64];
+
+	snprintf(subject, sizeof(subject), "geometric mean of %d", b->nr_models);
+	for (size_t i = 0; i < ARRAY_SIZE(ratios); i++)
+		for (int round = 0; has_ratio(b, i) && round < ROUNDS; round++)
+			report_ratio(i, subject, exp(b->log_sums[i][round] / b->nr_models),
+				     ratios[i].mean_target);
 }
 
 int main(int argc, char **argv)
@@ -156,14 +168,18 @@ int main(int argc, char **argv)
 	stay_on_this_processor();
 	b.present[DEVICE] = true;
 	b.present[DEVICE_AVX2] = npu_kernels_best() > NPU_KERNELS_AVX2;
-	b.present[OPTIMISED] = b.present[XNNPACK] = !access(PYTHON, X_OK);
+	b.present[OPTIMISED] = b.present[XNNPACK] = argc > 1 && *argv[1];
 	if (b.present[OPTIMISED])
-		start_peer(&b);
+		start_peer(&b, argv[1]);
 	else
 		bench_skip("device / TensorFlow Lite", "make test-tflite installs TensorFlow");
 	printf("the device uses its %s kernels\n", npu_kernels_name(npu_kernels_best()));
 
-	for (int i = 1; i < argc; i++) {
+	for (int i = 2; i < argc; i++) {
+		if (!strcmp(argv[i], "--")) {
+			report_means(&b);
+			continue;
+		}
 		simulation_open(&b.device, argv[i], NULL);
 		if (b.answers) {
 			dprintf(b.peer, "open %s\n", argv[i]);
@@ -172,10 +188,7 @@ int main(int argc, char **argv)
 		measure_model(&b);
 		simulation_close(&b.device);
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(ratios); i++)
-		for (int round = 0; has_ratio(&b, i) && round < ROUNDS; round++)
-			report_ratio(i, "geometric mean", exp(b.log_sums[i][round] / (argc - 1)),
-				     true);
+	report_means(&b);
 	if (b.answers) {
 		fclose(b.answers);
 		wait(NULL);

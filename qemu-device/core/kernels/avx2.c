@@ -67,11 +67,42 @@ SIMD_INLINE void vec_store_bytes(uint8_t *to, vec v, size_t count)
 		to[i] = bytes;
 }
 
+SIMD_INLINE void vec_store_clamped(uint8_t *to, vec a, vec b, struct npu_requant q)
+{
+	__m256i words = _mm256_adds_epi16(_mm256_packs_epi32((__m256i)a, (__m256i)b),
+					  _mm256_set1_epi16(q.zero));
+	__m128i bytes = _mm_packs_epi16(_mm256_castsi256_si128(words),
+					_mm256_extracti128_si256(words, 1));
+
+	bytes = _mm_min_epi8(_mm_max_epi8(bytes, _mm_set1_epi8(q.min)), _mm_set1_epi8(q.max));
+	_mm_storeu_si128((__m128i *)to, _mm_shuffle_epi32(bytes, _MM_SHUFFLE(3, 1, 2, 0)));
+}
+
+SIMD_INLINE vec16 vec_widen_words(const uint8_t *from)
+{
+	return (vec16)_mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i *)from));
+}
+
+SIMD_INLINE void vec_pair(vec *to, vec16 a, vec16 b)
+{
+	to[0] = (vec)_mm256_unpacklo_epi16((__m256i)a, (__m256i)b);
+	to[1] = (vec)_mm256_unpackhi_epi16((__m256i)a, (__m256i)b);
+}
+
+SIMD_INLINE void vec_unpair(vec *sums)
+{
+	__m256i low = (__m256i)sums[0], high = (__m256i)sums[1];
+
+	sums[0] = (vec)_mm256_inserti128_si256(low, _mm256_castsi256_si128(high), 1);
+	sums[1] = (vec)_mm256_permute2x128_si256(low, high, 0x31);
+}
+
+/* With intrinsics, GCC reorders a chain of these sums or copies each, and runs out of registers. */
 SIMD_INLINE vec vec_dot_pairs(vec acc, vec a, vec b)
 {
-	acc = vec_add(acc, (vec)_mm256_madd_epi16((__m256i)a, (__m256i)b));
-	/* Or the compiler reorders a chain of these sums, and runs out of registers. */
-	__asm__("" : "+x"(acc));
+	vec products = (vec)_mm256_madd_epi16((__m256i)a, (__m256i)b);
+
+	__asm__("vpaddd %1, %0, %0" : "+x"(acc) : "x"(products));
 	return acc;
 }
 
@@ -83,8 +114,7 @@ SIMD_INLINE bool conv_accepts(const struct npu_window *w)
 
 SIMD_INLINE vec conv_inputs(const uint8_t *from, int8_t zero)
 {
-	return (vec)_mm256_sub_epi16(_mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i *)from)),
-				     _mm256_set1_epi16(zero));
+	return (vec)(vec_widen_words(from) - zero);
 }
 
 SIMD_INLINE vec conv_weights(const uint8_t *from, size_t stride, int8_t zero)

@@ -71,6 +71,35 @@ SIMD_INLINE void vec_store_bytes(uint8_t *to, vec v, size_t count)
 		_mm_mask_storeu_epi8(to, (1U << count) - 1, bytes);
 }
 
+SIMD_INLINE void vec_store_clamped(uint8_t *to, vec a, vec b, struct npu_requant q)
+{
+	const vec min = vec_splat(q.min), max = vec_splat(q.max);
+
+	vec_store_bytes(to, vec_min(vec_max(a + q.zero, min), max), LANES);
+	vec_store_bytes(to + LANES, vec_min(vec_max(b + q.zero, min), max), LANES);
+}
+
+SIMD_INLINE vec16 vec_widen_words(const uint8_t *from)
+{
+	return (vec16)_mm512_cvtepi8_epi16(_mm256_loadu_si256((const __m256i *)from));
+}
+
+SIMD_INLINE void vec_pair(vec *to, vec16 a, vec16 b)
+{
+	to[0] = (vec)_mm512_unpacklo_epi16((__m512i)a, (__m512i)b);
+	to[1] = (vec)_mm512_unpackhi_epi16((__m512i)a, (__m512i)b);
+}
+
+SIMD_INLINE void vec_unpair(vec *sums)
+{
+	const __m512i first = _mm512_set_epi64(11, 10, 3, 2, 9, 8, 1, 0);
+	const __m512i second = _mm512_set_epi64(15, 14, 7, 6, 13, 12, 5, 4);
+	__m512i low = (__m512i)sums[0], high = (__m512i)sums[1];
+
+	sums[0] = (vec)_mm512_permutex2var_epi64(low, first, high);
+	sums[1] = (vec)_mm512_permutex2var_epi64(low, second, high);
+}
+
 SIMD_INLINE vec vec_dot_pairs(vec acc, vec a, vec b)
 {
 	return (vec)_mm512_dpwssd_epi32((__m512i)acc, (__m512i)a, (__m512i)b);

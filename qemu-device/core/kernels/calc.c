@@ -20,13 +20,13 @@ static inline __attribute__((always_inline)) void run_function(struct npu_calc c
 	}
 }
 
-#define RUN_FUNCTION(NAME, inputs, table_bytes)                       \
-	case NPU_FUNCTION_##NAME:                                     \
-		run_function(*calc, NPU_FUNCTION_##NAME, table, run); \
+#define RUN_FUNCTION(NAME, inputs, table_bytes)                        \
+	case NPU_FUNCTION_##NAME:                                      \
+		run_function(*calc, NPU_FUNCTION_##NAME, table, *run); \
 		break;
 
-static void __attribute__((flatten)) run_calc(const struct npu_calc *calc, const uint8_t *table,
-					      struct npu_run run)
+void __attribute__((flatten)) npu_calc_portable(const struct npu_calc *calc, const uint8_t *table,
+						const struct npu_run *run)
 {
 	switch (calc->function) {
 		NPU_FUNCTIONS(RUN_FUNCTION)
@@ -35,9 +35,9 @@ static void __attribute__((flatten)) run_calc(const struct npu_calc *calc, const
 	}
 }
 
-void npu_calc_portable(const struct npu_calc *calc, uint8_t *sram)
+void npu_calc_walk(const struct npu_calc *calc, uint8_t *sram, const uint8_t *table,
+		   npu_calc_fn *fn)
 {
-	const uint8_t *table = npu_function_table_bytes(calc->function) ? sram + calc->table : sram;
 	const struct npu_view *out = &calc->views[NPU_CALC_OUT], *a = &calc->views[NPU_CALC_A];
 	const struct npu_view *b = &calc->views[npu_function_inputs(calc->function)];
 	struct npu_run run = {
@@ -53,7 +53,7 @@ void npu_calc_portable(const struct npu_calc *calc, uint8_t *sram)
 				run.out = sram + npu_run_address(out, i, j, k);
 				run.a = sram + npu_run_address(a, i, j, k);
 				run.b = sram + npu_run_address(b, i, j, k);
-				run_calc(calc, table, run);
+				fn(calc, table, &run);
 			}
 		}
 	}

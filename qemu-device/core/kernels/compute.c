@@ -45,7 +45,7 @@ struct npu_compute *npu_compute_create(bool portable)
 		free(compute);
 		return NULL;
 	}
-	memset(compute->workspace, 0, sizeof(*compute->workspace));
+	memset(compute->workspace, 0, offsetof(struct npu_workspace, gates));
 	return compute;
 }
 
@@ -92,7 +92,11 @@ enum npu_fault npu_compute_run(struct npu_compute *compute, const struct npu_tas
 			npu_window_portable(task, sram);
 		break;
 	case NPU_OPCODE_CALC:
-		npu_calc_portable(&task->calc, sram);
+		npu_calc_walk(&task->calc, sram,
+			      npu_function_table_bytes(task->calc.function) ?
+				      sram + task->calc.table :
+				      NULL,
+			      npu_calc_portable);
 		break;
 	case NPU_OPCODE_FILL ... NPU_OPCODE_MUL:
 		npu_elementwise_walk(task, sram, npu_elementwise_portable);

@@ -89,11 +89,18 @@ typedef void npu_run_fn(const struct npu_task *task, const uint8_t *sram,
 /* Call @fn on each run of an elementwise task, with the runs made as long as they can be. */
 void npu_elementwise_walk(const struct npu_task *task, uint8_t *sram, npu_run_fn *fn);
 
+typedef void npu_calc_fn(const struct npu_calc *calc, const uint8_t *table,
+			 const struct npu_run *run);
+
+void npu_calc_walk(const struct npu_calc *calc, uint8_t *sram, const uint8_t *table,
+		   npu_calc_fn *fn);
+
 void npu_elementwise_portable(const struct npu_task *task, const uint8_t *sram,
 			      const struct npu_run *run);
 void npu_window_portable(const struct npu_task *task, uint8_t *sram);
 void npu_typed_portable(const struct npu_task *task, uint8_t *sram);
-void npu_calc_portable(const struct npu_calc *calc, uint8_t *sram);
+void npu_calc_portable(const struct npu_calc *calc, const uint8_t *table,
+		       const struct npu_run *run);
 void npu_softmax_portable(const struct npu_task *task, uint8_t *sram);
 void npu_resize_portable(const struct npu_task *task, uint8_t *sram);
 

@@ -25,6 +25,7 @@
 #define NPU_SIMD_MAX_BYTES	  64 /* of a vector */
 #define NPU_SIMD_PATCH_BYTES	  (512 << 10)
 #define NPU_SIMD_DEPTHWISE_PIXELS 96
+#define NPU_SIMD_GATES		  8
 
 /* All the memory that a kernel needs beyond its stack. */
 struct npu_workspace {
@@ -34,6 +35,10 @@ struct npu_workspace {
 			uint8_t patches[NPU_SIMD_PATCH_BYTES + NPU_SIMD_MAX_BYTES];
 		} conv;
 		struct {
+			uint32_t rows[NPU_SIMD_MAX_DEPTH + 1];
+			int16_t values[NPU_SIMD_MAX_DEPTH + 1];
+		} dense;
+		struct {
 			_Alignas(NPU_SIMD_MAX_BYTES)
 				uint8_t weights[NPU_SIMD_MAX_TAPS * NPU_SIMD_MAX_BYTES];
 			const uint8_t *taps[NPU_SIMD_DEPTHWISE_PIXELS * NPU_SIMD_MAX_TAPS];
@@ -41,6 +46,9 @@ struct npu_workspace {
 			uint8_t padding[UINT16_MAX + NPU_SIMD_MAX_BYTES];
 		} depthwise;
 	};
+	/* An LSTM's gates at every int16: tanh for each number of integer bits, then the sigmoid. */
+	bool has_gate[NPU_SIMD_GATES];
+	int16_t gates[NPU_SIMD_GATES][1 << 16];
 };
 
 /* Each runs @task and returns true, or returns false having changed nothing in @sram. */

@@ -64,32 +64,55 @@ SIMD_INLINE bool taps_are_dense(const struct npu_window *w)
 SIMD_FN void patch_by_taps(const struct conv *c, uint8_t *to, uint32_t y, uint32_t x)
 {
 	const struct npu_window w = c->batch.task->window;
-	const bool dense = taps_are_dense(&w);
 	uint8_t *sram = c->batch.sram;
 
 	for (uint32_t i = 0; i < w.kernel_h; i++) {
-		for (uint32_t j = 0, taps; j < w.kernel_w; j += taps) {
+		for (uint32_t j = 0; j < w.kernel_w; j++) {
 			const uint8_t *pixel = npu_tap(sram, &w, y, x, i, j);
 
-			taps = 1;
-			if (pixel && dense)
-				taps = npu_min(w.kernel_w - j,
-					       w.in_w - (x * w.stride_w + j - w.pad_left));
 			if (pixel)
-				to = patch_copy(to, pixel, (size_t)taps * w.in_c, w.in_zero);
+				to = patch_copy(to, pixel, w.in_c, w.in_zero);
 			else
 				to = patch_pad(to, c->zeros, w.in_c);
 		}
 	}
 }
 
-/* The patches of a span without padding, from @rows dense rows of taps each. */
-SIMD_INLINE void patches_by_rows(const struct conv *c, uint8_t *patches, struct span span,
-				 size_t rows)
+/* The patches of a span with padding, whose rows of taps are dense. */
+SIMD_FN void patches_with_padding(const struct conv *c, uint8_t *patches, struct span span)
 {
 	const struct npu_window w = c->batch.task->window;
-	const size_t row_elements = (size_t)w.kernel_w * w.in_c, patch_bytes = 4 * c->steps;
-	const size_t row_step = (size_t)w.dilation_h * w.in.row_stride;
+	const size_t channels = w.in_c, patch_bytes = 4 * c->steps;
+	const vec zeros = c->zeros;
+	uint8_t *sram = c->batch.sram;
+
+	for (size_t p = 0; p < span.count; p++) {
+		const int64_t left = (int64_t)(span.x + p) * w.stride_w - w.pad_left;
+		const size_t before = npu_clamp(-left, 0, w.kernel_w);
+		const size_t inside = npu_clamp(w.in_w - left, 0, w.kernel_w) - before;
+		uint64_t row = (uint64_t)span.y * w.stride_h - w.pad_top;
+		uint8_t *to = patches + p * patch_bytes;
+
+		for (uint32_t i = 0; i < w.kernel_h; i++, row += w.dilation_h) {
+			size_t rest = w.kernel_w;
+
+			if (inside && row < w.in_h) {
+				to = patch_copy(patch_pad(to, zeros, before * channels),
+						npu_pixel(sram, &w.in, row, left + before),
+						inside * channels, w.in_zero);
+				rest -= before + inside;
+			}
+			to = patch_pad(to, zeros, rest * channels);
+		}
+	}
+}
+
+/* The patches of a span without padding, from @rows dense rows of taps each. */
+SIMD_INLINE void patches_by_rows(const struct conv *c, uint8_t *patches, struct span span,
+				 size_t rows, size_t row_elements)
+{
+	const struct npu_window w = c->batch.task->window;
+	const size_t row_step = (size_t)w.dilation_h * w.in.row_stride, patch_bytes = 4 * c->steps;
 	const size_t pixel_step = (size_t)w.stride_w * w.in.pixel_stride;
 
 	for (size_t p = 0; p < span.count; p++) {
@@ -110,14 +133,18 @@ SIMD_FN void gather_patches(const struct conv *c)
 	for (size_t i = 0; i < c->batch.nr_spans; i++) {
 		const struct span span = c->batch.spans[i];
 
-		if (!span.first_tap || !taps_are_dense(w)) {
+		if (!taps_are_dense(w))
 			for (size_t p = 0; p < span.count; p++)
 				patch_by_taps(c, to + p * patch_bytes, span.y, span.x + p);
-		} else if (w->kernel_h == 1) {
-			patches_by_rows(c, to, span, 1);
-		} else {
-			patches_by_rows(c, to, span, w->kernel_h);
-		}
+		else if (!span.first_tap)
+			patches_with_padding(c, to, span);
+		else if (w->kernel_h > 1)
+			patches_by_rows(c, to, span, w->kernel_h, (size_t)w->kernel_w * w->in_c);
+		else if (c->depth * ELEMENT_BYTES == patch_bytes &&
+			 c->depth == (size_t)w->stride_w * w->in.pixel_stride)
+			patch_copy(to, span.first_tap, span.count * c->depth, w->in_zero);
+		else
+			patches_by_rows(c, to, span, 1, c->depth);
 		to += span.count * patch_bytes;
 	}
 }
@@ -140,6 +167,7 @@ SIMD_INLINE void pack_panel(struct conv *c, size_t first, size_t vectors)
 	const size_t stride = w->out_c, depth = c->depth;
 	const int8_t zero = w->weight_zero;
 	const vec zeros = c->zeros;
+	const bool keeps_zero = ELEMENT_BYTES == 1;
 	vec offset[PANEL_VECTORS] = { { 0 } };
 	vec *to = c->panel;
 	size_t k;
@@ -148,7 +176,8 @@ SIMD_INLINE void pack_panel(struct conv *c, size_t first, size_t vectors)
 		SIMD_UNROLL
 		for (size_t v = 0; v < vectors; v++, to++) {
 			*to = conv_weights(weights + k * stride + v * LANES, stride, zero);
-			offset[v] = conv_dot(offset[v], zeros, *to);
+			if (keeps_zero)
+				offset[v] = conv_dot(offset[v], zeros, *to);
 		}
 	}
 	SIMD_UNROLL
@@ -215,8 +244,10 @@ SIMD_INLINE void conv_panel(struct conv *c, size_t channel, size_t vectors)
 		size_t count = npu_min(c->batch.count - first, STRIP_ROWS);
 
 		multiply_strip(c, first, count, vectors);
-		for (size_t v = 0; v < vectors; v++)
-			output(&c->batch, &c->channels[v], c->acc[v], first, count);
+		if (vectors > 1)
+			output_two(&c->batch, c->channels, c->acc[0], c->acc[1], first, count);
+		else
+			output(&c->batch, c->channels, c->acc[0], first, count);
 	}
 }
 
@@ -238,10 +269,10 @@ SIMD_FN bool simd_conv(const struct npu_task *task, uint8_t *sram, struct npu_wo
 	struct conv c;
 
 	c.depth = (size_t)w->kernel_h * w->kernel_w * w->in_c;
-	if (c.depth > NPU_SIMD_MAX_DEPTH || !conv_accepts(w))
+	c.steps = (c.depth + LANE_DEPTH - 1) / LANE_DEPTH;
+	if (!c.steps || c.depth > NPU_SIMD_MAX_DEPTH || !conv_accepts(w))
 		return false;
 
-	c.steps = (c.depth + LANE_DEPTH - 1) / LANE_DEPTH;
 	c.patches = workspace->conv.patches;
 	c.panel = (vec *)workspace->conv.panel;
 	memset(zero_points, w->in_zero, sizeof(zero_points));

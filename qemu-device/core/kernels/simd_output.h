@@ -40,6 +40,7 @@ struct channels {
 	size_t count;
 	vec bias;
 	struct vec_requant quant;
+	bool shrinks; /* vec_shrink() will do */
 };
 
 SIMD_INLINE void batch_init(struct batch *b, const struct npu_task *task, uint8_t *sram)
@@ -111,6 +112,13 @@ SIMD_FN bool batch_next(struct batch *b, uint32_t limit)
 	return b->count;
 }
 
+SIMD_INLINE bool all_negative(const uint8_t *lanes)
+{
+	const int all = (1 << LANES) - 1;
+
+	return (_mm_movemask_epi8(_mm_loadu_si128((const __m128i *)lanes)) & all) == all;
+}
+
 SIMD_INLINE void channels_init(struct channels *ch, const struct batch *b, size_t first)
 {
 	const struct npu_window *w = &b->task->window;
@@ -120,12 +128,14 @@ SIMD_INLINE void channels_init(struct channels *ch, const struct batch *b, size_
 	ch->count = npu_min(n - first, LANES);
 	ch->bias = vec_splat(0);
 	ch->quant = vec_requant_init(&w->quant);
+	ch->shrinks = false;
 	if (!(b->task->flags & NPU_TASK_ACC_OUT)) {
 		const uint8_t *table = b->sram + w->channels;
 
 		ch->bias = vec_load(table + 4 * first);
 		ch->quant.scale = vec_scale_init(vec_load(table + 4 * (n + first)),
 						 vec_load_bytes(table + 8 * n + first));
+		ch->shrinks = all_negative(table + 8 * n + first);
 	}
 }
 
@@ -145,14 +155,17 @@ SIMD_FN void output_carry(const struct batch *b, const struct channels *ch, vec 
 }
 
 SIMD_INLINE void output_bytes(const struct batch *b, const struct channels *ch, const vec *acc,
-			      size_t first, size_t count, size_t lanes, bool add)
+			      size_t first, size_t count, size_t lanes, bool shrinks, bool add)
 {
-	const struct vec_requant quant = ch->quant;
+	const struct vec_requant q = ch->quant;
+	const struct vec_shrink shrink = vec_shrink_init(&q.scale);
 	uint8_t *base = b->sram + ch->first;
 
 	for (size_t i = 0; i < count; i++) {
-		vec result = vec_requantize(acc[i], &quant);
+		vec result = shrinks ? vec_shrink(acc[i], &shrink, false) :
+				       vec_scale(acc[i], &q.scale);
 
+		result = vec_clamp(vec_add(result, q.zero), q.min, q.max);
 		if (add)
 			result = vec_binary(NPU_OPCODE_ADD, result,
 					    vec_load_bytes(base + b->addend[first + i]), &b->add);
@@ -172,11 +185,41 @@ SIMD_FN void output(const struct batch *b, const struct channels *ch, vec *acc, 
 		return;
 
 	if (flags & NPU_TASK_ADD)
-		output_bytes(b, ch, acc, first, count, ch->count, true);
-	else if (ch->count == LANES)
-		output_bytes(b, ch, acc, first, count, LANES, false);
+		output_bytes(b, ch, acc, first, count, ch->count, false, true);
+	else if (ch->count == LANES && ch->shrinks)
+		output_bytes(b, ch, acc, first, count, LANES, true, false);
 	else
-		output_bytes(b, ch, acc, first, count, ch->count, false);
+		output_bytes(b, ch, acc, first, count, ch->count, false, false);
+}
+
+SIMD_INLINE void output_shrunk(const struct batch *b, const struct channels *ch, const vec *low,
+			       const vec *high, size_t first, size_t count, bool rectified)
+{
+	const struct vec_shrink s[] = { vec_shrink_init(&ch[0].quant.scale),
+					vec_shrink_init(&ch[1].quant.scale) };
+	const struct npu_requant q = b->task->window.quant;
+	uint8_t *base = b->sram + ch->first;
+
+	for (size_t i = 0; i < count; i++)
+		vec_store_clamped(base + b->out[first + i], vec_shrink(low[i], &s[0], rectified),
+				  vec_shrink(high[i], &s[1], rectified), q);
+}
+
+/* output() for two vectors of channels, one after the other. */
+SIMD_FN void output_two(const struct batch *b, const struct channels *ch, vec *low, vec *high,
+			size_t first, size_t count)
+{
+	const struct npu_requant *q = &b->task->window.quant;
+
+	if (b->task->flags & (NPU_TASK_CARRY | NPU_TASK_ADD) || ch[1].count < LANES ||
+	    !ch[0].shrinks || !ch[1].shrinks) {
+		output(b, &ch[0], low, first, count);
+		output(b, &ch[1], high, first, count);
+	} else if (q->min >= q->zero) {
+		output_shrunk(b, ch, low, high, first, count, true);
+	} else {
+		output_shrunk(b, ch, low, high, first, count, false);
+	}
 }
 
 #endif /* NPU_CORE_SIMD_OUTPUT_H */

@@ -26,18 +26,21 @@ SIMD_INLINE void pool_channels(const struct pool *p, uint32_t y, uint32_t x, siz
 	const struct npu_window *w = &p->task->window;
 	const size_t count = npu_min(w->out_c - first, LANES);
 	vec acc = vec_splat(max ? INT32_MIN : 0);
+	/* As in npu_tap(), which this walks without looking at rows of padding. */
+	uint64_t row = (uint64_t)y * w->stride_h - w->pad_top;
 	uint32_t taps_inside = 0;
 
 	if (p->task->flags & NPU_TASK_ACC_IN)
 		acc = vec_load(npu_accumulator(p->sram, w, y, x, first));
-	for (uint32_t i = 0; i < w->kernel_h; i++) {
-		for (uint32_t j = 0; j < w->kernel_w; j++) {
-			const uint8_t *pixel = npu_tap(p->sram, w, y, x, i, j);
+	for (uint32_t i = 0; i < w->kernel_h; i++, row += w->dilation_h) {
+		uint64_t col = (uint64_t)x * w->stride_w - w->pad_left;
+
+		for (uint32_t j = 0; row < w->in_h && j < w->kernel_w; j++, col += w->dilation_w) {
 			vec value;
 
-			if (!pixel)
+			if (col >= w->in_w)
 				continue;
-			value = vec_load_bytes(pixel + first);
+			value = vec_load_bytes(npu_pixel(p->sram, &w->in, row, col) + first);
 			acc = max ? vec_max(acc, value) : vec_add(acc, value - w->in_zero);
 			taps_inside++;
 		}

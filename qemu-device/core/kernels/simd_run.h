@@ -3,7 +3,9 @@
 #ifndef NPU_CORE_SIMD_RUN_H
 #define NPU_CORE_SIMD_RUN_H
 
+#include "simd_calc.h"
 #include "simd_conv.h"
+#include "simd_dense.h"
 #include "simd_depthwise.h"
 #include "simd_elementwise.h"
 #include "simd_pool.h"
@@ -20,7 +22,7 @@ SIMD_INLINE bool simd_run(const struct npu_task *task, uint8_t *sram,
 		return task->opcode == NPU_OPCODE_DEPTHWISE && simd_typed_depthwise(task, sram);
 	switch (task->opcode) {
 	case NPU_OPCODE_CONV:
-		return simd_conv(task, sram, workspace);
+		return simd_dense(task, sram, workspace) || simd_conv(task, sram, workspace);
 	case NPU_OPCODE_DEPTHWISE:
 		return simd_depthwise(task, sram, workspace);
 	case NPU_OPCODE_POOL_MAX ... NPU_OPCODE_POOL_SUM:
@@ -29,6 +31,8 @@ SIMD_INLINE bool simd_run(const struct npu_task *task, uint8_t *sram,
 	case NPU_OPCODE_ADD ... NPU_OPCODE_MUL:
 		npu_elementwise_walk(task, sram, simd_binary_run);
 		return true;
+	case NPU_OPCODE_CALC:
+		return simd_calc(&task->calc, sram, workspace);
 	default:
 		return false;
 	}

@@ -9,6 +9,8 @@
 #ifndef NPU_CORE_SIMD_TYPED_H
 #define NPU_CORE_SIMD_TYPED_H
 
+#include "simd_arith.h"
+
 #define ROW_LANES      (2 * (size_t)LANES)
 #define DOT_PIXELS     2
 #define DOT_CHANNELS   4
@@ -18,9 +20,8 @@
 /* No sum of this many products of DEPTHWISE overflows 32 bits. */
 #define NARROW_TAPS 127
 
-typedef int8_t row_bytes __attribute__((vector_size(2 * LANES)));
-typedef int16_t row_words __attribute__((vector_size(4 * LANES)));
-typedef int16_t lane_words __attribute__((vector_size(2 * LANES)));
+typedef uint64_t lane_longs __attribute__((vector_size(8 * LANES)));
+typedef int64_t lane_signed_longs __attribute__((vector_size(8 * LANES)));
 
 struct dots {
 	const struct npu_window *w;
@@ -36,11 +37,8 @@ struct dots {
 SIMD_INLINE void widen_bytes(int16_t *to, const uint8_t *from, size_t count, int16_t zero)
 {
 	for (size_t i = 0; i < count; i += ROW_LANES) {
-		row_bytes bytes;
-		row_words words;
+		vec16 words = vec_widen_words(from + i) - zero;
 
-		memcpy(&bytes, from + i, sizeof(bytes));
-		words = __builtin_convertvector(bytes, row_words) - zero;
 		memcpy(to + i, &words, sizeof(words));
 	}
 }
@@ -152,6 +150,91 @@ SIMD_FN void typed_block(struct dots *d, size_t pixels, size_t first, size_t cou
 	}
 }
 
+/* The parameters of a vector of channels, for either rounding. */
+struct typed_channels {
+	struct vec_scale scale;
+	lane_longs bias;
+	lane_longs multiplier;
+	lane_longs right;
+};
+
+SIMD_INLINE void typed_channels_init(struct typed_channels *ch, const struct dots *d, size_t first,
+				     size_t count)
+{
+	const struct npu_window *w = d->w;
+	vec multiplier = vec_splat(w->quant.multiplier), shift = vec_splat(w->quant.shift);
+
+	ch->bias = (lane_longs){ 0 };
+	for (size_t i = 0; w->channels != NPU_NO_CHANNELS && i < count; i++) {
+		struct npu_channel channel;
+
+		memcpy(&channel, d->sram + w->channels + (first + i) * sizeof(channel),
+		       sizeof(channel));
+		ch->bias[i] = channel.bias;
+		multiplier[i] = channel.multiplier;
+		shift[i] = (int32_t)channel.shift;
+	}
+	ch->scale = vec_scale_signed_init(multiplier, shift);
+
+	/* As in npu_scale_wide(). */
+	multiplier = vec_min(((multiplier >> 15) + 1) >> 1, vec_splat(INT16_MAX));
+	shift = 15 - vec_clamp(shift, vec_splat(-NPU_MAX_SHIFT), vec_splat(14));
+	ch->multiplier = __builtin_convertvector(multiplier, lane_longs);
+	ch->right = __builtin_convertvector(shift, lane_longs);
+}
+
+SIMD_INLINE vec typed_scale(const struct typed_channels *ch, const int64_t *sums, bool wide)
+{
+	lane_longs sum;
+
+	memcpy(&sum, sums, sizeof(sum));
+	sum += ch->bias;
+	if (!wide)
+		return vec_scale(__builtin_convertvector(sum, vec), &ch->scale);
+	sum = sum * ch->multiplier + (((lane_longs){ 0 } + 1) << (ch->right - 1));
+	return __builtin_convertvector((lane_signed_longs)sum >> (lane_signed_longs)ch->right, vec);
+}
+
+/* npu_typed_finish() for a vector of channels from @first on, whose sums begin at @c. */
+SIMD_INLINE void typed_finish_vector(const struct dots *d, size_t at, size_t pixels, size_t first,
+				     size_t c)
+{
+	const struct npu_window w = *d->w;
+	const size_t count = npu_min(w.out_c - first, LANES);
+	size_t y = at / w.out_w, x = at % w.out_w;
+	struct typed_channels ch;
+
+	typed_channels_init(&ch, d, first, count);
+	for (size_t p = 0; p < pixels; p++) {
+		vec result = typed_scale(&ch, &d->sums[p][c], w.typed.rounding == NPU_ROUND_64);
+
+		vec_store_sized(npu_pixel(d->sram, &w.out, y, x) + first * w.typed.out_bytes,
+				vec_offset(result, w.typed.out_zero, w.typed.min, w.typed.max),
+				w.typed.out_bytes, count);
+		if (++x == w.out_w) {
+			x = 0;
+			y++;
+		}
+	}
+}
+
+/* Finish @count channels from @first on, of the @pixels from @at on. */
+SIMD_FN void typed_finish(const struct npu_task *task, const struct dots *d, size_t at,
+			  size_t pixels, size_t first, size_t count)
+{
+	const struct npu_window *w = d->w;
+	const struct npu_typed *t = &w->typed;
+
+	if (t->rounding != NPU_ROUND_NONE && !(task->flags & NPU_TASK_CARRY) &&
+	    t->min == (int16_t)t->min && t->max == (int16_t)t->max)
+		for (size_t c = 0; c < count; c += LANES)
+			typed_finish_vector(d, at, pixels, first + c, c);
+	else
+		for (size_t p = 0; p < pixels; p++)
+			npu_typed_finish(task, d->sram, (at + p) / w->out_w, (at + p) % w->out_w,
+					 first, count, d->sums[p]);
+}
+
 SIMD_FN bool simd_typed_conv(const struct npu_task *task, uint8_t *sram,
 			     struct npu_workspace *workspace)
 {
@@ -183,68 +266,64 @@ SIMD_FN bool simd_typed_conv(const struct npu_task *task, uint8_t *sram,
 			size_t count = npu_min(w->out_c - first, BLOCK_CHANNELS);
 
 			typed_block(&d, pixels, first, count);
-			for (size_t p = 0; p < pixels; p++)
-				npu_typed_finish(task, sram, (at + p) / w->out_w,
-						 (at + p) % w->out_w, first, count, d.sums[p]);
+			typed_finish(task, &d, at, pixels, first, count);
 		}
 	}
 	return true;
 }
 
-SIMD_INLINE vec typed_inputs(const uint8_t *from, uint32_t bytes)
+/* The sums of @count channels from @first on, for output pixel (@y, @x). */
+SIMD_FN void typed_depthwise_pixel(const struct dots *d, int64_t *sums, uint32_t y, uint32_t x,
+				   size_t first, size_t count)
 {
-	lane_words words;
-
-	if (bytes == 1)
-		return vec_load_bytes(from);
-	memcpy(&words, from, sizeof(words));
-	return __builtin_convertvector(words, vec);
-}
-
-SIMD_FN void typed_depthwise_pixel(const struct npu_task *task, uint8_t *sram, uint32_t y,
-				   uint32_t x)
-{
-	const struct npu_window *w = &task->window;
+	const struct npu_window w = *d->w;
 	const uint8_t *pixels[NARROW_TAPS], *weights[NARROW_TAPS];
-	const struct npu_typed t = w->typed;
-	int64_t sums[BLOCK_CHANNELS];
 	size_t taps = 0;
 
-	for (ptrdiff_t i = 0; i < w->kernel_h; i++) {
-		for (ptrdiff_t j = 0; j < w->kernel_w; j++) {
-			pixels[taps] = npu_tap(sram, w, y, x, i, j);
-			weights[taps] = sram + (w->weights + i * t.weight_stride[0] +
-						j * t.weight_stride[1]);
+	for (ptrdiff_t i = 0; i < w.kernel_h; i++) {
+		for (ptrdiff_t j = 0; j < w.kernel_w; j++) {
+			pixels[taps] = npu_tap(d->sram, &w, y, x, i, j);
+			weights[taps] = d->sram + (w.weights + i * w.typed.weight_stride[0] +
+						   j * w.typed.weight_stride[1]);
 			taps += !!pixels[taps];
 		}
 	}
-	for (size_t first = 0; first < w->out_c; first += BLOCK_CHANNELS) {
-		size_t count = npu_min(w->out_c - first, BLOCK_CHANNELS);
+	for (size_t c = first; c < first + count; c += LANES) {
+		lane_signed_longs wide;
+		vec acc = { 0 };
 
-		for (size_t c = first; c < first + count; c += LANES) {
-			vec acc = { 0 };
-
-			for (size_t i = 0; i < taps; i++)
-				acc += (typed_inputs(pixels[i] + c * t.in_bytes, t.in_bytes) -
-					t.in_zero) *
-				       (vec_load_bytes(weights[i] + c) - w->weight_zero);
-			for (size_t lane = 0; lane < LANES; lane++)
-				sums[c - first + lane] = acc[lane];
-		}
-		npu_typed_finish(task, sram, y, x, first, count, sums);
+		for (size_t i = 0; i < taps; i++)
+			acc += (vec_load_sized(pixels[i] + c * w.typed.in_bytes, w.typed.in_bytes) -
+				w.typed.in_zero) *
+			       (vec_load_bytes(weights[i] + c) - w.weight_zero);
+		wide = __builtin_convertvector(acc, lane_signed_longs);
+		memcpy(sums + (c - first), &wide, sizeof(wide));
 	}
 }
 
 SIMD_FN bool simd_typed_depthwise(const struct npu_task *task, uint8_t *sram)
 {
 	const struct npu_window *w = &task->window;
+	const size_t total = (size_t)w->out_h * w->out_w;
+	struct dots d;
 
 	if (w->in_c != w->out_c || w->typed.weight_bytes != 1 || w->typed.weight_stride[3] != 1 ||
 	    (size_t)w->kernel_h * w->kernel_w > NARROW_TAPS)
 		return false;
-	for (uint32_t y = 0; y < w->out_h; y++)
-		for (uint32_t x = 0; x < w->out_w; x++)
-			typed_depthwise_pixel(task, sram, y, x);
+	d.w = w;
+	d.sram = sram;
+	for (size_t at = 0; at < total; at += BLOCK_PIXELS) {
+		size_t pixels = npu_min(total - at, BLOCK_PIXELS);
+
+		for (size_t first = 0; first < w->out_c; first += BLOCK_CHANNELS) {
+			size_t count = npu_min(w->out_c - first, BLOCK_CHANNELS);
+
+			for (size_t p = 0; p < pixels; p++)
+				typed_depthwise_pixel(&d, d.sums[p], (at + p) / w->out_w,
+						      (at + p) % w->out_w, first, count);
+			typed_finish(task, &d, at, pixels, first, count);
+		}
+	}
 	return true;
 }
 

@@ -18,6 +18,10 @@
  *   vec_widen()        LANES int8, sign-extended
  *   vec_load_bytes()   the same from memory
  *   vec_store_bytes()  the low bytes of the first lanes
+ *   vec_store_clamped() two vectors plus a zero point, clamped, as bytes
+ *   vec_widen_words()  2 * LANES int8 from memory, as int16
+ *   vec_pair()         two of those interleaved into two vectors, in an order of its own
+ *   vec_unpair()       two vectors of sums, from that order into the natural one
  *   vec_dot_pairs()    an accumulator plus the dot products of int16 pairs
  *   conv_accepts()     whether the next three can compute a task
  *   conv_inputs()      LANES * LANE_DEPTH input elements, as conv_dot() takes them
@@ -34,6 +38,7 @@
 typedef int32_t vec __attribute__((vector_size(4 * LANES)));
 typedef uint32_t uvec __attribute__((vector_size(4 * LANES)));
 typedef uint64_t vec64 __attribute__((vector_size(4 * LANES)));
+typedef int16_t vec16 __attribute__((vector_size(4 * LANES)));
 
 SIMD_INLINE vec vec_splat(int32_t x)
 {
