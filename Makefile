@@ -27,13 +27,13 @@ demo: ## run a model under perf and bpftrace, and profile it [MODEL=]
 shell: ## a root shell in a guest with an NPU [KERNEL=]
 	@tools/lab/run $(KERNEL_OPTION)
 
-test: ## all tests, on the host and on both stock kernels [T=] [KERNEL=]
+test: ## all tests, on the host and on both stock kernels [T=] [KERNEL=] [QEMU=asan|backports]
 	@selftests/run $(KERNEL_OPTION) $(TEST_OPTIONS)
 
 test-host: ## the tests that need no guest, under ASan and UBSan [T=] [ARGS=]
 	@selftests/run --host $(TEST_OPTIONS)
 
-test-guest: ## the kselftests on one kernel [T=] [ARGS=] [KERNEL=] [QEMU=asan]
+test-guest: ## the kselftests on one kernel [T=] [ARGS=] [KERNEL=] [QEMU=]
 	@selftests/run --guest $(or $(KERNEL_OPTION),--kernel stable) $(TEST_OPTIONS)
 
 test-debug: ## the kselftests on a kernel with KASAN, lockdep and kmemleak [T=]

@@ -13,7 +13,8 @@
  *
  * The BQL covers the core, and whichever thread touches the core also polls
  * it: a vCPU after a register write, the main loop after a timeout, the worker
- * after a task. The worker drops the BQL while it runs a task.
+ * after a task. The worker drops the BQL while it runs a task, unless that is
+ * brief. So a burst of brief requests also ends in a single interrupt.
  *
  * No thread ever waits for the worker, which may need the BQL at any DMA. A
  * reset cuts the task off from memory instead, and lets it run to its end.
@@ -25,10 +26,8 @@
  */
 
 #include "qemu/osdep.h"
-#include "exec/address-spaces.h"
 #include "hw/pci/msix.h"
 #include "hw/pci/pci_device.h"
-#include "hw/qdev-properties.h"
 #include "migration/blocker.h"
 #include "qapi/error.h"
 #include "qemu/lockable.h"
@@ -37,8 +36,8 @@
 #include "qemu/module.h"
 #include "qemu/rcu.h"
 #include "qemu/timer.h"
-#include "system/cpu-timers.h"
 
+#include "compat.h"
 #include "core/core.h"
 #include "trace.h"
 
@@ -51,6 +50,12 @@ OBJECT_DECLARE_SIMPLE_TYPE(NPUState, NPU)
 
 /* How far the worker may run ahead of the guest's clock. */
 #define NPU_SLICE_NS (100 * SCALE_US)
+
+/* For how long the worker may do brief work under the BQL. */
+#define NPU_BURST_NS (100 * SCALE_US)
+
+/* A wait that is shorter than this costs less than a timer. */
+#define NPU_SPIN_NS (5 * SCALE_US)
 
 /* What is inside the core, besides register accesses. */
 typedef enum NPUActivity {
@@ -185,18 +190,26 @@ static void npu_trace_completion(void *opaque,
 /* Returns whether there is work for the worker. */
 static bool npu_poll(NPUState *s)
 {
+    bool in_worker = qemu_thread_is_self(&s->worker);
+    int64_t burst_end = in_worker ? get_clock() + NPU_BURST_NS : 0;
     uint64_t wake_ns;
 
     while (!s->cancelled) {
-        switch (npu_core_poll(s->core, qemu_clock_get_ns(QEMU_CLOCK_VIRTUAL),
-                              &wake_ns)) {
+        int64_t now = qemu_clock_get_ns(QEMU_CLOCK_VIRTUAL);
+        bool burst = in_worker && get_clock() < burst_end;
+
+        switch (npu_core_poll(s->core, now, &wake_ns)) {
         case NPU_CORE_IDLE:
             return false;
         case NPU_CORE_SLEEP:
+            if (burst && wake_ns - now < NPU_SPIN_NS) {
+                break;
+            }
             timer_mod_ns(s->timer, wake_ns);
             return false;
         case NPU_CORE_WORK:
-            if (!icount_enabled()) {
+            if (!icount_enabled() &&
+                (!burst || !npu_core_work_is_brief(s->core))) {
                 return true;
             }
             npu_core_work(s->core);
@@ -495,7 +508,7 @@ static const Property npu_properties[] = {
     DEFINE_PROP_BOOL("test-hooks", NPUState, test_hooks, false),
 };
 
-static void npu_class_init(ObjectClass *klass, void *data)
+static void npu_class_init(ObjectClass *klass, NPUClassData data)
 {
     DeviceClass *dc = DEVICE_CLASS(klass);
     PCIDeviceClass *pc = PCI_DEVICE_CLASS(klass);

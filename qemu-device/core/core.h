@@ -53,4 +53,7 @@ void npu_core_set_hook(struct npu_core *core, uint32_t value);
 enum npu_core_state npu_core_poll(struct npu_core *core, uint64_t now_ns, uint64_t *wake_ns);
 void npu_core_work(struct npu_core *core);
 
+/* Whether the work that is due takes the host only microseconds, so that the lock may be kept. */
+bool npu_core_work_is_brief(const struct npu_core *core);
+
 #endif /* NPU_CORE_CORE_H */

@@ -4,6 +4,9 @@
 
 #define REQUEST_FLAGS (NPU_HW_REQUEST_RECORDS | NPU_HW_REQUEST_RESUME | NPU_HW_REQUEST_DIRECT)
 
+/* Bytes, MACs or operations on elements. */
+#define BRIEF_WORK 32768
+
 /* Cycles to move the sequencer's state and the SRAM in use to or from DRAM. */
 static uint64_t context_cycles(const struct npu_machine *m)
 {
@@ -229,6 +232,15 @@ enum npu_core_state npu_core_poll(struct npu_core *core, uint64_t now_ns, uint64
 		}
 	}
 	return NPU_CORE_IDLE;
+}
+
+bool npu_core_work_is_brief(const struct npu_core *core)
+{
+	const struct npu_machine *m = &core->machine;
+
+	if (core->work.phase != NPU_PHASE_TASKS)
+		return m->program.sram_bytes <= BRIEF_WORK;
+	return m->cost.work <= BRIEF_WORK;
 }
 
 void npu_core_work(struct npu_core *core)

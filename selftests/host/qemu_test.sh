@@ -5,16 +5,18 @@
 # shellcheck source=selftests/lib/tap.sh
 . "$(dirname "$0")/../lib/tap.sh"
 
+QEMU=qemu${NPU_TEST_QEMU:+-$NPU_TEST_QEMU}
+
 need_qemu() {
 	[[ -e /lab/stamps/qemu ]] || skip "QEMU is not built yet"
-	[[ -e $tap_dir/built ]] || "$TOP/tools/lab/build" qemu
+	[[ -e $tap_dir/built ]] || "$TOP/tools/lab/build" "$QEMU"
 	touch "$tap_dir/built"
 }
 
 # qemu STATUS ARGUMENT...: starts a stopped machine, and quits it.
 qemu() {
 	need_qemu
-	expect_status "$1" "$TOP/build/qemu" -nodefaults -display none -M q35 -S -monitor stdio \
+	expect_status "$1" "$TOP/build/$QEMU" -nodefaults -display none -M q35 -S -monitor stdio \
 		-L /usr/share/seabios -L /usr/share/qemu "${@:2}" <<<$'info qtree\nsystem_reset\nquit'
 }
 
@@ -47,10 +49,21 @@ survives() {
 	need_qemu
 	for machine in "${@:2}"; do
 		echo "on the $machine machine"
-		stray_dma "$TOP/build/qemu" "$machine" "$1"
+		stray_dma "$TOP/build/$QEMU" "$machine" "$1"
 	done
 }
 
+# A source in which the fault is still there, but has moved.
+a_patch_that_does_not_apply_stops_the_build() {
+	mkdir -p accel/tcg
+	echo 'other = iotlb_to_section(cpu, xlat);' >accel/tcg/cputlb.c
+	expect_status 1 "$TOP/tools/lab/patch-qemu" . "$TOP/tools/lab/qemu-mmio.patch"
+	expect_match 'needs qemu-mmio.patch, which does not apply' "$stderr"
+	echo 'other = full->section;' >accel/tcg/cputlb.c
+	expect_status 0 "$TOP/tools/lab/patch-qemu" . "$TOP/tools/lab/qemu-mmio.patch"
+}
+
+tap_test "a needed patch that does not apply stops the build" a_patch_that_does_not_apply_stops_the_build
 tap_test "the properties have their defaults" properties_have_their_defaults
 tap_test "a property out of range is refused" a_property_out_of_range_is_refused
 tap_test "a machine that must migrate refuses the device" only_migratable_refuses_it

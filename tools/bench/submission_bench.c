@@ -184,13 +184,13 @@ static void compare(struct client *client, bool empty, int disk, struct io_uring
 
 	bench_sample(1e6 / theirs, "us", NULL, "NVMe: round trip");
 	bench_sample(1e6 / ours, "us", NULL, "%s: round trip", name);
-	bench_sample(theirs / ours, "x", empty ? "<=1.5" : NULL, "%s: round trip / NVMe", name);
+	bench_sample(theirs / ours, "x", empty ? NULL : "<=0.8", "%s: round trip / NVMe", name);
 
 	theirs = uring_rate(ring, disk);
 	ours = npu_rate(client, DEPTH);
 	bench_sample(theirs, "/s", NULL, "NVMe: rate at depth %d", DEPTH);
 	bench_sample(ours, "/s", NULL, "%s: rate at depth %d", name, DEPTH);
-	bench_sample(ours / theirs, "x", empty ? ">=0.8" : NULL, "%s: rate at depth %d / NVMe",
+	bench_sample(ours / theirs, "x", empty ? NULL : ">=0.9", "%s: rate at depth %d / NVMe",
 		     name, DEPTH);
 
 	ours = crowd_rate(1, empty);

@@ -7,7 +7,7 @@ add_control() {
 	mkfifo "$run"/{control,qmp}.{in,out}
 	args+=(-chardev "pipe,id=control,path=$run/control"
 		-device "virtserialport,chardev=control,nr=1"
-		-chardev "pipe,id=qmp,path=$run/qmp" -mon "qmp,mode=control"
+		-chardev "pipe,id=qmp,path=$run/qmp" -qmp chardev:qmp
 		-pidfile "$run/pid")
 }
 

@@ -21,8 +21,9 @@ include tools/lab/lint.mk
 
 MODULE_SOURCES := Kbuild $(shell find drivers uapi)
 
-.PHONY: qemu qemu-stock qemu-asan qemu-arm64
-qemu qemu-stock qemu-asan qemu-arm64:
+QEMUS := qemu qemu-stock qemu-asan qemu-backports qemu-arm64
+.PHONY: $(QEMUS)
+$(QEMUS):
 	$(Q)tools/lab/build-qemu $@
 
 module-%: $(O)/module/%/npu.ko ;

@@ -14,12 +14,61 @@ LAB_MOUNTS=(--bind "$CACHE" /lab --bind "$TOP" /lab/checkout --setenv NPU_LAB_IN
 	--setenv NPU_LAB_JOBS "$JOBS")
 
 say() {
+	[[ ! -t 2 ]] || printf '\r\e[K' >&2
 	printf 'lab: %s\n' "$*" >&2
 }
 
 die() {
 	say "$@"
 	exit 1
+}
+
+# Shows the latest line of its input on a terminal, or one line every half minute in a log.
+show_progress() {
+	local line shown=$SECONDS
+
+	while IFS= read -r line; do
+		if [[ -t 2 ]]; then
+			printf '\r\e[K  %.70s' "${line//[[:cntrl:]]/ }" >&2
+		elif ((SECONDS - shown >= 30)); then
+			printf '  %.96s\n' "$line" >&2
+			shown=$SECONDS
+		fi
+	done
+	[[ ! -t 2 ]] || printf '\r\e[K' >&2
+}
+
+# with_progress LOG CMD...: runs CMD behind a line of progress, and ends the script if it fails.
+with_progress() {
+	local log=$1 status
+	shift
+
+	set +e
+	(set -e; "$@") </dev/null 2>&1 | tee "$log" | show_progress
+	status=${PIPESTATUS[0]}
+	set -e
+	((status)) || return 0
+	tail -n 25 "$log" >&2
+	die "that failed; the whole log is $log. The same command resumes."
+}
+
+# Runs a command in the background until finish_aside. It gets a process group, so that all of it
+# ends if this script does.
+start_aside() {
+	set -m
+	"$@" </dev/null &
+	aside=$!
+	set +m
+	trap 'kill -- "-$aside" 2>/dev/null' EXIT
+}
+
+finish_aside() {
+	local status=0
+
+	[[ -n ${aside:-} ]] || return 0
+	wait "$aside" || status=$?
+	trap - EXIT
+	return "$status"
 }
 
 # Prints a short hash of standard input.

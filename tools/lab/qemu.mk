@@ -9,7 +9,7 @@ OUT := $(CURDIR)/$(OBJ)
 EXTRA := -g -Werror -fno-omit-frame-pointer -MMD -MP $(SANITIZE) -I$(CURDIR)/uapi
 INCLUDES = $(addprefix -I$(CURDIR)/,$(uses.$(patsubst $(CURDIR)/%,%,$(<D))))
 QEMU_CC = cd $(BASE) && $(subst -iquote . ,-iquote $(OUT) -iquote . ,$(file <$(BASE)/compile-command))
-TRACETOOL = python3 -B /lab/qemu/src/scripts/tracetool.py --backend=log --group=npu
+TRACETOOL = python3 -B $(BASE)/../src/scripts/tracetool.py --backend=log --group=npu
 
 EVENTS := $(wildcard $(DEVICE)/trace-events)
 GLUE := $(patsubst $(DEVICE)/%.c,$(OUT)/%.o,$(wildcard $(DEVICE)/*.c))
@@ -24,7 +24,7 @@ $(GLUE): $(OUT)/%.o: $(DEVICE)/%.c $(if $(EVENTS),$(OUT)/trace.h) | $(OUT)/core/
 	$(QEMU_CC) $(EXTRA) $(INCLUDES) -c $< -o $@
 
 $(FIXTURES): $(OUT)/%.o: $(CURDIR)/selftests/stock/qemu/%.c | $(OUT)/core/kernels
-	$(QEMU_CC) $(EXTRA) -c $< -o $@
+	$(QEMU_CC) $(EXTRA) -iquote $(DEVICE) -c $< -o $@
 
 $(CORE): $(OUT)/%.o: $(DEVICE)/%.c tools/flags.mk | $(OUT)/core/kernels
 	gcc $(LANGUAGE) $(WARNINGS) -O3 -fPIE $(EXTRA) $(INCLUDES) -c $< -o $@

@@ -19,11 +19,6 @@
  */
 
 #include "qemu/osdep.h"
-#include "exec/address-spaces.h"
-#include "exec/memory.h"
-#include "hw/irq.h"
-#include "hw/qdev-properties.h"
-#include "hw/registerfields.h"
 #include "migration/vmstate.h"
 #include "qapi/error.h"
 #include "qemu/log.h"
@@ -32,6 +27,7 @@
 #include "qemu/units.h"
 #include "system/reset.h"
 
+#include "compat.h"
 #include "ethosu_stream.h"
 
 #define TYPE_ETHOSU "ethosu-fixture"
@@ -399,7 +395,7 @@ static const VMStateDescription ethosu_vmstate = {
     .unmigratable = true,
 };
 
-static void ethosu_class_init(ObjectClass *klass, void *data)
+static void ethosu_class_init(ObjectClass *klass, NPUClassData data)
 {
     DeviceClass *dc = DEVICE_CLASS(klass);
 

@@ -12,12 +12,10 @@
  */
 
 #include "qemu/osdep.h"
-#include "exec/address-spaces.h"
-#include "exec/memory.h"
-#include "hw/qdev-properties.h"
-#include "hw/registerfields.h"
 #include "qapi/error.h"
 #include "qemu/module.h"
+
+#include "compat.h"
 
 #define TYPE_V3D "v3d-fixture"
 OBJECT_DECLARE_SIMPLE_TYPE(V3DState, V3D)
@@ -29,6 +27,8 @@ REG32(IDENT1, 0x000c)
 REG32(MMU_DEBUG_INFO, 0x1238)
     FIELD(MMU_DEBUG_INFO, VA_WIDTH, 4, 4)
     FIELD(MMU_DEBUG_INFO, PA_WIDTH, 8, 4)
+REG32(BRIDGE_REVISION, 0x8000)
+    FIELD(BRIDGE_REVISION, MAJOR, 8, 8)
 REG32(GCA_SHUTDOWN_ACK, 0x90b4)
 
 #define V3D_SIZE            0xa000
@@ -53,6 +53,9 @@ static uint64_t v3d_read(void *opaque, hwaddr offset, unsigned int size)
     case A_MMU_DEBUG_INFO:
         return (32 - V3D_BASE_WIDTH) << R_MMU_DEBUG_INFO_VA_WIDTH_SHIFT |
                (36 - V3D_BASE_WIDTH) << R_MMU_DEBUG_INFO_PA_WIDTH_SHIFT;
+    case A_BRIDGE_REVISION:
+        /* Read in a reset, which even a CPU job earns on a stalled host. */
+        return 7 << R_BRIDGE_REVISION_MAJOR_SHIFT;
     case A_GCA_SHUTDOWN_ACK:
         return V3D_SHUTDOWN_ACKED;
     default:
@@ -88,7 +91,7 @@ static const Property v3d_properties[] = {
     DEFINE_PROP_UINT64("addr", V3DState, addr, 0),
 };
 
-static void v3d_class_init(ObjectClass *klass, void *data)
+static void v3d_class_init(ObjectClass *klass, NPUClassData data)
 {
     DeviceClass *dc = DEVICE_CLASS(klass);
 
