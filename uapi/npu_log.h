@@ -340,7 +340,8 @@ struct drm_npu_log_lookup {
  *
  * read() returns whole records, oldest first, or EMSGSIZE, losing nothing, if the
  * next one does not fit. poll() and a read() that has to wait follow @latency_ms;
- * read() always returns what is there.
+ * read() always returns what is there. POLLPRI says that the reader is half way to
+ * losing records, and stays until it has caught up.
  *
  * After NPU_READER_IOCTL_STOP nothing new reaches the reader, and read() returns 0
  * once it is drained. By then each request that passed the filter and retired

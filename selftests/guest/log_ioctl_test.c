@@ -371,6 +371,24 @@ TEST_F(log, flood_of_another_user_wakes_a_reader_and_costs_it_nothing)
 	EXPECT_LT(0, read(reader.fd, self->page, PAGE));
 }
 
+TEST_F(log, reader_is_urged_before_it_loses_anything)
+{
+	struct pollfd reader = { .events = POLLPRI };
+	int count = 0;
+
+	ASSERT_EQ(0, raw_write_file("256", PARAMETERS "log_size_kib"));
+	reader.fd = OPEN_READER(self->fd, .flags = DRM_NPU_LOG_NONBLOCK);
+	for (; count < 1000 && !poll(&reader, 1, 0); count++)
+		ASSERT_NE(0, run_one(self));
+	EXPECT_LT(10, count);
+	EXPECT_EQ(POLLPRI, reader.revents);
+	EXPECT_EQ(0, status_of(reader.fd).lost_requests);
+
+	while (read(reader.fd, self->page, PAGE) > 0)
+		;
+	EXPECT_EQ(0, poll(&reader, 1, 0));
+}
+
 /* The reader stands at an entry that stays, while those behind it go. */
 TEST_F(log, flood_costs_only_the_flooders_records_and_each_is_counted)
 {

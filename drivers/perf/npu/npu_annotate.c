@@ -237,7 +237,9 @@ static int npu_annotations_publish(struct npu_switch *sw, struct npu_log_annotat
 	if (!READ_ONCE(sw->page->on))
 		return 0;
 
-	if (!npu_switch_admit(sw, all->count, now)) {
+	/* If the writer has been preempted since @now, others have paid until much later. */
+	if (!npu_switch_admit(sw, all->count, now) &&
+	    !npu_switch_admit(sw, all->count, ktime_get_ns())) {
 		npu_log_lose_annotations(all->entry.owner, all->count);
 		return -EAGAIN;
 	}

@@ -50,13 +50,24 @@ void npu_log_entry_init(struct npu_log_entry *entry, enum drm_npu_record_type ty
 	};
 }
 
+/* In a full log each request pushes out another, whose buffer then serves the next. */
+static void npu_log_request_drop_tasks(struct npu_log_request *request)
+{
+	struct npu_task_record *tasks = request->tasks;
+
+	if (tasks && request->meta && !is_vmalloc_addr(tasks))
+		tasks = xchg(&request->meta->spare_tasks, tasks);
+	if (tasks)
+		npu_log_kvfree(tasks);
+}
+
 void npu_log_entry_put(struct npu_log_entry *entry)
 {
 	if (!entry || !refcount_dec_and_test(&entry->ref))
 		return;
 
 	if (entry->type == DRM_NPU_RECORD_REQUEST)
-		npu_log_kvfree(to_npu_log_request(entry)->tasks);
+		npu_log_request_drop_tasks(to_npu_log_request(entry));
 	npu_meta_put(npu_log_entry_meta(entry));
 	npu_owner_put(entry->owner);
 	put_pid(entry->thread);

@@ -205,7 +205,19 @@ static bool npu_log_has_moved(u64 appended, unsigned int part)
 
 static bool npu_log_cursor_is_behind(const struct npu_log_cursor *cursor)
 {
-	return cursor->next && npu_log_has_moved(cursor->since, 4);
+	return cursor->next && npu_log_has_moved(cursor->next->position, 4);
+}
+
+/* Tell a reader that is behind to read, and to hurry if it has let as much again go by. */
+static void npu_log_cursor_urge(struct npu_log_cursor *cursor)
+{
+	if (cursor->urgent || !npu_log_cursor_is_behind(cursor))
+		return;
+	npu_log_cursor_wake(cursor);
+	if (npu_log_has_moved(cursor->next->position, 2)) {
+		WRITE_ONCE(cursor->urgent, true);
+		wake_up_interruptible_poll(&cursor->wait, EPOLLPRI);
+	}
 }
 
 static void npu_log_sweep(struct work_struct *work)
@@ -215,8 +227,7 @@ static void npu_log_sweep(struct work_struct *work)
 	guard(mutex)(&npu_log_cursors_lock);
 	list_for_each_entry(cursor, &npu_log_cursors, link) {
 		scoped_guard(spinlock_irqsave, npu_log_lock)
-			if (npu_log_cursor_is_behind(cursor))
-				npu_log_cursor_wake(cursor);
+			npu_log_cursor_urge(cursor);
 		cond_resched();
 	}
 }
@@ -231,12 +242,12 @@ static void npu_log_cursor_notify(struct npu_log_cursor *cursor, struct npu_log_
 		if (!npu_log_cursor_is_live(cursor, 0) || !npu_log_cursor_matches(cursor, entry))
 			return;
 		npu_log_cursor_move(cursor, entry);
-		cursor->since = npu_log.appended - entry->size;
 		if (latency_ms)
 			mod_timer(&cursor->timer, jiffies + msecs_to_jiffies(latency_ms));
 	}
-	if (!latency_ms || npu_log_cursor_is_behind(cursor))
+	if (!latency_ms)
 		npu_log_cursor_wake(cursor);
+	npu_log_cursor_urge(cursor);
 }
 
 /* Move past @entry if it is the next. Returns whether it matches. */
@@ -288,6 +299,7 @@ static bool npu_log_link(struct npu_log_entry *entry)
 		meta->log_payer = npu_user_get(user);
 		size += meta->size;
 	}
+	entry->position = npu_log.appended;
 	npu_log.appended += size;
 	entry->sequence = ++npu_log.last_sequence;
 	list_add_tail(&entry->node, &npu_log.entries);
@@ -585,6 +597,7 @@ struct npu_log_entry *npu_log_cursor_take(struct npu_log_cursor *cursor)
 				entry = cursor->next;
 				if (!entry) {
 					WRITE_ONCE(cursor->ready, false);
+					WRITE_ONCE(cursor->urgent, false);
 					return NULL;
 				}
 				if (npu_log_cursor_step(cursor, entry)) {

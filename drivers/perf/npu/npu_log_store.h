@@ -20,6 +20,7 @@
  * @ref: Held by the log, and by those who are copying it out.
  * @type: DRM_NPU_RECORD_REQUEST or DRM_NPU_RECORD_ANNOTATION.
  * @sequence: Its place in the log; 0 until it is there, and constant from then on.
+ * @position: The bytes that had ever been appended before it.
  * @size: The memory that it keeps in use, apart from its owner and model.
  * @owner: Its process.
  * @thread: Its thread.
@@ -30,6 +31,7 @@ struct npu_log_entry {
 	refcount_t ref;
 	enum drm_npu_record_type type;
 	u64 sequence;
+	u64 position;
 	size_t size;
 	struct npu_owner *owner;
 	struct pid *thread;
@@ -93,8 +95,8 @@ struct npu_log_losses {
  * @node: In the list of those like it. This and the fields below are under the log's lock.
  * @next: The first entry that it has not looked at, or NULL if none can match.
  * @end: It sees no entry from this sequence number on; U64_MAX until it stops.
- * @since: The bytes that had ever been appended when @next stopped being NULL.
  * @ready: Its reader should read now.
+ * @urgent: It will lose entries unless its reader catches up soon.
  * @lost: Since it was opened.
  */
 struct npu_log_cursor {
@@ -109,8 +111,8 @@ struct npu_log_cursor {
 	struct list_head node;
 	struct npu_log_entry *next;
 	u64 end;
-	u64 since;
 	bool ready;
+	bool urgent;
 	struct npu_log_losses lost;
 };
 

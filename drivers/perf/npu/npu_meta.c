@@ -135,7 +135,10 @@ EXPORT_SYMBOL_GPL(npu_source_model_destroy);
 
 static void npu_meta_release(struct kref *ref)
 {
-	npu_log_kvfree(container_of(ref, struct npu_meta, ref));
+	struct npu_meta *meta = container_of(ref, struct npu_meta, ref);
+
+	kfree(meta->spare_tasks);
+	npu_log_kvfree(meta);
 }
 
 void npu_meta_put(struct npu_meta *meta)

@@ -9,8 +9,9 @@
  * struct npu_meta - What explains a model's requests; it outlives the source's model.
  * @ref: Held by the source, by requests and by their log entries.
  * @size: The memory that it takes.
+ * @spare_tasks: The task records of a request that has left the log, for the next to reuse.
  * @log_users: Log entries that hold it.
- * @log_payer: The user of the first. These two are under the log's lock; all else is constant.
+ * @log_payer: The user of the first. These two are under the log's lock; the rest is constant.
  * @model: The source's view of @record.
  * @printable_name: Its name, for tracepoints.
  * @record: What readers get, with its tables behind it, and then the labels.
@@ -18,6 +19,7 @@
 struct npu_meta {
 	struct kref ref;
 	size_t size;
+	struct npu_task_record *spare_tasks;
 	unsigned int log_users;
 	struct npu_user *log_payer;
 	struct npu_source_model model;

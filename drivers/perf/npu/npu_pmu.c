@@ -34,7 +34,7 @@
 #define NR_DEVICE_ROWS		(NR_FILTER_DEVICES + 1)
 
 DEFINE_RAW_SPINLOCK(npu_pmu_lock);
-DEFINE_PER_CPU(struct list_head, npu_pmu_active);
+DEFINE_PER_CPU(struct hlist_head, npu_pmu_active);
 
 /* Written under npu_pmu_lock. The totals are read without it, since an NMI may ask. */
 static struct {
@@ -149,7 +149,7 @@ static void npu_pmu_cpu_event_add(struct perf_event *event)
 static int npu_pmu_event_add(struct perf_event *event, int flags)
 {
 	if (!npu_pmu_event_is_cpu_wide(event))
-		list_add_tail(&event->active_entry, this_cpu_ptr(&npu_pmu_active));
+		hlist_add_head(&event->hlist_entry, this_cpu_ptr(&npu_pmu_active));
 	else if (npu_pmu_event_reads_totals(event))
 		npu_pmu_cpu_event_add(event);
 	return 0;
@@ -160,7 +160,7 @@ static void npu_pmu_event_del(struct perf_event *event, int flags)
 	if (npu_pmu_event_is_cpu_wide(event))
 		npu_pmu_event_read(event);
 	else
-		list_del(&event->active_entry);
+		hlist_del(&event->hlist_entry);
 }
 
 /* perf stops and starts an event to change its period, which needs no help here. */
@@ -332,7 +332,7 @@ static unsigned int npu_pmu_take_sinks(struct npu_source_request *req, unsigned 
 
 	guard(irqsave)();
 	*cpu = smp_processor_id();
-	list_for_each_entry(event, this_cpu_ptr(&npu_pmu_active), active_entry) {
+	hlist_for_each_entry(event, this_cpu_ptr(&npu_pmu_active), hlist_entry) {
 		sink = event->pmu_private;
 		if (!sink->orphan && (has_task || npu_pmu_event_sees_all_tasks(event)))
 			count += npu_pmu_take_sink(req, sink, room);
@@ -547,10 +547,7 @@ static struct pmu npu_pmu = {
  */
 int npu_pmu_init(void)
 {
-	int cpu, ret;
-
-	for_each_possible_cpu(cpu)
-		INIT_LIST_HEAD(per_cpu_ptr(&npu_pmu_active, cpu));
+	int ret;
 
 	ret = cpuhp_setup_state_nocalls(CPUHP_AP_ONLINE_DYN, "perf/npu:online", NULL,
 					npu_pmu_cpu_offline);

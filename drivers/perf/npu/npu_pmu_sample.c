@@ -184,7 +184,7 @@ static bool npu_pmu_is_sampling_here(const struct npu_pmu_sink *sink, const stru
 
 	lockdep_assert_irqs_disabled();
 
-	list_for_each_entry(event, this_cpu_ptr(&npu_pmu_active), active_entry) {
+	hlist_for_each_entry(event, this_cpu_ptr(&npu_pmu_active), hlist_entry) {
 		const struct npu_pmu_sink *other = event->pmu_private;
 
 		if (other->sampler == sink->sampler && other->counter == sink->counter &&
@@ -201,7 +201,7 @@ void npu_pmu_collect(struct npu_source_request *req)
 	unsigned int i;
 
 	guard(irqsave)();
-	list_for_each_entry(event, this_cpu_ptr(&npu_pmu_active), active_entry) {
+	hlist_for_each_entry(event, this_cpu_ptr(&npu_pmu_active), hlist_entry) {
 		struct npu_pmu_sink *sink = event->pmu_private;
 
 		if (sink->sampler && npu_pmu_sink_matches(sink, &req->key))

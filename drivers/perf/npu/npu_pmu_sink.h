@@ -54,7 +54,7 @@ struct npu_pmu_sink {
 extern raw_spinlock_t npu_pmu_lock;
 
 /* The task, cgroup and sampling events that are scheduled in. Used with interrupts off. */
-DECLARE_PER_CPU(struct list_head, npu_pmu_active);
+DECLARE_PER_CPU(struct hlist_head, npu_pmu_active);
 
 static inline bool npu_pmu_sink_covers(const struct npu_pmu_sink *sink, unsigned int device,
 				       unsigned int priority)

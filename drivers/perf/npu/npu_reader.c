@@ -13,6 +13,7 @@
 #include "npu_file.h"
 #include "npu_log_output.h"
 #include "npu_reader.h"
+#include "npu_tasks.h"
 
 #define NPU_READER_FLAGS	(DRM_NPU_LOG_TASKS | DRM_NPU_LOG_MODELS |		\
 				 DRM_NPU_LOG_ANNOTATIONS | DRM_NPU_LOG_FROM_OLDEST |	\
@@ -28,6 +29,7 @@
  * @listener: What keeps annotations switched on for it, or NULL.
  * @entry: Taken from the log and not yet wholly read, or NULL.
  * @offset: In @entry, of the next annotation.
+ * @good: The last request that this read() has sent with task records, or NULL.
  * @models: The IDs of the models that it has been sent.
  * @nr_models: Entries of @models.
  * @reported: The losses that it has been told of.
@@ -42,6 +44,7 @@ struct npu_reader {
 	struct npu_switch *listener;
 	struct npu_log_entry *entry;
 	u32 offset;
+	struct npu_log_request *good;
 	struct xarray models;
 	unsigned int nr_models;
 	struct npu_log_losses reported;
@@ -93,10 +96,18 @@ static int npu_reader_send_model(struct npu_reader *reader, struct npu_log_outpu
 	return 0;
 }
 
+static void npu_reader_set_good(struct npu_reader *reader, struct npu_log_request *request)
+{
+	if (reader->good)
+		npu_log_entry_put(&reader->good->entry);
+	reader->good = request;
+}
+
 static int npu_reader_send_request(struct npu_reader *reader, struct npu_log_output *out)
 {
 	struct npu_log_request *request = to_npu_log_request(reader->entry);
 	u32 flags = reader->cursor.args.flags;
+	bool with_tasks = flags & DRM_NPU_LOG_TASKS && request->tasks;
 	int ret;
 
 	if (flags & DRM_NPU_LOG_MODELS && request->meta) {
@@ -105,10 +116,18 @@ static int npu_reader_send_request(struct npu_reader *reader, struct npu_log_out
 			return ret;
 	}
 
-	ret = npu_log_output_request(out, request, flags & DRM_NPU_LOG_TASKS);
-	if (!ret)
-		reader->status.requests++;
-	return ret;
+	if (with_tasks && reader->good)
+		npu_tasks_compare(request, reader->good);
+	ret = npu_log_output_request(out, request, with_tasks);
+	if (ret)
+		return ret;
+
+	reader->status.requests++;
+	if (with_tasks && npu_tasks_add_up(request)) {
+		refcount_inc(&request->entry.ref);
+		npu_reader_set_good(reader, request);
+	}
+	return 0;
 }
 
 static int npu_reader_send_annotations(struct npu_reader *reader, struct npu_log_output *out)
@@ -166,6 +185,7 @@ static ssize_t npu_reader_read_once(struct npu_reader *reader, struct npu_log_ou
 		return -ERESTARTSYS;
 
 	ret = npu_reader_send(reader, out);
+	npu_reader_set_good(reader, NULL);
 	WRITE_ONCE(reader->backlog, ret != 0);
 	if (!out->used && ret == -EMSGSIZE)
 		reader->status.needed = out->needed;
@@ -200,7 +220,8 @@ static __poll_t npu_reader_poll(struct file *file, poll_table *wait)
 	struct npu_reader *reader = file->private_data;
 
 	poll_wait(file, &reader->cursor.wait, wait);
-	return npu_reader_is_ready(reader) ? EPOLLIN | EPOLLRDNORM : 0;
+	return (npu_reader_is_ready(reader) ? EPOLLIN | EPOLLRDNORM : 0) |
+	       (READ_ONCE(reader->cursor.urgent) ? EPOLLPRI : 0);
 }
 
 static void npu_reader_stop(struct npu_reader *reader)

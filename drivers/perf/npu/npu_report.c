@@ -129,6 +129,20 @@ struct npu_source_tenant npu_source_tenant(const struct npu_source_request *req)
 EXPORT_SYMBOL_GPL(npu_source_tenant);
 
 /**
+ * npu_source_spare_tasks() - Take the memory of an earlier request's task records.
+ * @req: A prepared request that wants them.
+ *
+ * It need not be zeroed, since it holds nothing but records of the same model.
+ *
+ * Return: Memory for npu_source_give_tasks(), or NULL if there is none to spare.
+ */
+struct npu_task_record *npu_source_spare_tasks(struct npu_source_request *req)
+{
+	return xchg(&req->meta->spare_tasks, NULL);
+}
+EXPORT_SYMBOL_GPL(npu_source_spare_tasks);
+
+/**
  * npu_source_give_tasks() - Hand over the memory for a request's task records.
  * @req: A prepared request that wants them.
  * @tasks: From kvzalloc(), with a record for each task of the model. Not to be

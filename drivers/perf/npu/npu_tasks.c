@@ -84,6 +84,28 @@ bool npu_tasks_add_up(struct npu_log_request *request)
 	return READ_ONCE(request->verdict) == NPU_TASKS_GOOD;
 }
 
+/* Runs of a model seldom differ, and comparing with a @good one takes a third of a check's time. */
+void npu_tasks_compare(struct npu_log_request *request, const struct npu_log_request *good)
+{
+	const u64 *counters = request->record.result.counters.v;
+	const u64 *a = (const void *)request->tasks, *b = (const void *)good->tasks;
+	const u64 *end = (const void *)(request->tasks + request->record.tasks.count);
+	u64 differ = request->record.counter_mask ^ good->record.counter_mask;
+	unsigned int i;
+
+	static_assert(sizeof(*request->tasks) == 7 * sizeof(u64));
+
+	for (i = 0; i < NPU_NR_TASK_COUNTERS; i++)
+		differ |= counters[i] ^ good->record.result.counters.v[i];
+	if (differ || request->record.model_id != good->record.model_id)
+		return;
+	for (; a < end; a += 7, b += 7)
+		if (a[0] != b[0] || a[1] != b[1] || a[2] != b[2] || a[3] != b[3] || a[4] != b[4] ||
+		    a[5] != b[5] || a[6] != b[6])
+			return;
+	WRITE_ONCE(request->verdict, NPU_TASKS_GOOD);
+}
+
 static void npu_layer_sums_add(struct npu_layer_sums *sums, const struct npu_source_model *model,
 			       const struct npu_task_record *task,
 			       const struct drm_npu_map_entry *entries, u32 count)

@@ -13,6 +13,7 @@ static inline bool npu_tasks_are_traced(void)
 
 bool npu_tasks_prepare(struct npu_source_request *req, bool needed, gfp_t gfp);
 bool npu_tasks_add_up(struct npu_log_request *request);
+void npu_tasks_compare(struct npu_log_request *request, const struct npu_log_request *good);
 void npu_tasks_trace(struct npu_source_request *req);
 
 #endif /* NPU_TASKS_H */

@@ -241,7 +241,8 @@ static int npu_request_observe(struct npu_request *req,
 	if (ret || !observed->wants_tasks)
 		return ret;
 
-	req->records = npu_record_stock_take(&submitter->records,
+	req->records = npu_source_spare_tasks(observed) ?:
+		       npu_record_stock_take(&submitter->records,
 					     submission->model->nr_tasks * sizeof(*req->records));
 	npu_source_give_tasks(observed, req->records);
 	return !req->records && submission->needs_tasks ? -ENOMEM : 0;

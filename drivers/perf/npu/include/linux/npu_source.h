@@ -254,6 +254,7 @@ void npu_source_unreserve_id(u64 id);
 int npu_source_prepare(struct npu_source_request *req, struct npu_source *source,
 		       const struct npu_source_submission *submission, gfp_t gfp);
 void npu_source_count_unrecorded(struct npu_source *source);
+struct npu_task_record *npu_source_spare_tasks(struct npu_source_request *req);
 void npu_source_give_tasks(struct npu_source_request *req, struct npu_task_record *tasks);
 void npu_source_drop_counters(struct npu_source_request *req, u64 mask);
 void npu_source_submit(struct npu_source_request *req, u64 time_ns);
