@@ -21,7 +21,7 @@ uses.$(C)/backend := $(uses.$(C)/graph) $(C)/graph
 uses.$(C) := $(uses.$(C)/tflite) $(C)/tflite $(C)/backend
 
 uses.tools/common := $(L)/include
-# Of util/, the command links index.c and distribution.c alone.
+# Of util/, the programs link index.c and distribution.c alone.
 uses.$(N)/ui := $(L)/include $(L)/util tools/common
 uses.$(N)/top := $(uses.$(N)/ui) $(N)/ui
 uses.$(N)/export := $(uses.$(N)/ui) $(N)/ui
@@ -29,7 +29,7 @@ uses.$(N)/exporter := $(uses.$(N)/top) $(N)/top
 uses.$(N)/cmd := $(uses.$(N)/exporter) $(N)/exporter $(N)/export
 uses.$(N) := $(uses.$(N)/cmd) $(N)/cmd
 
-uses.tools/bpf := $(L)/include tools/common
+uses.tools/bpf := $(L)/include $(L)/util tools/common
 uses.tools/delegate := $(L)/include
 uses.tools/papi := $(L)/include
 uses.tools/package/examples := $(L)/include

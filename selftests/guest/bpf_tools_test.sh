@@ -160,7 +160,7 @@ filters_pick_a_process_or_a_cgroup() {
 }
 
 flame_reads_a_deleted_program_and_keeps_names_text() {
-	local comm='odd:\?\[1m' file='odd:\\x1b\[1m' leaf='a:b\?\?;Unknown ' cycles
+	local name='odd:\\x1b\[1m' leaf='a:b\\n\\xff;Unknown ' cycles
 
 	objcopy --redefine-sym heavy_caller=_ZN3app5heavyEi --strip-symbol light_caller \
 		"$(command -v two_callers)" $'odd;\e[1m'
@@ -175,8 +175,8 @@ flame_reads_a_deleted_program_and_keeps_names_text() {
 	cat folded
 
 	cycles=$(total busy_cycles app.out)
-	expect_eq $((cycles * 3 / 4)) "$(sum_of "^$comm;main;app::heavy\(int\);.*;$leaf" folded)"
-	expect_eq $((cycles / 4)) "$(sum_of "^$comm;main;\[$file\];.*;$leaf" folded)"
+	expect_eq $((cycles * 3 / 4)) "$(sum_of "^$name;main;app::heavy\(int\);.*;$leaf" folded)"
+	expect_eq $((cycles / 4)) "$(sum_of "^$name;main;\[$name\];.*;$leaf" folded)"
 }
 
 slower_names_the_process_in_the_way() {
@@ -210,14 +210,16 @@ drops_are_counted() {
 	attach slower npuslower 0 --buffer 4 --format json
 	await_tracing tracing slower
 	kill -STOP "${pid[slower]}"
-	npuflame --entries 3 -o folded -- two_callers "$MODEL" 25 >app 2>log
+	# There is room for the layers of one of the two callers.
+	npuflame --entries $(($(npu estimate "$MODEL" --format json | jq '.layers | length') + 1)) \
+		-o folded -- two_callers "$MODEL" 25 >app 2>log
 	kill -CONT "${pid[slower]}"
 	detach slower
 	cat log slower.log
 
 	dropped=$(sed -n 's/.*dropped \([0-9]*\) busy_cycles .*--entries/\1/p' log)
 	expect_eq "$(total busy_cycles app)" $((dropped + $(sum_of . folded)))
-	expect_eq 3 "$(wc -l <folded)" lines
+	expect_eq "$(total busy_cycles app)" $((dropped * 4 / (dropped < $(sum_of . folded) ? 1 : 3)))
 	dropped=$(sed -n 's/.*dropped \([0-9]*\) slow requests.*/\1/p' slower.log)
 	((dropped > 0)) || fail "npuslower reported no drops"
 	expect_eq 100 $((dropped + $(wc -l <slower)))

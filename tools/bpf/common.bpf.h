@@ -57,14 +57,6 @@ struct done_event {
 	__u64 queue_throttled_ns;
 };
 
-struct layer_event {
-	struct request_event request;
-	__u64 counters[NPU_NR_TASK_COUNTERS];
-	__s32 layer_id;
-	char op[OP_SIZE];
-	char label[LABEL_SIZE];
-};
-
 /* For arrays, since the verifier lets a program load from its context only at fixed offsets. */
 #define COPY_FIELD(to, from) bpf_probe_read_kernel(&(to), sizeof(to), &(from))
 
@@ -84,8 +76,8 @@ static inline bool current_descends_from(__u32 pid)
 	for (int i = 0; i < MAX_ANCESTORS; i++) {
 		__u32 parent;
 
-		task = BPF_CORE_READ(task, real_parent);
-		parent = BPF_CORE_READ(task, tgid);
+		task = task->real_parent;
+		parent = task->tgid;
 		if (parent == pid || !parent)
 			return parent;
 	}

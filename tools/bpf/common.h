@@ -7,8 +7,6 @@
 #define COMM_SIZE   16
 #define MODEL_SIZE  64
 #define STATUS_SIZE 16
-#define OP_SIZE	    32
-#define LABEL_SIZE  64
 
 /* The counters that npu_request_done has side by side, by their numbers. */
 #define NR_DONE_COUNTERS 18

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-/* Remembers each request's user stack as it is submitted, and charges its layers to that stack. */
+/* Remembers each request's user stack as it is submitted. The tool finds its cost in the log. */
 #include "common.bpf.h"
 #include "npuflame.h"
 
@@ -10,46 +10,27 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-const volatile __u32 counter;
-
-/* Fill the table of times too, in case some device turns out to lack the counter. */
-const volatile bool keep_times;
-
 /* Set by the tool, since detaching takes long enough for many more requests to come and go. */
 bool stopped;
 
-__u64 nr_finished;
-struct flame_drops drops;
-
-struct in_flight {
-	__u64 stack;
-	__u64 seen; /* the cost of its layers so far */
-};
+__u64 incomplete_stacks;
+__u64 overwritten_requests;
 
 struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, MAX_IN_FLIGHT);
-	__type(key, __u64);
-	__type(value, struct in_flight);
-} requests SEC(".maps");
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, NR_SUBMISSIONS);
+	__type(key, __u32);
+	__type(value, struct submission);
+} submissions SEC(".maps");
 
-/* By their hash. The tool sets the size of this map, of "costs" and of "times". */
+/* By their hash. The tool sets the size of this map. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
 	__type(key, __u64);
 	__type(value, struct stack);
 } stacks SEC(".maps");
-
-struct cost_table {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__type(key, struct cost_key);
-	__type(value, struct cost);
-};
-
-struct cost_table costs SEC(".maps");
-struct cost_table times SEC(".maps");
 
 /* Those that the tool has been told of. */
 struct {
@@ -70,6 +51,7 @@ struct scratch {
 	__u64 hash;
 	__u64 first_offset; /* of the mapping in @file */
 	struct dentry *dentry;
+	struct vfsmount *vfsmount;
 	struct mount *mount;
 	bool incomplete;
 	struct stack stack;
@@ -139,6 +121,7 @@ __noinline int announce_file(void)
 
 	s->file.pid = bpf_get_current_pid_tgid() >> 32;
 	s->file.size = 0;
+	s->mount = (void *)s->vfsmount - bpf_core_field_offset(struct mount, mnt);
 	bpf_loop(MAX_PATH_STEPS, climb_path, NULL, 0);
 	if (!bpf_ringbuf_output(&events, &s->file, sizeof(s->file), 0))
 		bpf_map_update_elem(&files, &s->file.file, &known, BPF_ANY);
@@ -147,7 +130,7 @@ __noinline int announce_file(void)
 
 static long note_mapping(struct task_struct *task, struct vm_area_struct *vma, void *unused)
 {
-	struct file *file = BPF_CORE_READ(vma, vm_file);
+	struct file *file = vma->vm_file;
 	struct scratch *s = get_scratch();
 	struct inode *inode;
 	__u64 id;
@@ -162,15 +145,14 @@ static long note_mapping(struct task_struct *task, struct vm_area_struct *vma, v
 		return 0;
 
 	/* A program that is rebuilt may get the old one's inode number. */
-	inode = BPF_CORE_READ(file, f_inode);
-	s->file.inode = BPF_CORE_READ(inode, i_ino);
-	id = mix(mix(1, BPF_CORE_READ(inode, i_sb, s_dev)), s->file.inode);
-	id = mix(mix(id, BPF_CORE_READ(inode, i_generation)), BPF_CORE_READ(inode, i_size));
+	inode = file->f_inode;
+	s->file.inode = inode->i_ino;
+	id = mix(mix(1, inode->i_sb->s_dev), s->file.inode);
+	id = mix(mix(id, inode->i_generation), inode->i_size);
 	s->file.file = id | 1;
 	s->first_offset = vma->vm_pgoff << PAGE_SHIFT;
-	s->dentry = BPF_CORE_READ(file, f_path.dentry);
-	s->mount = (void *)BPF_CORE_READ(file, f_path.mnt) -
-		   bpf_core_field_offset(struct mount, mnt);
+	s->dentry = file->f_path.dentry;
+	s->vfsmount = file->f_path.mnt;
 	return 0;
 }
 
@@ -229,110 +211,22 @@ static __always_inline __u64 save_stack(void *context, struct scratch *s)
 	    bpf_map_update_elem(&stacks, &s->hash, &s->stack, BPF_ANY))
 		s->incomplete = true;
 	if (s->incomplete)
-		__sync_fetch_and_add(&drops.stacks, 1);
+		__sync_fetch_and_add(&incomplete_stacks, 1);
 	return s->hash;
 }
 
-/* Returns whether @table had room. @label is NULL unless @layer_id is a layer's. */
-static __always_inline bool charge(struct cost_table *table, const struct request_event *request,
-				   __u64 stack, __s32 layer_id, const char *label, __u64 value)
-{
-	struct cost_key key = {
-		.stack = stack,
-		.model_hash = request->model_hash,
-		.layer_id = layer_id,
-		.device = request->model_id ? -1 : (__s32)request->device,
-	};
-	struct cost *cost;
-
-	if (!value)
-		return true;
-
-	COPY_FIELD(key.comm, request->comm);
-	COPY_FIELD(key.model, request->model);
-	cost = bpf_map_lookup_elem(table, &key);
-	if (!cost) {
-		struct cost new = {};
-
-		if (label)
-			bpf_probe_read_kernel(new.label, sizeof(new.label), label);
-		bpf_map_update_elem(table, &key, &new, BPF_NOEXIST);
-		cost = bpf_map_lookup_elem(table, &key);
-	}
-	if (cost)
-		__sync_fetch_and_add(&cost->value, value);
-	return cost;
-}
-
-/* Once the tool has stopped, only a request that has been charged in part is seen to its end. */
-static __always_inline struct in_flight *find_request(__u64 id)
-{
-	struct in_flight *request = bpf_map_lookup_elem(&requests, &id);
-
-	return request && (!stopped || request->seen) ? request : NULL;
-}
-
-static __always_inline bool layers_have_counter(void)
-{
-	return counter < NPU_NR_TASK_COUNTERS;
-}
-
-SEC("tracepoint/npu/npu_request_done")
-int on_done(struct done_event *event)
-{
-	__u64 id = event->request.id, busy_ns = event->counters[NPU_COUNTER_BUSY_NS], rest;
-	bool layered = event->request.model_id && layers_have_counter();
-	struct in_flight *request = find_request(id);
-
-	if (!request)
-		return 0;
-
-	/* No layer has claimed anything if the driver had no task records to show. */
-	COPY_FIELD(rest, event->counters[counter]);
-	rest -= rest > request->seen ? request->seen : rest;
-	if (!(event->counter_mask & NPU_COUNTER_BIT(counter)))
-		__sync_fetch_and_add(&drops.uncounted, 1);
-	else if (!charge(&costs, &event->request, request->stack,
-			 layered ? LAYER_UNKNOWN : LAYER_NONE, NULL, rest))
-		__sync_fetch_and_add(&drops.cost, rest);
-
-	if (keep_times &&
-	    !charge(&times, &event->request, request->stack, LAYER_NONE, NULL, busy_ns))
-		__sync_fetch_and_add(&drops.time_ns, busy_ns);
-	__sync_fetch_and_add(&nr_finished, 1);
-	bpf_map_delete_elem(&requests, &id);
-	return 0;
-}
-
-SEC("tracepoint/npu/npu_layer_done")
-int on_layer(struct layer_event *event)
-{
-	struct in_flight *request = find_request(event->request.id);
-	__u64 value;
-
-	if (!request)
-		return 0;
-
-	COPY_FIELD(value, event->counters[counter]);
-	request->seen += value;
-	if (!charge(&costs, &event->request, request->stack, event->layer_id, event->label, value))
-		__sync_fetch_and_add(&drops.cost, value);
-	return 0;
-}
-
-/* Attached last, so that every request that it sees is followed to its end. */
 SEC("tracepoint/npu/npu_request_submit")
 int on_submit(struct request_event *event)
 {
+	__u32 slot = event->id % NR_SUBMISSIONS;
+	struct submission *submission = bpf_map_lookup_elem(&submissions, &slot);
 	struct scratch *s = get_scratch();
-	struct in_flight request = {};
-	__u64 id = event->id;
 
-	if (!s || stopped || !current_passes_filter())
+	if (!s || !submission || stopped || !current_passes_filter())
 		return 0;
 
-	request.stack = save_stack(event, s);
-	if (bpf_map_update_elem(&requests, &id, &request, BPF_ANY))
-		__sync_fetch_and_add(&drops.requests, 1);
+	if (__sync_lock_test_and_set(&submission->id, event->id))
+		__sync_fetch_and_add(&overwritten_requests, 1);
+	submission->stack = save_stack(event, s);
 	return 0;
 }

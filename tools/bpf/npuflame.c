@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: MIT
 /* npuflame: NPU cost by process, call stack, model and layer, as folded stacks. */
 #include <bpf/bpf.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
-#include <npu/base.h>
+#include <npu/cgroup.h>
 
+#include "costs.h"
+#include "pace.h"
 #include "session.h"
 #include "symbols.h"
 #include "text.h"
@@ -14,6 +18,7 @@
 
 #define DEFAULT_ENTRIES 65536
 #define MAX_ENTRIES	(1U << 24)
+#define LATENCY_MS	200
 
 enum {
 	OPTION_ENTRIES = CLI_KEY_FIRST
@@ -21,17 +26,23 @@ enum {
 
 struct flame {
 	struct session session;
-	enum npu_counter counter;
 	bool chosen; /* the counter is the user's choice, so no other will do */
-	uint32_t entries;
 	struct npuflame_bpf *bpf;
+	struct submission *submissions;
+	struct npu_log *log;
+	struct pace pace;
+	struct costs costs;
 	struct symbols symbols;
 };
 
 struct line {
-	struct cost_key key;
-	struct cost cost;
 	char *text;
+	uint64_t value;
+};
+
+struct lines {
+	struct line *all;
+	size_t count;
 };
 
 static const char doc[] =
@@ -54,12 +65,10 @@ static const struct argp_option options[] = {
 	{},
 };
 
-_Static_assert(NR_DONE_COUNTERS == NPU_NR_COUNTERS, "struct done_event must find a new counter");
-
 static enum npu_counter parse_counter(struct argp_state *state, const char *name)
 {
 #define LIST_NAME(name, NAME, unit, description) " " #name
-	for (int counter = 0; counter < NR_DONE_COUNTERS; counter++)
+	for (int counter = 0; counter < NPU_NR_COUNTERS; counter++)
 		if (!strcmp(name, npu_counter_name(counter)))
 			return counter;
 	cli_usage_error(state, "there is no counter '%s'; use one of" NPU_COUNTERS(LIST_NAME),
@@ -75,21 +84,53 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		state->child_inputs[0] = &flame->session;
 		return 0;
 	case 'e':
-		flame->counter = parse_counter(state, arg);
+		flame->costs.counter = parse_counter(state, arg);
 		flame->chosen = true;
 		return 0;
 	case OPTION_ENTRIES:
-		flame->entries = cli_parse_u64(state, "--entries", arg, 1, MAX_ENTRIES);
+		flame->costs.room = cli_parse_u64(state, "--entries", arg, 1, MAX_ENTRIES);
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
 	}
 }
 
-static int on_file(void *symbols, void *event, size_t size)
+static int on_file(void *context, void *event, size_t size)
 {
-	symbols_add_file(symbols, event);
+	symbols_add_file(&((struct flame *)context)->symbols, event);
 	return 0;
+}
+
+static void join(struct flame *flame, const struct drm_npu_request_record *record)
+{
+	struct submission *submission = &flame->submissions[record->result.id % NR_SUBMISSIONS];
+	__u64 stack = submission->stack;
+
+	if (__sync_bool_compare_and_swap(&submission->id, record->result.id, 0))
+		costs_add_request(&flame->costs, stack, record);
+}
+
+/* Returns whether more records may be waiting. */
+static bool read_log(void *context)
+{
+	struct flame *flame = context;
+
+	for (int i = 0; i < PACE_RECORDS; i++) {
+		const struct drm_npu_record *record;
+		int ret = npu_log_next(flame->log, &record);
+
+		if (ret < 0 && ret != -EAGAIN)
+			exit(cli_lib_error());
+		if (ret <= 0) {
+			pace_caught_up(&flame->pace);
+			return false;
+		}
+		if (record->type == DRM_NPU_RECORD_MODEL)
+			costs_add_model(&flame->costs, (const void *)record);
+		else if (record->type == DRM_NPU_RECORD_REQUEST)
+			join(flame, (const void *)record);
+	}
+	return true;
 }
 
 static void print_frame(FILE *out, const char *name)
@@ -124,30 +165,46 @@ static char *fold_stack(struct flame *flame, __u64 hash)
 	return cli_nonnull(fclose(out) ? NULL : text);
 }
 
-static struct line *read_costs(const struct bpf_map *table, size_t *count)
+/* Cycles and nanoseconds do not add up, so one request without cycles decides for all. */
+static bool falls_back_to_time(const struct flame *flame)
 {
-	int fd = bpf_map__fd(table);
-	struct cost_key key, *previous = NULL;
-	struct line *lines = NULL;
-	size_t room = 0;
-
-	for (*count = 0; !bpf_map_get_next_key(fd, previous, &key); previous = &key) {
-		if (*count == room) {
-			room = room * 2 + 64;
-			lines = cli_nonnull(reallocarray(lines, room, sizeof(*lines)));
-		}
-		lines[*count].key = key;
-		if (!bpf_map_lookup_elem(fd, &key, &lines[*count].cost))
-			++*count;
-	}
-	return lines;
+	return !flame->chosen && flame->costs.uncounted;
 }
 
-static int by_stack(const void *a, const void *b)
+/* @layer is NULL for a cost that is only known for whole requests. */
+static void add_line(struct lines *lines, const struct site *site, const char *stack,
+		     const char *layer, uint64_t value)
 {
-	const struct line *x = a, *y = b;
+	struct line *line = &lines->all[lines->count];
+	size_t size;
+	FILE *out;
 
-	return (x->key.stack > y->key.stack) - (x->key.stack < y->key.stack);
+	if (!value)
+		return;
+	out = cli_nonnull(open_memstream(&line->text, &size));
+	print_frame(out, site->key.text);
+	fprintf(out, "%s;", stack);
+	if (site->model)
+		print_frame(out, site->model->key.text);
+	else
+		fprintf(out, "[device %u]", site->device);
+	if (layer) {
+		fputc(';', out);
+		print_frame(out, layer);
+	}
+	cli_nonnull(fclose(out) ? NULL : line->text);
+	line->value = value;
+	lines->count++;
+}
+
+static void add_lines(struct flame *flame, struct lines *lines, const struct site *site,
+		      const char *stack)
+{
+	if (falls_back_to_time(flame))
+		add_line(lines, site, stack, NULL, site->busy_ns);
+	else
+		for (uint32_t row = 0; row < site->nr_rows; row++)
+			add_line(lines, site, stack, costs_label(site, row), site->rows[row]);
 }
 
 static int by_text(const void *a, const void *b)
@@ -157,147 +214,134 @@ static int by_text(const void *a, const void *b)
 	return strcmp(x->text, y->text);
 }
 
-static char *fold_line(const struct line *line, const char *stack)
+static void print_stacks(struct flame *flame)
 {
-	size_t size;
-	char *text;
-	FILE *out = cli_nonnull(open_memstream(&text, &size));
-
-	print_frame(out, line->key.comm);
-	fprintf(out, "%s;", stack);
-	if (line->key.device < 0)
-		print_frame(out, line->key.model);
-	else
-		fprintf(out, "[device %d]", line->key.device);
-	if (line->key.layer_id != LAYER_NONE) {
-		fputc(';', out);
-		print_frame(out,
-			    line->key.layer_id == LAYER_UNKNOWN ? "Unknown" : line->cost.label);
-	}
-	return cli_nonnull(fclose(out) ? NULL : text);
-}
-
-static void name_lines(struct flame *flame, struct line *lines, size_t count)
-{
+	struct lines lines = { cli_nonnull(calloc(flame->costs.used + 1, sizeof(*lines.all))) };
+	const struct site *site, *last = NULL;
 	char *stack = NULL;
 
-	qsort(lines, count, sizeof(*lines), by_stack);
-	for (struct line *line = lines; line < lines + count; line++) {
-		if (line == lines || by_stack(line, line - 1)) {
+	index_sort(&flame->costs.sites, NULL);
+	index_for_each(site, &flame->costs.sites) {
+		if (!last || last->key.major != site->key.major) {
 			free(stack);
-			stack = fold_stack(flame, line->key.stack);
+			stack = fold_stack(flame, site->key.major);
 		}
-		line->text = fold_line(line, stack);
+		add_lines(flame, &lines, site, stack);
+		last = site;
 	}
 	free(stack);
-}
-
-static void print_stacks(struct flame *flame, const struct bpf_map *table)
-{
-	size_t count;
-	struct line *lines = read_costs(table, &count);
-
-	if (!count) {
-		free(lines);
-		return;
-	}
 
 	/* Calls from two places in one function make one line. */
-	name_lines(flame, lines, count);
-	qsort(lines, count, sizeof(*lines), by_text);
-	for (struct line *line = lines; line < lines + count; line++) {
-		if (line + 1 < lines + count && !by_text(line, line + 1))
-			line[1].cost.value += line->cost.value;
+	qsort(lines.all, lines.count, sizeof(*lines.all), by_text);
+	for (struct line *line = lines.all, *end = line + lines.count; line < end; line++) {
+		if (line + 1 < end && !by_text(line, line + 1))
+			line[1].value += line->value;
 		else
-			fprintf(flame->session.output.file, "%s %llu\n", line->text,
-				line->cost.value);
+			fprintf(flame->session.output.file, "%s %" PRIu64 "\n", line->text,
+				line->value);
 		free(line->text);
 	}
-	free(lines);
-}
-
-/* Cycles and nanoseconds do not add up, so one request without cycles decides for all. */
-static bool falls_back_to_time(const struct flame *flame)
-{
-	return !flame->chosen && flame->bpf->bss->drops.uncounted;
+	free(lines.all);
 }
 
 static void report_weight(const struct flame *flame)
 {
-	const struct flame_drops *drops = &flame->bpf->bss->drops;
-	const char *name = npu_counter_name(flame->counter);
+	const struct costs *costs = &flame->costs;
+	const char *name = npu_counter_name(costs->counter);
 	bool by_time = falls_back_to_time(flame);
-	__u64 dropped = by_time ? drops->time_ns : drops->cost;
+	uint64_t dropped = by_time ? costs->dropped_ns : costs->dropped;
 
-	if (!flame->bpf->bss->nr_finished)
+	if (!costs->requests)
 		cli_warn("no request was both submitted and finished while tracing");
 	if (by_time)
-		cli_warn("the weight is busy_ns, since the device of %llu requests has no %s",
-			 drops->uncounted, name);
-	else if (drops->uncounted)
-		cli_warn("left out %llu requests, since their device has no %s", drops->uncounted,
-			 name);
+		cli_warn("the weight is busy_ns, since the device of %" PRIu64
+			 " requests has no %s",
+			 costs->uncounted, name);
+	else if (costs->uncounted)
+		cli_warn("left out %" PRIu64 " requests, since their device has no %s",
+			 costs->uncounted, name);
 	if (dropped)
-		cli_warn("dropped %llu %s for lack of room: raise --entries", dropped,
+		cli_warn("dropped %" PRIu64 " %s for lack of room: raise --entries", dropped,
 			 by_time ? "busy_ns" : name);
 }
 
 static void report_drops(const struct flame *flame, __u64 missed)
 {
-	const struct flame_drops *drops = &flame->bpf->bss->drops;
-	int fd = bpf_map__fd(flame->bpf->maps.requests);
-	unsigned int unfinished = 0;
-	__u64 id;
+	__u64 unfinished = flame->bpf->bss->overwritten_requests;
+	struct drm_npu_reader_status status = {};
 
-	while (!bpf_map_get_next_key(fd, unfinished ? &id : NULL, &id))
-		unfinished++;
+	for (uint32_t i = 0; i < NR_SUBMISSIONS; i++)
+		unfinished += !!flame->submissions[i].id;
+	npu_log_status(flame->log, &status);
 	if (unfinished)
-		cli_warn("left out %u requests that had not finished%s", unfinished,
-			 missed ? ", or whose end was dropped" : "");
-	if (drops->requests)
-		cli_warn("dropped %llu requests: over %d were in flight; use --pid or --cgroup",
-			 drops->requests, MAX_IN_FLIGHT);
+		cli_warn("left out %llu requests that had not finished%s", unfinished,
+			 status.lost_requests ? ", or that the log lost; raise log_size_kib" : "");
 	if (missed)
 		cli_warn("dropped %llu events that interrupted another BPF program", missed);
-	if (drops->stacks)
+	if (flame->bpf->bss->incomplete_stacks)
 		cli_warn("dropped the stacks of %llu requests, or their outer frames",
-			 drops->stacks);
+			 flame->bpf->bss->incomplete_stacks);
 }
 
-/* Detaching a program waits for an RCU grace period, in which a request that is retiring ends. */
-static uint64_t stop(struct flame *flame)
+/* The log's filter is the programs' own, so that nobody else's requests cost anything. */
+static void open_log(struct flame *flame)
 {
+	const struct filter *filter = &flame->bpf->rodata->filter;
+	const char *cgroup = flame->session.cgroup;
+	NPU_OPTS(npu_log_opts, opts, .flags = DRM_NPU_LOG_MODELS | DRM_NPU_LOG_NONBLOCK,
+		 .pid = filter->pid ?: filter->ancestor, .latency_ms = LATENCY_MS);
+
+	if (filter->ancestor)
+		opts.flags |= DRM_NPU_LOG_DESCENDANTS;
+	if (costs_have_layers(&flame->costs))
+		opts.flags |= DRM_NPU_LOG_TASKS;
+	if ((cgroup && npu_cgroup_id(cgroup, &opts.cgroup_id)) ||
+	    npu_log_open(NULL, &opts, &flame->log))
+		exit(cli_lib_error());
+
+	flame->submissions = mmap(NULL, NR_SUBMISSIONS * sizeof(*flame->submissions),
+				  PROT_READ | PROT_WRITE, MAP_SHARED,
+				  bpf_map__fd(flame->bpf->maps.submissions), 0);
+	if (flame->submissions == MAP_FAILED)
+		exit(cli_error("cannot map the table of requests: %m"));
+}
+
+static void trace(struct flame *flame)
+{
+	session_begin(&flame->session, on_file, flame);
+	pace_start(&flame->pace, npu_log_fd(flame->log));
+	session_follow(&flame->session, npu_log_fd(flame->log), read_log, flame);
+
 	flame->bpf->bss->stopped = true;
-	bpf_link__destroy(flame->bpf->links.on_submit);
-	flame->bpf->links.on_submit = NULL;
-	return session_detach(&flame->session);
+	if (npu_log_stop(flame->log))
+		exit(cli_lib_error());
+	while (read_log(flame))
+		;
+	pace_stop(&flame->pace);
 }
 
 int main(int argc, char **argv)
 {
 	const struct argp_child children[] = { { &session_argp }, {} };
 	const struct argp argp = { options, parse_option, "[SECONDS] [-- CMD...]", doc, children };
-	struct flame flame = { .counter = NPU_COUNTER_BUSY_CYCLES, .entries = DEFAULT_ENTRIES };
+	struct flame flame = { .costs = { NPU_COUNTER_BUSY_CYCLES, DEFAULT_ENTRIES } };
 	uint64_t missed;
 
 	session_parse(&argp, argc, argv, &flame);
 	flame.bpf = cli_nonnull(npuflame_bpf__open());
-	flame.bpf->rodata->counter = flame.counter;
-	flame.bpf->rodata->keep_times = !flame.chosen;
-	bpf_map__set_max_entries(flame.bpf->maps.stacks, flame.entries);
-	bpf_map__set_max_entries(flame.bpf->maps.costs, flame.entries);
-	bpf_map__set_max_entries(flame.bpf->maps.times, flame.entries);
-	/* The driver keeps task records for as long as anything listens for layers. */
-	bpf_program__set_autoload(flame.bpf->progs.on_layer, flame.counter < NPU_NR_TASK_COUNTERS);
+	bpf_map__set_max_entries(flame.bpf->maps.stacks, flame.costs.room);
 
-	session_start(&flame.session, flame.bpf->skeleton, &flame.bpf->rodata->filter);
-	session_trace(&flame.session, on_file, &flame.symbols);
-	missed = stop(&flame);
-	print_stacks(&flame,
-		     falls_back_to_time(&flame) ? flame.bpf->maps.times : flame.bpf->maps.costs);
+	/* The log comes before the programs, so that it has every request that they see. */
+	session_load(&flame.session, flame.bpf->skeleton, &flame.bpf->rodata->filter);
+	open_log(&flame);
+	trace(&flame);
+	missed = session_detach(&flame.session);
+	print_stacks(&flame);
 	report_weight(&flame);
 	report_drops(&flame, missed);
 
+	npu_log_close(flame.log);
+	costs_free(&flame.costs);
 	symbols_free(&flame.symbols);
 	npuflame_bpf__destroy(flame.bpf);
 	return session_finish(&flame.session);

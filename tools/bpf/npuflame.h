@@ -32,31 +32,12 @@ struct file_event {
 	char names[FILE_PATH_SIZE + FILE_NAME_SIZE];
 };
 
-/* Layer IDs for a cost that is no layer's. The first is the tracepoint's own. */
-#define LAYER_UNKNOWN (-1) /* the model does not say which layer it is for */
-#define LAYER_NONE    (-2) /* it is only known for a request as a whole */
+/* A request has the slot of its ID, until the tool has read its record and set @id to 0. */
+#define NR_SUBMISSIONS (1U << 20)
 
-/* Only a request without a model goes by its device: @device is -1 for any other. */
-struct cost_key {
+struct submission {
+	__u64 id;
 	__u64 stack;
-	__u64 model_hash;
-	__s32 layer_id;
-	__s32 device;
-	char comm[COMM_SIZE];
-	char model[MODEL_SIZE];
-};
-
-struct cost {
-	__u64 value;
-	char label[LABEL_SIZE];
-};
-
-struct flame_drops {
-	__u64 requests;	 /* too many were in flight */
-	__u64 cost;	 /* the table of costs was full */
-	__u64 time_ns;	 /* the table of times was full */
-	__u64 uncounted; /* requests whose device lacks the counter */
-	__u64 stacks;	 /* requests whose stack is missing, or a part of it */
 };
 
 #endif /* NPUFLAME_H */

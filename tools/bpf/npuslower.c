@@ -348,12 +348,13 @@ int main(int argc, char **argv)
 
 	if (slower.layout != &layouts[FORMAT_TEXT])
 		cli_note_cgroups();
-	session_start(&slower.session, bpf->skeleton, &bpf->rodata->filter);
+	session_load(&slower.session, bpf->skeleton, &bpf->rodata->filter);
 	now = npu_now_ns();
 	for (int i = 0; i < NPU_MAX_DEVICES; i++)
 		slower.devices[i].since_ns = now;
 	fputs(slower.layout->heading, slower.session.output.file);
-	session_trace(&slower.session, on_event, &slower);
+	session_begin(&slower.session, on_event, &slower);
+	session_follow(&slower.session, -1, NULL, NULL);
 	missed = session_detach(&slower.session);
 	report_drops(&slower, &bpf->bss->drops, missed);
 

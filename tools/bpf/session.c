@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -10,6 +11,7 @@
 #include <npu/cgroup.h>
 #include <npu/runtime.h>
 
+#include "pace.h"
 #include "session.h"
 
 /* Programs may leave events in the ring without a wake-up. */
@@ -130,11 +132,9 @@ static void load_programs(struct session *session)
 		close(cgroup);
 }
 
-void session_start(struct session *session, struct bpf_object_skeleton *skeleton,
-		   struct filter *filter)
+void session_load(struct session *session, struct bpf_object_skeleton *skeleton,
+		  struct filter *filter)
 {
-	int err;
-
 	session->supervisor = (struct supervisor)SUPERVISOR_INIT;
 	session->skeleton = skeleton;
 	set_filter(session, filter);
@@ -142,12 +142,6 @@ void session_start(struct session *session, struct bpf_object_skeleton *skeleton
 	if (output_open(&session->output, session->output_path, 0) ||
 	    supervisor_take_signals(&session->supervisor))
 		exit(EXIT_FAILURE);
-
-	err = bpf_object__attach_skeleton(skeleton);
-	if (err)
-		exit(cli_error(
-			"cannot attach to the tracepoints: %s; is tracefs at /sys/kernel/tracing, and is the module as new as this tool?",
-			strerror(-err)));
 }
 
 static uint64_t count_misses(const struct session *session)
@@ -171,11 +165,19 @@ static void flush_results(struct session *session)
 		session->status = output_commit(&session->output);
 }
 
-/* On stdout, a heading must come before the command's lines. A file must wait until it has started. */
-static void begin(struct session *session)
+void session_begin(struct session *session, ring_buffer_sample_fn handler, void *context)
 {
 	bool keep_stdout = session->output_path && cli_is_stdout(session->output_path);
+	int err = bpf_object__attach_skeleton(session->skeleton);
 
+	if (err)
+		exit(cli_error(
+			"cannot attach to the tracepoints: %s; is tracefs at /sys/kernel/tracing, and is the module as new as this tool?",
+			strerror(-err)));
+	session->ring =
+		cli_nonnull(ring_buffer__new(map_fd(session, "events"), handler, context, NULL));
+
+	/* On stdout, a heading must come before the command's lines. A file waits for its start. */
 	if (session->output.file == stdout)
 		flush_results(session);
 	if (session->command && supervisor_run(&session->supervisor, session->command, keep_stdout))
@@ -185,20 +187,21 @@ static void begin(struct session *session)
 		fprintf(stderr, "%s: tracing; Ctrl-C ends\n", program_invocation_short_name);
 }
 
-void session_trace(struct session *session, ring_buffer_sample_fn handler, void *context)
+void session_follow(struct session *session, int fd, bool (*read)(void *context), void *context)
 {
-	struct ring_buffer *ring =
-		cli_nonnull(ring_buffer__new(map_fd(session, "events"), handler, context, NULL));
+	int news = ring_buffer__epoll_fd(session->ring);
 	uint64_t now = npu_now_ns();
 	uint64_t end = session->duration_ns ? now + session->duration_ns : UINT64_MAX;
+	bool more = false;
 
-	session->ring = ring;
-	begin(session);
+	if (read && epoll_ctl(news, EPOLL_CTL_ADD, fd, &(struct epoll_event){ EPOLLIN }))
+		exit(cli_error("cannot wait for the profile log: %m"));
 	while (now < end && !session->supervisor.done && !session->status) {
-		supervisor_wait(&session->supervisor, ring_buffer__epoll_fd(ring),
-				MIN(now + POLL_NS, end));
-		if (ring_buffer__consume(ring))
+		supervisor_wait(&session->supervisor, more ? -1 : news,
+				MIN(now + (more ? PACE_PAUSE_NS : POLL_NS), end));
+		if (ring_buffer__consume(session->ring))
 			flush_results(session);
+		more = read && read(context);
 		now = npu_now_ns();
 	}
 }

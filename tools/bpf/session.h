@@ -46,12 +46,18 @@ extern const struct argp session_argp;
 
 void session_parse(const struct argp *argp, int argc, char **argv, void *input);
 
-/* Load and attach the programs. @filter is theirs, and they have a ring buffer called "events". */
-void session_start(struct session *session, struct bpf_object_skeleton *skeleton,
-		   struct filter *filter);
+/* @filter is the programs', and they have a ring buffer called "events". */
+void session_load(struct session *session, struct bpf_object_skeleton *skeleton,
+		  struct filter *filter);
 
-/* Run the command, if any, and pass events to @handler until it is time to end. */
-void session_trace(struct session *session, ring_buffer_sample_fn handler, void *context);
+/* Attach the programs, whose events will go to @handler, and start the command, if any. */
+void session_begin(struct session *session, ring_buffer_sample_fn handler, void *context);
+
+/*
+ * Pass on events until it is time to end. @read, unless NULL, gets a turn whenever @fd is readable,
+ * and says whether it wants another.
+ */
+void session_follow(struct session *session, int fd, bool (*read)(void *context), void *context);
 
 /*
  * Detach, and pass on the last events. Returns how many tracepoints the programs missed: the kernel

@@ -9,7 +9,8 @@
 #include "capture_encoder.h"
 #include "util.h"
 
-#define CHUNK_EVENT_BYTES (128u << 10)
+/* Compressing more at once keeps a recorder on a submitter's CPU for milliseconds. */
+#define CHUNK_EVENT_BYTES (16u << 10)
 #define CHUNK_BYTES	  (1u << 20)
 
 /* These bound what damage takes with it, and what writer and reader hold in memory. */

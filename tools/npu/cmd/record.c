@@ -2,11 +2,9 @@
 /* npu record: stream the profile log into a capture file. */
 #include <errno.h>
 #include <inttypes.h>
-#include <sched.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <npu/capture.h>
@@ -16,6 +14,7 @@
 
 #include "cli.h"
 #include "device_choice.h"
+#include "pace.h"
 #include "progress.h"
 #include "supervisor.h"
 #include "text.h"
@@ -28,17 +27,6 @@
 
 /* How finely a capture tells when other processes had the devices. */
 #define TOTALS_NS 100000000ULL
-
-/*
- * After this many records, signals and the clock get a turn, and so does a submitter that the
- * scheduler has left waiting behind us until its next tick.
- */
-#define RECORDS_PER_TURN 256
-#define PAUSE_NS	 10000
-
-/* The longest slice that the scheduler grants, and a third of a submitter's weight. */
-#define TIME_SLICE_NS 100000000
-#define NICENESS      5
 
 enum {
 	KEY_CGROUP = CLI_KEY_FIRST,
@@ -77,6 +65,7 @@ struct recorder {
 	bool described
 		[NPU_MAX_DEVICES]; /* by index: the capture has the device, or cannot get it */
 	bool without_totals;	   /* the module does not give them */
+	struct pace pace;
 	struct progress progress;
 	struct supervisor supervisor;
 };
@@ -304,32 +293,6 @@ static int open_log(struct recorder *recorder)
 	return npu_log_open(NULL, &recorder->filter, &recorder->log) ?: write_totals(recorder);
 }
 
-/*
- * Let a submitter that wakes up take the CPU from us at once, so that we work while it waits for the
- * device. It does so if it has the shorter time slice and is not past its share. SCHED_IDLE would
- * do the same, but starve us on a busy machine.
- */
-static void give_way(void)
-{
-	/* The kernel's struct sched_attr. glibc has neither it nor the calls before 2.41. */
-	struct {
-		uint32_t size, sched_policy;
-		uint64_t sched_flags;
-		int32_t sched_nice;
-		uint32_t sched_priority;
-		uint64_t sched_runtime, sched_deadline, sched_period;
-	} attr;
-
-	if (syscall(SYS_sched_getattr, 0, &attr, sizeof(attr), 0) ||
-	    attr.sched_policy != SCHED_OTHER)
-		return;
-	attr.sched_policy = SCHED_BATCH;
-	/* Whoever gave us a priority meant it. */
-	attr.sched_nice = attr.sched_nice ? attr.sched_nice : NICENESS;
-	attr.sched_runtime = TIME_SLICE_NS;
-	syscall(SYS_sched_setattr, 0, &attr, 0);
-}
-
 static int copy_record(struct recorder *recorder, const struct drm_npu_record *record)
 {
 	uint32_t device;
@@ -352,12 +315,14 @@ static int copy_record(struct recorder *recorder, const struct drm_npu_record *r
 /* Returns 1 if more records may be waiting, 0 if not, or a negative errno. */
 static int copy_records(struct recorder *recorder)
 {
-	for (int i = 0; i < RECORDS_PER_TURN; i++) {
+	for (int i = 0; i < PACE_RECORDS; i++) {
 		const struct drm_npu_record *record;
 		int err = npu_log_next(recorder->log, &record);
 
-		if (err <= 0)
+		if (err <= 0) {
+			pace_caught_up(&recorder->pace);
 			return err == -EAGAIN ? 0 : err;
+		}
 		err = copy_record(recorder, record);
 		if (err)
 			return err;
@@ -386,7 +351,7 @@ static int stream(struct recorder *recorder)
 
 	for (;;) {
 		supervisor_wait(&recorder->supervisor, more ? -1 : npu_log_fd(recorder->log),
-				more ? npu_now_ns() + PAUSE_NS : MIN(end_ns, totals_ns));
+				more ? npu_now_ns() + PACE_PAUSE_NS : MIN(end_ns, totals_ns));
 		now = npu_now_ns();
 		if (recorder->supervisor.done || now >= end_ns)
 			break;
@@ -423,8 +388,9 @@ static void print_summary(struct recorder *recorder)
 	if (info->lost_requests || info->lost_annotations)
 		cli_warn("%" PRIu64 " requests and %" PRIu64
 			 " annotations were lost; try --level request, "
-			 "or a larger /sys/module/npu/parameters/log_size_kib",
-			 info->lost_requests, info->lost_annotations);
+			 "or a larger /sys/module/npu/parameters/log_size_kib%s",
+			 info->lost_requests, info->lost_annotations,
+			 recorder->pace.may_hurry ? "" : "; on busy CPUs, CAP_SYS_NICE helps most");
 }
 
 static int record(struct recorder *recorder)
@@ -443,8 +409,11 @@ static int record(struct recorder *recorder)
 		text_print(stderr, recorder->description);
 		fputs("; Ctrl-C stops\n", stderr);
 	}
-	if (recorder->log && !err)
+	if (recorder->log && !err) {
+		pace_start(&recorder->pace, npu_log_fd(recorder->log));
 		err = stream(recorder);
+		pace_stop(&recorder->pace);
+	}
 	progress_clear(&recorder->progress);
 	if (err || npu_capture_finish(recorder->writer, 0) || npu_output_commit(recorder->output))
 		return cli_error("%s\nrecording has stopped; what was written before can be read",
@@ -471,7 +440,6 @@ static int run(struct recorder *recorder)
 	    supervisor_run(&recorder->supervisor, options->command, cli_is_stdout(options->path)))
 		return EXIT_FAILURE;
 
-	give_way();
 	status = npu_output_commit(recorder->output) ? cli_lib_error() : record(recorder);
 	npu_log_close(recorder->log);
 	recorder->log = NULL;
@@ -503,7 +471,7 @@ static const struct argp argp = {
 	parse_option,
 	"-o FILE [-- COMMAND...]",
 	"Record the requests and annotations of all devices in one file.\v"
-	"Recording ends with COMMAND, after --duration, or at Ctrl-C. It never slows a submitter: "
+	"Recording ends with COMMAND, after --duration, or at Ctrl-C. No submitter waits for it: "
 	"what the recorder misses, it counts. Other users' processes need CAP_PERFMON.\n\n"
 	"Examples:\n"
 	"  npu record -o run.cap -- npu run model.tflite --repeat 100\n"
