@@ -61,7 +61,16 @@ LIB_DIRS := $(wildcard $(LIB_DIRS))
 LIB_SOURCES := $(wildcard $(LIB_DIRS:=/*.c))
 LIBNPU := $(O)/lib/libnpu.so
 
-libnpu: $(LIBNPU)
+HEADERS := $(wildcard tools/lib/include/npu/*.h uapi/*.h)
+
+libnpu: $(LIBNPU) $(O)/lib/pkgconfig/libnpu.pc
+
+# For programs that are built against the checkout: $(O) is laid out as an installed library is.
+$(O)/lib/pkgconfig/libnpu.pc: tools/package/libnpu.pc.in tools/flags.mk tools/lib/include/npu uapi
+	$(call show,GEN)
+	$(Q)rm -rf $(O)/include && mkdir -p $(O)/include/npu && ln -sr $(HEADERS) $(O)/include/npu
+	$(Q)sed -e 's|@PREFIX@|$${pcfiledir}/../..|; s|@LIBDIR@|$${prefix}/lib|' \
+		-e 's|@VERSION@|$(VERSION)|; s|-lnpu|-Wl,-rpath,$${libdir} &|' $< >$@
 
 $(LIBNPU).$(VERSION): $(call objects,release,$(LIB_SOURCES)) tools/lib/libnpu.map $(LIB_DIRS)
 	$(call link,-shared -Wl$(comma)-soname=libnpu.so.$(SOVERSION) -z defs -z nodelete \
@@ -86,7 +95,7 @@ $(O)/bin/npu: $(call objects,release,$(NPU_SOURCES)) $(LIBNPU) $(NPU_DIRS)
 
 BPF_NAMES := $(patsubst tools/bpf/%.bpf.c,%,$(wildcard tools/bpf/*.bpf.c))
 BPF_SHARED := $(filter-out %.bpf.c $(BPF_NAMES:%=tools/bpf/%.c),$(wildcard tools/bpf/*.c)) \
-	$(wildcard tools/common/*.c)
+	$(wildcard tools/common/*.c) tools/lib/util/index.c
 BPF_PROGRAMS := $(BPF_NAMES:%=$(O)/bin/%)
 BPF_SKELETONS := $(BPF_NAMES:%=$(O)/bpf/%.skel.h)
 BPF_FLAGS := -target bpf -mcpu=v3 -Wall -Iuapi -isystem $(VMLINUX_INCLUDE) \

@@ -61,6 +61,16 @@ tap_is_counted() {
 	counts "0 1 0" ". '$TOP/selftests/lib/tap.sh'; t() { false; true; }; tap_test t t; tap_done"
 }
 
+a_program_builds_against_the_checkout() {
+	local flags
+
+	read -ra flags < <(PKG_CONFIG_PATH=$TOP/build/lib/pkgconfig pkg-config --cflags --libs libnpu)
+	cc -Wall -Werror "$TOP/tools/package/examples/summarise.c" "${flags[@]}" -o summarise
+	cc -Wall -Werror -fsyntax-only "${flags[@]}" -xc - <<<'#include <npu/npu_isa.h>'
+	expect_status 0 env -u LD_LIBRARY_PATH ./summarise "$TOP/selftests/formats/capture-1.0.cap"
+}
+
+tap_test "a program builds against the checkout with pkg-config" a_program_builds_against_the_checkout
 tap_test "wrong usage is refused" wrong_usage_is_refused
 tap_test "streams, status and shares pass through" streams_status_and_shares_pass_through
 tap_test "a kernel warning fails the run" kernel_warning_fails_the_run
