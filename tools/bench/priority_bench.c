@@ -47,7 +47,6 @@ static void client_open(struct client *client, const char *path, enum npu_priori
 
 static void client_close(struct client *client)
 {
-	check(npu_device_cancel(client->device));
 	for (int i = 0; i < DEPTH; i++)
 		npu_request_destroy(client->requests[i]);
 	npu_program_unload(client->program);
@@ -74,15 +73,19 @@ static double bound_us(const struct npu_model *model)
 	return (double)cycles / model->target.clock_mhz;
 }
 
-static void top_up(struct client *stream)
+/* The stream is filled anew each time: one emulated CPU cannot keep up with a small model. */
+static double wait_us(struct client *urgent, struct client *stream, uint64_t delay_ns)
 {
-	struct npu_request *done[DEPTH];
-	int count = npu_device_collect(stream->device, done, DEPTH, 0);
+	const struct drm_npu_result *result;
 
-	if (count == DEPTH)
+	check(npu_request_submit_batch(stream->requests, DEPTH));
+	raw_sleep(delay_ns);
+	result = run_one(urgent);
+	for (int i = 0; i < DEPTH; i++)
+		check(npu_request_wait(stream->requests[i], NPU_FOREVER));
+	if (npu_request_result(stream->requests[DEPTH - 1])->end_ns < result->end_ns)
 		errx(1, "the stream ran dry");
-	if (count > 0)
-		check(npu_request_submit_batch(done, count));
+	return (double)RAW_COUNTER(*result, QUEUE_NS) / RAW_US;
 }
 
 static void measure(struct client *urgent, const char *path)
@@ -98,16 +101,12 @@ static void measure(struct client *urgent, const char *path)
 		 npu_model_name(stream.model));
 	bound = bound_us(stream.model);
 	period_ns = RAW_COUNTER(*run_one(&stream), BUSY_NS);
-	check(npu_request_submit_batch(stream.requests, DEPTH));
 
-	for (int i = 0; i < NR_SAMPLES; i++) {
-		/* Arrive anywhere in one of the stream's requests. */
-		raw_sleep(period_ns + nrand48(seed) % period_ns);
-		waits[i] = (double)RAW_COUNTER(*run_one(urgent), QUEUE_NS) / RAW_US;
-		top_up(&stream);
-	}
+	/* Arrive anywhere in one of the stream's requests. */
+	for (int i = 0; i < NR_SAMPLES; i++)
+		waits[i] = wait_us(urgent, &stream, period_ns + nrand48(seed) % period_ns);
 
-	/* Only now, since output may block for longer than the stream lasts. */
+	/* Only now, since output keeps the CPU busy for a while. */
 	for (int i = 0; i < NR_SAMPLES; i++) {
 		bench_sample(waits[i], "us", NULL, "%s: wait", name);
 		worst = MAX(worst, waits[i]);
