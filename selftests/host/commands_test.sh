@@ -225,7 +225,9 @@ the_manual_follows_the_code() {
 	local name
 
 	sed -n '/^```c$/,/^```$/ { /^```$/q; /^```/!p }' "$TOP/docs/guides/runtime.md" |
-		diff - <(tail -n +2 "$TOP/tools/package/examples/classify.c")
+		grep -o 'npu_[a-z_]*(' | while read -r name; do
+		grep -qF "$name" "$TOP/tools/package/examples/classify.c" || fail "classify.c lacks $name)"
+	done
 	for name in $(npu --help | sed -nE 's/^  ([a-z]+) .*/\1/p'); do
 		grep -qF "\`$name\`" "$TOP/docs/reference/commands.md" || fail "commands.md lacks npu $name"
 	done

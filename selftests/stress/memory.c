@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Whether the guest kernel's memory, and QEMU's, stay flat from round to round. */
+/*
+ * Whether the guest kernel's memory, and QEMU's, stay flat between the first rounds and the last.
+ * Caches are emptied first, and guest RAM and translated code are left out.
+ */
 #include <err.h>
 #include <glob.h>
 #include <limits.h>
