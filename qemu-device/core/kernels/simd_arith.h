@@ -57,15 +57,15 @@ SIMD_INLINE void vec_store_sized(uint8_t *to, vec v, size_t bytes, size_t count)
 		memcpy(to, &words, count * bytes);
 }
 
-/* @x plus a zero point, clamped to bounds of 16 bits, where the sum does not wrap. */
-SIMD_INLINE vec vec_offset(vec x, int32_t zero, int32_t min, int32_t max)
-{
-	return vec_min(vec_max(x, vec_splat(min - zero)), vec_splat(max - zero)) + zero;
-}
-
 SIMD_INLINE vec vec_clamp(vec x, vec lo, vec hi)
 {
 	return vec_min(vec_max(x, lo), hi);
+}
+
+/* @x plus a zero point, clamped to bounds of 16 bits, where the sum does not wrap. */
+SIMD_INLINE vec vec_offset(vec x, int32_t zero, int32_t min, int32_t max)
+{
+	return vec_clamp(x, vec_splat(min - zero), vec_splat(max - zero)) + zero;
 }
 
 /* As npu_scale_signed() takes them. */
