@@ -164,11 +164,13 @@ void npu_annotate_exit(void)
 	npu_switches_prune(S64_MAX);
 }
 
-static bool npu_switch_admit(struct npu_switch *sw, unsigned int count, s64 now)
+static bool npu_switch_admit(struct npu_switch *sw, unsigned int count)
 {
-	s64 old = atomic64_read(&sw->paid_until), new;
+	s64 old = atomic64_read(&sw->paid_until), now, new;
 
 	do {
+		/* Read after @old, which others push far past any earlier time. */
+		now = ktime_get_ns();
 		new = max(old, now) + count * NPU_ANNOTATION_NS;
 		if (new - now > DRM_NPU_ANNOTATION_BURST * NPU_ANNOTATION_NS)
 			return false;
@@ -232,14 +234,12 @@ static void npu_annotations_trace(const struct npu_log_annotations *all)
 	}
 }
 
-static int npu_annotations_publish(struct npu_switch *sw, struct npu_log_annotations *all, u64 now)
+static int npu_annotations_publish(struct npu_switch *sw, struct npu_log_annotations *all)
 {
 	if (!READ_ONCE(sw->page->on))
 		return 0;
 
-	/* If the writer has been preempted since @now, others have paid until much later. */
-	if (!npu_switch_admit(sw, all->count, now) &&
-	    !npu_switch_admit(sw, all->count, ktime_get_ns())) {
+	if (!npu_switch_admit(sw, all->count)) {
 		npu_log_lose_annotations(all->entry.owner, all->count);
 		return -EAGAIN;
 	}
@@ -289,7 +289,7 @@ static ssize_t npu_annotator_write(struct file *file, const char __user *from, s
 				   struct_size(all, data, size), owner);
 		all->size = size;
 		ret = npu_annotations_fill(all, from, now) ?:
-		      npu_annotations_publish(annotator->sw, all, now);
+		      npu_annotations_publish(annotator->sw, all);
 		npu_log_entry_put(&all->entry);
 	} else {
 		npu_log_lose_annotations(owner, npu_annotations_count_user(from, size));
