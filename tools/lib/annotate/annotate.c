@@ -202,26 +202,26 @@ static void report_range(struct thread *thread, uint32_t level, bool ends, bool 
 }
 
 /* A recorder has come, or has lost annotations: tell it where this thread stands. */
-static slow_path void sync_thread(struct thread *thread)
+static slow_path bool sync_thread(struct thread *thread)
 {
+	if (!npu_switch_on())
+		return false;
 	thread->generation = npu_switch_generation();
 	thread->synced = true;
 	if (atomic_exchange(&step_missed, false))
 		step_epoch++;
 	for (uint32_t i = 0; i < thread->depth; i++)
 		report_range(thread, i, false, false);
+	return true;
 }
 
 /* The calling thread, or NULL if nobody records after all. */
-static struct thread *recorded_thread(void)
+static __always_inline struct thread *recorded_thread(void)
 {
 	struct thread *thread = &this_thread;
+	bool synced = thread->synced && thread->generation == npu_switch_generation();
 
-	if (!npu_switch_on())
-		return NULL;
-	if (!thread->synced || thread->generation != npu_switch_generation())
-		sync_thread(thread);
-	return thread;
+	return (synced ? npu_switch_maybe_on() : sync_thread(thread)) ? thread : NULL;
 }
 
 bool npu_annotations_enabled(void)
