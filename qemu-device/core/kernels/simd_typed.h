@@ -235,43 +235,6 @@ SIMD_FN void typed_finish(const struct npu_task *task, const struct dots *d, siz
 					 first, count, d->sums[p]);
 }
 
-SIMD_FN bool simd_typed_conv(const struct npu_task *task, uint8_t *sram,
-			     struct npu_workspace *workspace)
-{
-	const struct npu_window *w = &task->window;
-	const size_t depth = (size_t)w->kernel_h * w->kernel_w * w->in_c;
-	const size_t total = (size_t)w->out_h * w->out_w;
-	size_t most_input = w->typed.in_bytes == 1 ? 128 + abs(w->typed.in_zero) : 32768;
-	size_t most_weight = 128 * w->typed.weight_bytes + abs(w->weight_zero), limit;
-	struct dots d;
-
-	if (depth > NPU_SIMD_MAX_DEPTH || most_input > 32767 + (w->typed.in_bytes > 1) ||
-	    (w->typed.in_bytes > 1 && w->typed.in_zero))
-		return false;
-	d.w = w;
-	d.sram = sram;
-	d.length = (depth + ROW_LANES - 1) / ROW_LANES * ROW_LANES;
-	d.stretch = INT32_MAX / (most_input * most_weight) / ROW_LANES * ROW_LANES;
-	d.patches = (int16_t *)workspace->conv.patches;
-	d.weights = (int16_t *)workspace->conv.panel;
-	limit = npu_min(NPU_SIMD_PATCH_BYTES / (2 * d.length), BLOCK_PIXELS);
-
-	for (size_t at = 0; at < total; at += limit) {
-		size_t pixels = npu_min(total - at, limit);
-
-		for (size_t p = 0; p < pixels; p++)
-			typed_patch(&d, d.patches + p * d.length, (at + p) / w->out_w,
-				    (at + p) % w->out_w);
-		for (size_t first = 0; first < w->out_c; first += BLOCK_CHANNELS) {
-			size_t count = npu_min(w->out_c - first, BLOCK_CHANNELS);
-
-			typed_block(&d, pixels, first, count);
-			typed_finish(task, &d, at, pixels, first, count);
-		}
-	}
-	return true;
-}
-
 /* The sums of @count channels from @first on, for output pixel (@y, @x). */
 SIMD_FN void typed_depthwise_pixel(const struct dots *d, int64_t *sums, uint32_t y, uint32_t x,
 				   size_t first, size_t count)
@@ -301,10 +264,58 @@ SIMD_FN void typed_depthwise_pixel(const struct dots *d, int64_t *sums, uint32_t
 	}
 }
 
+/* The whole task, in blocks of at most @limit pixels. */
+SIMD_INLINE void typed_blocks(const struct npu_task *task, struct dots *d, size_t limit,
+			      bool depthwise)
+{
+	const struct npu_window *w = d->w;
+	const size_t total = (size_t)w->out_h * w->out_w;
+
+	for (size_t at = 0; at < total; at += limit) {
+		size_t pixels = npu_min(total - at, limit);
+
+		for (size_t p = 0; !depthwise && p < pixels; p++)
+			typed_patch(d, d->patches + p * d->length, (at + p) / w->out_w,
+				    (at + p) % w->out_w);
+		for (size_t first = 0; first < w->out_c; first += BLOCK_CHANNELS) {
+			size_t count = npu_min(w->out_c - first, BLOCK_CHANNELS);
+
+			if (depthwise)
+				for (size_t p = 0; p < pixels; p++)
+					typed_depthwise_pixel(d, d->sums[p], (at + p) / w->out_w,
+							      (at + p) % w->out_w, first, count);
+			else
+				typed_block(d, pixels, first, count);
+			typed_finish(task, d, at, pixels, first, count);
+		}
+	}
+}
+
+SIMD_FN bool simd_typed_conv(const struct npu_task *task, uint8_t *sram,
+			     struct npu_workspace *workspace)
+{
+	const struct npu_window *w = &task->window;
+	const size_t depth = (size_t)w->kernel_h * w->kernel_w * w->in_c;
+	size_t most_input = w->typed.in_bytes == 1 ? 128 + abs(w->typed.in_zero) : 32768;
+	size_t most_weight = 128 * w->typed.weight_bytes + abs(w->weight_zero);
+	struct dots d;
+
+	if (depth > NPU_SIMD_MAX_DEPTH || most_input > 32767 + (w->typed.in_bytes > 1) ||
+	    (w->typed.in_bytes > 1 && w->typed.in_zero))
+		return false;
+	d.w = w;
+	d.sram = sram;
+	d.length = (depth + ROW_LANES - 1) / ROW_LANES * ROW_LANES;
+	d.stretch = INT32_MAX / (most_input * most_weight) / ROW_LANES * ROW_LANES;
+	d.patches = (int16_t *)workspace->conv.patches;
+	d.weights = (int16_t *)workspace->conv.panel;
+	typed_blocks(task, &d, npu_min(NPU_SIMD_PATCH_BYTES / (2 * d.length), BLOCK_PIXELS), false);
+	return true;
+}
+
 SIMD_FN bool simd_typed_depthwise(const struct npu_task *task, uint8_t *sram)
 {
 	const struct npu_window *w = &task->window;
-	const size_t total = (size_t)w->out_h * w->out_w;
 	struct dots d;
 
 	if (w->in_c != w->out_c || w->typed.weight_bytes != 1 || w->typed.weight_stride[3] != 1 ||
@@ -312,18 +323,7 @@ SIMD_FN bool simd_typed_depthwise(const struct npu_task *task, uint8_t *sram)
 		return false;
 	d.w = w;
 	d.sram = sram;
-	for (size_t at = 0; at < total; at += BLOCK_PIXELS) {
-		size_t pixels = npu_min(total - at, BLOCK_PIXELS);
-
-		for (size_t first = 0; first < w->out_c; first += BLOCK_CHANNELS) {
-			size_t count = npu_min(w->out_c - first, BLOCK_CHANNELS);
-
-			for (size_t p = 0; p < pixels; p++)
-				typed_depthwise_pixel(&d, d.sums[p], (at + p) / w->out_w,
-						      (at + p) % w->out_w, first, count);
-			typed_finish(task, &d, at, pixels, first, count);
-		}
-	}
+	typed_blocks(task, &d, BLOCK_PIXELS, true);
 	return true;
 }
 
