@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-// lab: --devices 3 --device-opt 1:sram-kib=16 --device-opt 2:sram-kib=64 --device-opt 2:mac-rows=16 --device-opt 2:mac-cols=16
+// lab: --only stable,debug --devices 3 --device-opt 1:sram-kib=16 --device-opt 2:sram-kib=64 --device-opt 2:mac-rows=16 --device-opt 2:mac-cols=16
 /* Whole models on three devices, against TensorFlow Lite's reference kernels. */
 #include "kselftest_harness.h"
 #include "loaded.h"

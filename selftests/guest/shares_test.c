@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* How tenants share a device, and what weights and caps do. Shares are read from fdinfo. */
 // The debug kernel is too slow to keep the device busy, and then there is nothing to share.
-// lab: --icount --devices 1 --only stable
-// lab: --icount --devices 1 --only latest
+// lab: --icount --devices 1 --only stable,latest
 #include <math.h>
 #include <signal.h>
 
