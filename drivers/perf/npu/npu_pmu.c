@@ -35,6 +35,7 @@
 
 DEFINE_RAW_SPINLOCK(npu_pmu_lock);
 DEFINE_PER_CPU(struct hlist_head, npu_pmu_active);
+atomic_t npu_pmu_samplers;
 
 /* Written under npu_pmu_lock. The totals are read without it, since an NMI may ask. */
 static struct {
@@ -177,6 +178,8 @@ static void npu_pmu_event_destroy(struct perf_event *event)
 		list_del(&sink->node);
 		hash_del(&sink->by_model);
 	}
+	if (sink->sampler && !sink->parent)
+		atomic_dec(&npu_pmu_samplers);
 	npu_pmu_sink_put(sink);
 }
 
@@ -231,6 +234,7 @@ static void npu_pmu_sink_init(struct npu_pmu_sink *sink, struct perf_event *even
 		refcount_inc(&sink->parent->ref);
 	} else if (is_sampling_event(event)) {
 		sink->sampler = task_tgid_nr(current) ?: 1;
+		atomic_inc(&npu_pmu_samplers);
 	} else if (!(event->attach_state & PERF_ATTACH_TASK) && !reader) {
 		guard(raw_spinlock_irqsave)(&npu_pmu_lock);
 		list_add(&sink->node, &npu_counts.on_cpus);
@@ -309,8 +313,8 @@ static bool npu_pmu_orphan_watches_current(const struct npu_pmu_sink *sink)
 }
 
 /* Take @sink if it matches and there is @room. Returns how many it would have taken. */
-static unsigned int npu_pmu_take_sink(struct npu_source_request *req, struct npu_pmu_sink *sink,
-				      unsigned int room)
+static __always_inline unsigned int npu_pmu_take_sink(struct npu_source_request *req,
+						      struct npu_pmu_sink *sink, unsigned int room)
 {
 	if (!npu_pmu_sink_matches(sink, &req->key) || (sink->counts_as_sampled && !sink->sampler))
 		return 0;

@@ -200,6 +200,9 @@ void npu_pmu_collect(struct npu_source_request *req)
 	struct perf_event *event;
 	unsigned int i;
 
+	if (!atomic_read(&npu_pmu_samplers))
+		return;
+
 	guard(irqsave)();
 	hlist_for_each_entry(event, this_cpu_ptr(&npu_pmu_active), hlist_entry) {
 		struct npu_pmu_sink *sink = event->pmu_private;

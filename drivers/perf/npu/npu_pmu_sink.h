@@ -56,6 +56,9 @@ extern raw_spinlock_t npu_pmu_lock;
 /* The task, cgroup and sampling events that are scheduled in. Used with interrupts off. */
 DECLARE_PER_CPU(struct hlist_head, npu_pmu_active);
 
+/* The open events that take samples, without their inherited copies. */
+extern atomic_t npu_pmu_samplers;
+
 static inline bool npu_pmu_sink_covers(const struct npu_pmu_sink *sink, unsigned int device,
 				       unsigned int priority)
 {
