@@ -42,6 +42,9 @@
 /* Entries to evict or skip before letting interrupts in. */
 #define NPU_LOG_BATCH		64
 
+/* Annotations leave one part in this many of the log free. */
+#define NPU_LOG_HEADROOM	256
+
 /* In the index, an ID that is reserved and has not been submitted. */
 #define NPU_LOG_RESERVED	xa_mk_value(0)
 
@@ -283,8 +286,7 @@ static void npu_log_charge(struct npu_user *user, s64 bytes)
 	}
 }
 
-/* Returns whether the log now holds too much. */
-static bool npu_log_link(struct npu_log_entry *entry)
+static void npu_log_link(struct npu_log_entry *entry)
 {
 	struct npu_meta *meta = npu_log_entry_meta(entry);
 	struct npu_user *user = entry->owner->user;
@@ -312,7 +314,6 @@ static bool npu_log_link(struct npu_log_entry *entry)
 		npu_log.appended_at_sweep = npu_log.appended;
 		queue_work(system_highpri_wq, &npu_log_sweep_work);
 	}
-	return npu_log.used > npu_log_size();
 }
 
 static void npu_log_note_loss(struct npu_log_entry *entry)
@@ -372,9 +373,9 @@ static bool npu_log_trim(u64 size)
 	return over;
 }
 
-static void npu_log_make_room(void)
+static void npu_log_make_room(u64 size)
 {
-	while (npu_log_trim(npu_log_size()))
+	while (npu_log_trim(size))
 		cpu_relax();
 }
 
@@ -440,10 +441,14 @@ void npu_log_cancel_request(struct npu_log_request *request, bool reserved)
 /* Takes over the caller's reference. */
 void npu_log_append_request(struct npu_log_request *request)
 {
-	scoped_guard(spinlock_irqsave, npu_log_lock)
-		if (!npu_log_link(&request->entry))
+	u64 size = npu_log_size();
+
+	scoped_guard(spinlock_irqsave, npu_log_lock) {
+		npu_log_link(&request->entry);
+		if (npu_log.used <= size)
 			return;
-	npu_log_make_room();
+	}
+	npu_log_make_room(size);
 }
 
 void npu_log_note_collected(u64 id, u64 time_ns)
@@ -479,14 +484,18 @@ struct npu_log_request *npu_log_find_request(const struct npu_viewer *viewer, u6
 /* Annotations that no reader wants do not push requests out. The caller keeps its reference. */
 void npu_log_append_annotations(struct npu_log_annotations *annotations)
 {
+	/* Writers annotate while the device works, so spare its interrupt the next eviction. */
+	u64 size = npu_log_size() - npu_log_size() / NPU_LOG_HEADROOM;
+
 	scoped_guard(spinlock_irqsave, npu_log_lock) {
 		if (!npu_log_has_listener(&annotations->entry, 0))
 			return;
 		refcount_inc(&annotations->entry.ref);
-		if (!npu_log_link(&annotations->entry))
+		npu_log_link(&annotations->entry);
+		if (npu_log.used <= size)
 			return;
 	}
-	npu_log_make_room();
+	npu_log_make_room(size);
 }
 
 /* Tell the readers that would have got them about annotations that were dropped. */
