@@ -35,6 +35,7 @@ detach() {
 	done
 	for name; do
 		wait "${pid[$name]}" || fail "$name failed: $(<"$name.log")"
+		! grep -A 2 'WARNING: ' "$name.log" || fail "$name has a warning"
 	done
 }
 
