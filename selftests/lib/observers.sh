@@ -8,6 +8,7 @@ MODEL=$tap_dir/dscnn.npu
 OTHER_MODEL=$tap_dir/resnet.npu
 CGROUPS=/sys/fs/cgroup/observers.$$
 PATIENCE=200
+[[ ${NPU_KERNEL:-} != debug ]] || PATIENCE=600
 
 npu compile "$TOP/selftests/models/sample_dscnn/model.tflite" -o "$MODEL" >/dev/null
 npu compile "$TOP/selftests/models/sample_resnet/model.tflite" -o "$OTHER_MODEL" >/dev/null
